@@ -1,0 +1,62 @@
+"""Every setting of the engine, and the presets that bundle them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Output = Literal["labels", "video", "fields"]
+
+
+class Group(BaseModel):
+    """Frozen settings that refuse unknown names."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Params(Group):
+    """What to segment and how. A preset fills in every field that is not given."""
+
+    method: Literal["regions", "layers"] = "regions"
+    """`regions` follows colour, texture and motion; `layers` finds independently moving things."""
+    preset: Literal["fast", "balanced", "quality", "paper"] = "balanced"
+    """A bundle of settings, each of which can be overridden."""
+    regions: int = Field(100, ge=10, le=1000)
+    """Mean number of separate regions in a frame."""
+    layers: int | None = Field(None, ge=1, le=16)
+    """Number of motion layers; chosen from the video if not given."""
+    start: float | None = Field(None, ge=0, le=1e6)
+    """Seconds from the first frame at which to begin."""
+    end: float | None = Field(None, gt=0, le=1e6)
+    """Seconds from the first frame before which to stop."""
+    max_size: int | None = Field(None, ge=16, le=16384)
+    """Shrink the results so that their longer side has at most this many pixels."""
+    max_fps: float | None = Field(None, ge=0.01, le=1000)
+    """Skip frames so that the results have at most this many a second."""
+    outputs: tuple[Output, ...] = Field(("labels", "video"), min_length=1, max_length=3)
+    """Files to write beside the manifest. `fields` is the inner state of `layers`."""
+
+    @model_validator(mode="after")
+    def _check_span(self) -> Self:
+        if self.start is not None and self.end is not None and self.end <= self.start:
+            raise ValueError(f"end ({self.end}) must be after start ({self.start})")
+        return self
+
+    @classmethod
+    def layered(cls, *sources: Mapping[str, Any]) -> Self:
+        """Combine partial settings, group by group. Later sources win."""
+        merged: dict[str, Any] = {}
+        for source in sources:
+            merged = _overlay(merged, source)
+        return cls.model_validate(merged)
+
+
+def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in top.items():
+        below = merged.get(name)
+        both_groups = isinstance(below, Mapping) and isinstance(value, Mapping)
+        merged[name] = _overlay(merged[name], value) if both_groups else value
+    return merged

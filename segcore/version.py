@@ -1,0 +1,3 @@
+"""The release number, which results and checkpoints record."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,1 @@
+"""Jobs: their records, stores and execution."""
