@@ -1,0 +1,38 @@
+"""CPU time by stage, for benchmarks."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_recorders: list[defaultdict[str, float]] = []
+_thread = threading.local()
+_lock = threading.Lock()
+
+
+@contextmanager
+def record_stages() -> Iterator[dict[str, float]]:
+    """Collect the CPU seconds that each stage uses, on any thread, while the block runs."""
+    seconds: defaultdict[str, float] = defaultdict(float)
+    _recorders.append(seconds)
+    try:
+        yield seconds
+    finally:
+        _recorders.pop()
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Charge a block or a function to a stage, less the stages inside it."""
+    charged = getattr(_thread, "charged", 0.0)
+    start = time.thread_time()
+    try:
+        yield
+    finally:
+        spent = time.thread_time() - start
+        inner = getattr(_thread, "charged", 0.0) - charged
+        _thread.charged = charged + spent
+        with _lock:
+            for seconds in _recorders:
+                seconds[name] += spent - inner
