@@ -160,7 +160,7 @@ def sample_scene(size: Size = (854, 480), frames: int = 96, seed: int = 0) -> Sc
     def cut_out(picture: Bytes, shape: Mask, span: int, motion: Motion, enters: int = 0) -> Sprite:
         scale = span * unit / shape.shape[1]
         small = max(1, round(shape.shape[1] * scale)), max(1, round(shape.shape[0] * scale))
-        outline = _resize(shape.astype(np.uint8) * 255, small).astype(np.float32) / 255
+        outline = np.asarray(_resize(shape.astype(np.uint8) * 255, small) / 255, np.float32)
         return Sprite(_resize(picture, small), motion, outline, enters)
 
     def drift(x: float, y: float, dx: float, dy: float, angle: float, period: float) -> Motion:

@@ -1,0 +1,1 @@
+"""Motion between frames, and how far it can be trusted."""

@@ -1,0 +1,1 @@
+"""Coherent regions by motion diffusion of label priors (Wang and Collomosse)."""
