@@ -1,0 +1,89 @@
+"""What can be measured on a frame without knowing its labels, and so ahead of the tracker."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from segcore.arrays import Bytes, Floats, Ints
+from segcore.motion.coherence import motion_coherence
+from segcore.motion.flow import dense_flow
+from segcore.regions.energy import pairwise_weights
+from segcore.regions.params import RegionSettings
+from segcore.regions.superpixels import coarser, slic
+from segcore.regions.textons import gradient_textons
+from segcore.timing import stage
+
+_TO_LAB_UNITS = np.array([[100 / 255, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]], np.float32)
+
+
+@dataclass(frozen=True)
+class Cues:
+    rgb: Bytes
+    """(H, W, 3) at the working size, like every array here."""
+    lab: Floats
+    following: Floats | None
+    """The next frame in Lab; None at the end of a shot."""
+    flow: Floats
+    """(H, W, 2) to the next frame; zero at the end of a shot."""
+    coherence: Floats
+    edges: Floats
+    """(H, W) length of the colour gradient."""
+    weights: Floats
+    """The pairwise term."""
+    textons: Bytes
+    responses: Floats | None
+    """(H, W, 40) from the paper's filter bank, if its textons are wanted."""
+    seeds: Ints
+    """The over-segmentation that new labels are made from."""
+    maps: list[Ints]
+    """The superpixel maps of the consistency term."""
+
+
+def to_lab(rgb: Bytes) -> Floats:
+    """Convert (H, W, 3) sRGB to CIELab, with L from 0 to 100."""
+    packed = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).astype(np.float32)
+    return np.asarray(cv2.transform(packed, _TO_LAB_UNITS), np.float32)
+
+
+def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: RegionSettings) -> Cues:
+    """Measure an RGB frame, given the next one of its shot and the number of fine labels."""
+    with stage("flow"):
+        flow = np.zeros((*rgb.shape[:2], 2), np.float32)
+        if following is not None:
+            flow = dense_flow(rgb, following, params.flow)
+        coherence = motion_coherence(flow, params.diffusion.angles)
+    with stage("features"):
+        lab, next_lab = to_lab(rgb), None if following is None else to_lab(following)
+        weights = pairwise_weights(lab, params.energy.pairwise, params.energy.diagonals)
+        edges, textons, responses = _edges(lab), gradient_textons(lab), None
+        if params.appearance.filters == "bank":
+            from segcore.regions.filter_bank import filter_responses
+
+            responses = filter_responses(lab)
+    with stage("superpixels"):
+        seeds, maps = _over_segment(rgb, lab, labels, params)
+    return Cues(rgb, lab, next_lab, flow, coherence, edges, weights, textons, responses, seeds, maps)
+
+
+def _edges(lab: Floats) -> Floats:
+    dx, dy = (cv2.Sobel(lab, -1, *order, scale=1 / 4) for order in ((1, 0), (0, 1)))
+    squares = cv2.transform(dx * dx + dy * dy, np.ones((1, 3), np.float32))
+    return np.asarray(np.sqrt(squares), np.float32).reshape(lab.shape[:2])
+
+
+def _over_segment(
+    rgb: Bytes, lab: Floats, labels: int, params: RegionSettings
+) -> tuple[Ints, list[Ints]]:
+    pixels, wanted = lab.shape[0] * lab.shape[1], params.superpixels
+    seeds, centres = slic(lab, max(np.sqrt(pixels / labels) / 2.5, 2), 2)
+    maps = [seeds, coarser(seeds, centres)] if wanted.fine else []
+    maps += [slic(lab, max(np.sqrt(pixels / count), 2), 10)[0] for count in wanted.counts]
+    if wanted.mean_shift or params.tracking.first_frame == "mean_shift":
+        from segcore.regions.mean_shift import mean_shift_regions
+
+        shifted = [mean_shift_regions(rgb, *widths, 20) for widths in wanted.mean_shift]
+        maps += shifted
+        if params.tracking.first_frame == "mean_shift":
+            seeds = shifted[0] if shifted else mean_shift_regions(rgb, 6, 8, 20)
+    return seeds, maps

@@ -1,0 +1,130 @@
+"""Settings of the first paper's stages. Lengths are in pixels of the working size."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from segcore.settings import Group
+
+
+class Tracking(Group):
+    """The grid that labels are tracked on, and their birth and death."""
+
+    pixels: int = Field(103_000, ge=4_000, le=600_000)
+    """Frames are shrunk to this many pixels for tracking. More keeps finer detail, at a cost."""
+    labels: int = Field(600, ge=10, le=4000)
+    """Fine labels in a frame, before merging; at least twice `regions` are used."""
+    first_frame: Literal["superpixels", "mean_shift"] = "superpixels"
+    """The over-segmentation that new labels are merged from."""
+    min_area: float = Field(0.2, ge=0.01, le=0.9)
+    """A piece under this share of the mean label's area joins a neighbour."""
+    compactness: float = Field(6.0, ge=0.1, le=100)
+    """Colour difference that weighs as much as one label's width. More gives rounder labels."""
+    motion_split: float = Field(6.0, ge=0, le=100)
+    """Colour difference that weighs as much as one pixel of relative motion."""
+    hysteresis: float = Field(2.0, ge=1, le=100)
+    """A label splits at this multiple of the going cost, and merges at its inverse."""
+    novelty: float = Field(9.0, ge=1, le=100)
+    """Cost of leaving a pixel unexplained. Such areas become new labels, so less gives more."""
+    chi_squared: float | None = Field(None, gt=0, le=1)
+    """A label whose colours stray this far from its model is seeded again (section IV-D)."""
+
+
+class Flow(Group):
+    """Dense motion between neighbouring frames."""
+
+    algorithm: Literal["dis", "sift"] = "dis"
+    """Dense inverse search, or the paper's SIFT flow."""
+    level: int = Field(1, ge=0, le=3)
+    """Finest pyramid level of the search. Each step up costs a quarter and blurs motion edges."""
+    stride: int = Field(4, ge=2, le=7)
+    """Pixels between the patches that are matched."""
+    refinements: int = Field(2, ge=0, le=20)
+    """Rounds of variational smoothing on each level."""
+    match_labels: bool = True
+    """Correct each label's motion by matching its own pixels, which sharpens motion edges."""
+
+
+class Diffusion(Group):
+    """How labels are carried forward as a prior (section IV)."""
+
+    propagation: Literal["soft", "hard"] = "soft"
+    """`hard` binds each pixel that a core lands on, as the paper's MLP baseline does."""
+    cores: Literal["interior", "skeleton"] = "interior"
+    """The part of a label that is carried forward."""
+    core_depth: int = Field(1, ge=0, le=10)
+    """Pixels between a core and its label's boundary."""
+    frames: int = Field(3, ge=1, le=8)
+    """T: past frames that are fused (eq. 10)."""
+    angles: int = Field(8, ge=2, le=32)
+    """N: directions in the motion histogram (eq. 6)."""
+    spread: float = Field(2.5, ge=0.8, le=8)
+    """θγ: the Gaussian's width where motion is incoherent (eq. 8)."""
+    coherence: float = Field(0.7, ge=0, le=5)
+    """θμ: how much coherent motion narrows it (eq. 8)."""
+    stretch: float = Field(0.0, ge=0, le=1)
+    """Width added along the motion, for each pixel that a label moves against the scene."""
+
+
+class Appearance(Group):
+    """Each label's colour mixture and texton histogram (sections IV-C and V-A)."""
+
+    components: int = Field(3, ge=1, le=6)
+    """Gaussians in a colour mixture."""
+    history: float = Field(8.0, ge=0.5, le=200)
+    """σd: frames over which old colours fade. More resists drift, but lags behind the light."""
+    light_response: float = Field(0.0, ge=0, le=10)
+    """How much the history shortens for each unit of change in mean lightness."""
+    noise: float = Field(2.0, ge=0.2, le=30)
+    """Least width of a colour component, in Lab units."""
+    filters: Literal["gradients", "bank"] = "gradients"
+    """Textons from quantised gradients, or from k-means on the paper's 40 responses."""
+    textons: int = Field(200, ge=2, le=256)
+    """Number of textons for `bank`."""
+
+
+class Superpixels(Group):
+    """The over-segmentations of the consistency term (section V-C)."""
+
+    fine: bool = True
+    """Use superpixels a third of a label wide, and a coarser map merged from them."""
+    counts: tuple[int, ...] = Field((), max_length=4)
+    """Further SLIC maps, by their number of superpixels."""
+    mean_shift: tuple[tuple[float, float], ...] = Field((), max_length=6)
+    """Mean-shift maps, by their (spatial, colour) bandwidths."""
+    quality: float = Field(0.5, ge=0, le=5)
+    """θs: how much uneven unaries discount a superpixel (eq. 19)."""
+
+
+class Energy(Group):
+    """The weights of eq. 4 and its minimisation. A weight of 0 turns its term off."""
+
+    colour: float = Field(0.5, ge=0, le=10)
+    """θcol (eq. 13)."""
+    texture: float = Field(0.2, ge=0, le=10)
+    """θtex (eq. 13)."""
+    prior: float = Field(1.0, ge=0, le=10)
+    """θlab (eq. 13). More gives steadier outlines that are slower to correct themselves."""
+    motion: float = Field(1.0, ge=0, le=10)
+    """Weight of a pixel's mismatch with the last frame under its label's motion."""
+    consistency: float = Field(0.5, ge=0, le=10)
+    """Weight of the superpixel term (eq. 18)."""
+    pairwise: float = Field(1.5, ge=0, le=30)
+    """θλ (eq. 16). More gives shorter, smoother boundaries."""
+    diagonals: bool = False
+    """Use eight neighbours instead of four."""
+    cycles: int = Field(1, ge=1, le=20)
+    """Most cycles of expansion; they stop sooner once nothing changes."""
+    margin: float = Field(0.5, ge=0, le=1)
+    """Drop a candidate that trails by this share of its pixel's pairwise weights. 1 is exact."""
+
+
+class RegionSettings(Group):
+    """The groups that tracking reads."""
+
+    tracking: Tracking = Tracking()
+    flow: Flow = Flow()
+    diffusion: Diffusion = Diffusion()
+    appearance: Appearance = Appearance()
+    superpixels: Superpixels = Superpixels()
+    energy: Energy = Energy()

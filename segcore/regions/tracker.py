@@ -1,0 +1,156 @@
+"""The first pass: carry fine labels from each frame of a shot to the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcore.arrays import Bytes, Floats, Ints, Mask
+from segcore.motion.affine import dominant_motion, motion_at
+from segcore.motion.matching import match_labels, mismatch
+from segcore.regions.appearance import Models
+from segcore.regions.cores import interiors, skeletons
+from segcore.regions.cues import Cues
+from segcore.regions.diffusion import Samples, diffuse
+from segcore.regions.energy import unaries, with_consistency
+from segcore.regions.expansion import expand
+from segcore.regions.graph import Graph
+from segcore.regions.lifecycle import AREA, MOTION, PLACE, Regrouped, regroup
+from segcore.regions.params import RegionSettings
+from segcore.regions.textons import GRADIENT_TEXTONS, learn_codebook, nearest_textons
+from segcore.timing import stage
+
+_ROTA = 4  # A label is examined for a split once in this many frames.
+
+
+@dataclass(frozen=True)
+class Track:
+    """A tracked frame, with all that the next one needs. Labels are numbered from 0 in each frame."""
+
+    frame: int
+    """Within the shot."""
+    labels: Ints
+    """(H, W)"""
+    ids: Ints
+    """(N,) each label's name through the shot."""
+    next_id: int
+    graph: Graph
+    """As `regroup` gives it."""
+    motions: Floats
+    """(N, 2) to the next frame."""
+    arrivals: Floats
+    """(N, 2) from the frame before."""
+    against_scene: Floats
+    """(N, 2) `motions`, less the motion that most of the scene shares."""
+    threshold: float
+    lab: Floats
+    coherence: Floats
+    samples: Samples
+    models: Models
+    codebook: Floats
+    """The filter bank's textons; empty when they are not used."""
+
+
+def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings) -> Track:
+    """Label a frame with about `wanted` labels, given the one before it in its shot."""
+    with stage("features"):
+        codebook, textons = _textons(last, cues, params)
+    if last is None:
+        kinds = len(codebook) or GRADIENT_TEXTONS
+        samples, models = Samples.none(), Models.none(params.appearance.components, kinds)
+        ids, motions, keep = np.empty(0, np.int32), np.empty((0, 2), np.float32), 0.0
+        found = _regroup(np.zeros(textons.shape, np.int32), ids > 0, cues, None, wanted, params)
+    else:
+        samples, found = _follow(last, cues, textons, wanted, params)
+        models, ids, motions, keep = last.models, last.ids, last.motions, _memory(last, cues, params)
+
+    with stage("models"):
+        old = found.sources >= 0
+        heirs = np.full(len(ids), -1, np.int32)
+        heirs[found.sources[old]] = np.flatnonzero(old)
+        find_cores = skeletons if params.diffusion.cores == "skeleton" else interiors
+        cores = find_cores(found.labels, params.diffusion.core_depth)
+        samples = samples.renewed(heirs, found.labels, cores, cues.lab, params.diffusion.frames)
+        models = models.updated(
+            found.sources, found.labels, cores, cues.lab, textons, keep, params.appearance.noise
+        )
+    with stage("label motion"):
+        means = found.graph.nodes / found.graph.nodes[:, AREA, None]
+        arrivals = means[:, MOTION].copy()
+        arrivals[old] = motions[found.sources[old]]
+        motions = arrivals if cues.following is None else means[:, MOTION].copy()
+        if cues.following is not None and params.flow.match_labels:
+            pairs = found.graph.pairs
+            motions = match_labels(cues.lab, cues.following, found.labels, pairs, motions, arrivals)
+        scene = dominant_motion(means[:, PLACE], motions, found.graph.nodes[:, AREA])
+
+    first_new = last.next_id if last else 0
+    names = (first_new + np.cumsum(~old) - 1).astype(np.int32)
+    names[old] = ids[found.sources[old]]
+    return Track(
+        frame=last.frame + 1 if last else 0,
+        labels=found.labels,
+        ids=names,
+        next_id=first_new + int((~old).sum()),
+        graph=found.graph,
+        motions=motions,
+        arrivals=arrivals,
+        against_scene=motions - motion_at(scene, means[:, PLACE]),
+        threshold=found.threshold,
+        lab=cues.lab,
+        coherence=cues.coherence,
+        samples=samples,
+        models=models,
+        codebook=codebook,
+    )
+
+
+def _follow(
+    last: Track, cues: Cues, textons: Bytes, wanted: int, params: RegionSettings
+) -> tuple[Samples, Regrouped]:
+    with stage("prior"):
+        samples, candidates, densities = diffuse(
+            last.samples, last.motions, last.against_scene, last.coherence, cues.lab, params.diffusion
+        )
+    labels = _cut(candidates, densities, last, cues, textons, params)
+    examined = (last.ids + last.frame) % _ROTA == 0
+    return samples, _regroup(labels, examined, cues, last.threshold, wanted, params)
+
+
+def _cut(
+    candidates: Ints, densities: Floats, last: Track, cues: Cues, textons: Bytes, params: RegionSettings
+) -> Ints:
+    energy = params.energy
+    with stage("unaries"):
+        colour, texture = last.models.costs(candidates, cues.lab, textons, params.appearance.noise)
+        moved = np.zeros_like(colour)
+        if energy.motion:
+            moved = mismatch(last.lab, cues.lab, candidates, last.motions)
+        candidates, costs = unaries(
+            candidates, densities, colour, texture, moved, energy, len(last.ids), params.tracking.novelty
+        )
+    with stage("consistency"):
+        costs = with_consistency(candidates, costs, cues.maps, energy.consistency, params.superpixels.quality)
+    with stage("cut"):
+        return expand(candidates, costs, cues.weights, energy.cycles, energy.margin)
+
+
+@stage("manage labels")
+def _regroup(
+    labels: Ints, examined: Mask, cues: Cues, threshold: float | None, wanted: int, params: RegionSettings
+) -> Regrouped:
+    return regroup(
+        labels, np.append(examined, True), cues.seeds, cues.lab, cues.flow, cues.edges, threshold, wanted, params.tracking
+    )
+
+
+def _textons(last: Track | None, cues: Cues, params: RegionSettings) -> tuple[Floats, Bytes]:
+    if cues.responses is None:
+        return np.empty((0, 0), np.float32), cues.textons
+    codebook = last.codebook if last else learn_codebook(cues.responses, params.appearance.textons)
+    return codebook, nearest_textons(cues.responses, codebook)
+
+
+def _memory(last: Track, cues: Cues, params: RegionSettings) -> float:
+    """How much of the colour history survives a frame: less while the light changes (IV-C)."""
+    change = abs(float(cues.lab[::4, ::4, 0].mean() - last.lab[::4, ::4, 0].mean()))
+    return float(np.exp(-(1 + params.appearance.light_response * change) / params.appearance.history))
