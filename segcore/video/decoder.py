@@ -1,0 +1,131 @@
+"""Packets to progressive frames, failing on damage where libav would carry on."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from itertools import chain, groupby
+from typing import cast
+
+import av
+import av.filter
+from av import Packet, VideoCodecContext, VideoFrame
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from segcore.errors import VideoError
+from segcore.video.container import format_name, pixel_cap
+from segcore.video.facts import Limits
+from segcore.video.timeline import Damage
+
+# These patch what they cannot decode and flag the frame. The others must be told to fail, which
+# would make these fail on harmless quirks too.
+_CONCEALING = {"h264", "mpeg1video", "mpeg2video", "mpeg4"}
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha.
+
+
+def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet[VideoStream]]:
+    """The stream's packets from its next key frame on: nothing before that can be shown."""
+    # Where two transport streams were joined, the packet counter jumps just before a key frame.
+    grace = 3 if format_name(container) == "mpegts" else 0
+    left: int | None = None
+    started = False
+    try:
+        for packet in container.demux(stream):
+            started = started or packet.is_keyframe
+            if not (started and packet.size):
+                continue
+            if packet.is_corrupt and left is None:
+                left = grace
+            if left == 0:
+                raise Damage("part of a frame is missing")
+            if left is not None:
+                left = None if packet.is_keyframe and not packet.is_corrupt else left - 1
+            yield packet
+    except av.FFmpegError as error:
+        raise Damage("the file cannot be read past this point") from error
+    if left is not None:
+        raise Damage("part of a frame is missing")
+
+
+def stream_decoder(stream: VideoStream, limits: Limits, threads: int) -> VideoCodecContext:
+    context = stream.codec_context
+    tags = {name.lower(): value for name, value in stream.metadata.items()}
+    if tags.get("alpha_mode") == "1" and context.name in _ALPHA_DECODERS:
+        return new_decoder(_ALPHA_DECODERS[context.name], limits, threads)
+    return _configured(context, limits, threads)
+
+
+def new_decoder(codec: str, limits: Limits, threads: int = 1) -> VideoCodecContext:
+    return _configured(cast(VideoCodecContext, av.CodecContext.create(codec, "r")), limits, threads)
+
+
+def _configured(context: VideoCodecContext, limits: Limits, threads: int) -> VideoCodecContext:
+    checks = "crccheck" if context.name in _CONCEALING else "crccheck+explode"
+    context.options = {**pixel_cap(limits), "err_detect": checks}
+    context.thread_type = "FRAME"  # type: ignore[assignment]  # Slice threads hide H.264's errors.
+    context.thread_count = threads
+    return context
+
+
+def decode(
+    context: VideoCodecContext, source: Iterable[Packet[VideoStream]], limits: Limits
+) -> Iterator[VideoFrame]:
+    """Frames in display order. Raises Damage at the first that is not whole."""
+    try:
+        for packet in chain(source, [None]):
+            for frame in context.decode(packet):
+                if frame.is_corrupt:
+                    raise Damage("a frame does not decode")
+                limits.check_size(frame.width, frame.height)
+                yield frame
+    except av.error.ArgumentError as error:
+        if limits.max_pixels is not None and not context.width:  # The cap on pixels refused it.
+            raise VideoError(
+                "too_many_pixels",
+                f"The picture's size is invalid or past the limit of {limits.max_pixels:,} pixels.",
+            ) from error
+        raise Damage("a frame does not decode") from error
+    except av.FFmpegError as error:
+        raise Damage("a frame does not decode") from error
+
+
+def deinterlace(frames: Iterable[VideoFrame]) -> Iterator[VideoFrame]:
+    """One progressive frame for each frame. A result depends on its two neighbours at most."""
+    for (interlaced, width, height, _), run in groupby(frames, _layout):
+        if interlaced and min(width, height) >= 16:  # The filter needs a few lines in each plane.
+            yield from _bwdif(run)
+        else:
+            yield from run
+
+
+def _layout(frame: VideoFrame) -> tuple[bool, int, int, str]:
+    return frame.interlaced_frame, frame.width, frame.height, frame.format.name
+
+
+def _bwdif(frames: Iterator[VideoFrame]) -> Iterator[VideoFrame]:
+    first = next(frames)
+    graph = av.filter.Graph()
+    graph.threads = 1
+    source = graph.add(
+        "buffer",
+        video_size=f"{first.width}x{first.height}",
+        pix_fmt=first.format.name,
+        time_base="1/1",
+        colorspace=str(first.colorspace),
+        range=str(first.color_range),
+    )
+    graph.link_nodes(source, graph.add("bwdif", mode="send_frame"), graph.add("buffersink"))
+    graph.configure()
+    # The filter rescales timestamps and needs them present, so the true ones go round it.
+    stamps: deque[tuple[int | None, int | None, int]] = deque()
+    for number, frame in enumerate(chain([first], frames, [None])):
+        if frame is not None:
+            stamps.append((frame.pts, frame.dts, frame.duration))
+            frame.pts, frame.time_base = number, Fraction(1)
+        graph.vpush(frame)
+        if number:  # It runs one frame behind.
+            whole = graph.vpull()
+            whole.pts, whole.dts, whole.duration = stamps.popleft()
+            yield whole

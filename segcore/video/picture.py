@@ -1,0 +1,134 @@
+"""From a decoded picture to upright sRGB pixels of any size."""
+
+import struct
+import threading
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+from av import VideoFrame
+from av.sidedata.sidedata import SideDataContainer
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
+
+from segcore.arrays import Bytes, Mask
+
+Size = tuple[int, int]
+"""Width and height."""
+
+# Matrix coefficients, numbered as in H.273. The scaler refuses those that are not in _MATRICES.
+_RGB, _BT709, _BT601, _BT2020 = 0, 1, 6, 9
+_MATRICES = {_BT709, 4, 5, _BT601, 7, _BT2020}
+_HDR = {ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67}
+_WIDE = {ColorPrimaries.BT2020, ColorPrimaries.SMPTE432}
+_UNSPECIFIED = 2
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """One of the eight ways to turn and mirror a picture: transpose first, then flip."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+    @classmethod
+    def of(cls, frame: VideoFrame) -> "Orientation":
+        """From the display matrix, which decoders also fill from EXIF; to the nearest quarter."""
+        # `frame.side_data` would tie the frame into a reference cycle and so delay its release.
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+        if matrix is None:
+            return cls()
+        a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))  # x' = ax + cy, y' = bx + dy
+        if abs(b) + abs(c) > abs(a) + abs(d):
+            return cls(True, c < 0, b < 0)
+        return cls(False, a < 0, d < 0)
+
+    def turn(self, size: Size) -> Size:
+        return (size[1], size[0]) if self.transpose else size
+
+    def apply(self, pixels: Bytes) -> Bytes:
+        if self.transpose:
+            pixels = cast(Bytes, cv2.transpose(pixels))
+        if self.flip_x or self.flip_y:
+            code = -1 if self.flip_x and self.flip_y else int(self.flip_x)
+            pixels = cast(Bytes, cv2.flip(pixels, code))
+        return np.ascontiguousarray(pixels)
+
+
+class Scalers(threading.local):
+    """One scaler for each thread and target: setting one up costs more than a frame."""
+
+    def __init__(self) -> None:
+        self._by_target: dict[tuple[Size, str], VideoReformatter] = {}
+
+    def convert(
+        self, frame: VideoFrame, size: Size, layout: str, levels: ColorRange | None = None
+    ) -> VideoFrame:
+        scaler = self._by_target.setdefault((size, layout), VideoReformatter())
+        shrinks = size[0] < frame.width or size[1] < frame.height
+        method = "AREA" if shrinks else "BILINEAR"
+        return scaler.reformat(
+            frame, *size, layout, interpolation=method, dst_color_range=levels, threads=1
+        )
+
+
+class Picture:
+    """A decoded frame and how to show it. Any thread may convert it."""
+
+    def __init__(self, frame: VideoFrame, orientation: Orientation) -> None:
+        self._frame = frame
+        self.orientation = orientation
+        self.stored_size = (frame.width, frame.height)
+        layout = frame.format
+        self.has_alpha = layout.has_palette or any(part.is_alpha for part in layout.components)
+        self.hdr = frame.color_trc in _HDR
+        self._transfer = frame.color_trc
+        self._primaries = frame.color_primaries
+        if self.hdr and self._primaries == _UNSPECIFIED:
+            self._primaries = ColorPrimaries.BT2020
+        if not (layout.is_rgb or layout.has_palette) and frame.colorspace not in _MATRICES:
+            frame.colorspace = self._likely_matrix()
+        # PyAV hides these two from the scaler and then restores them, which threads would race on.
+        frame.color_trc = frame.color_primaries = _UNSPECIFIED
+
+    def _likely_matrix(self) -> int:
+        """What players assume where the file does not say."""
+        if self._primaries == ColorPrimaries.BT2020:
+            return _BT2020
+        width, height = self.stored_size
+        return _BT709 if max(width, height) >= 1280 or min(width, height) > 576 else _BT601
+
+    def rgb(self, size: Size, scalers: Scalers) -> Bytes:
+        """(H, W, 3) sRGB, black where the picture is transparent."""
+        stored = self.orientation.turn(size)
+        if self.has_alpha:
+            rgba = _pixels(scalers.convert(self._frame, stored, "rgba"))
+            colour = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+            pixels = cast(Bytes, cv2.copyTo(colour, _solid(rgba).view(np.uint8)))
+        elif (self.hdr or self._primaries in _WIDE) and self._frame.colorspace != _RGB:
+            from segcore.video.tone import to_srgb  # Loads numba, which a probe has no use for.
+
+            deep = scalers.convert(self._frame, stored, "yuv444p10le", ColorRange.MPEG)
+            pixels = to_srgb(deep, self._transfer, self._primaries)
+        else:
+            converted = scalers.convert(self._frame, stored, "rgb24")
+            pixels = _pixels(converted)
+            if converted is self._frame:
+                pixels = pixels.copy()  # The decoder may still predict from this buffer.
+        return self.orientation.apply(pixels)
+
+    def opaque(self, size: Size, scalers: Scalers) -> Mask | None:
+        """(H, W), true where alpha is at least a half."""
+        if not self.has_alpha:
+            return None
+        rgba = _pixels(scalers.convert(self._frame, self.orientation.turn(size), "rgba"))
+        return self.orientation.apply(_solid(rgba).view(np.uint8)).view(np.bool_)
+
+
+def _pixels(frame: VideoFrame) -> Bytes:
+    return cast(Bytes, frame.to_ndarray())
+
+
+def _solid(rgba: Bytes) -> Mask:
+    return rgba[..., 3] >= 128

@@ -1,0 +1,237 @@
+"""The video stream of a container, as stamped pictures."""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import dropwhile, islice, tee
+
+import av
+from av import Packet, VideoFrame
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from segcore.video.container import Data, format_name, main_stream, open_container, ratio
+from segcore.video.decoder import decode, deinterlace, packets, stream_decoder
+from segcore.video.facts import Limits, VideoInfo
+from segcore.video.picture import Orientation, Picture
+from segcore.video.structure import first_fault
+from segcore.video.timeline import DEFAULT_RATE, Damage, Stamp, damaged
+
+# Formats that can be joined end to end, so that their timestamps may jump.
+_BROADCAST = {"mpegts", "mpeg"}
+# Where one packet is one frame with its own timestamp, frames can be counted without decoding.
+_COUNTABLE_FORMATS = {"mov", "matroska", "mpegts", "flv", "mxf"}
+_COUNTABLE_CODECS = {"h264", "hevc", "vp9", "av1", "mpeg2video", "prores", "dnxhd", "mjpeg", "ffv1"}
+_REORDER = 32  # More packets than any codec holds back.
+_CLOCK = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d{1,9})?)")
+
+
+class Track:
+    """Each read opens the container afresh, so that reads do not disturb one another."""
+
+    def __init__(self, data: Data, limits: Limits, threads: int) -> None:
+        self._data = data
+        self._limits = limits
+        self._threads = threads
+        with open_container(data, limits) as container:
+            stream = main_stream(container, data)
+            limits.check_size(stream.codec_context.width, stream.codec_context.height)
+            self._index = stream.index
+            self._format = format_name(container)
+            self._unit = ratio(stream.time_base)
+            self._period = 1 / _nominal_rate(stream)
+            self._delay = stream.codec_context.reorder_depth
+            self.broadcast = self._format in _BROADCAST
+            try:
+                to_decode, to_compare = tee(packets(container, stream))
+                first = next(decode(stream_decoder(stream, limits, 1), to_decode, limits), None)
+                if first is None:
+                    raise Damage("it holds no frame that can be decoded")
+                self._stuck = _is_stuck(to_compare)
+            except Damage as damage:
+                raise damaged(Fraction(0), str(damage)) from damage
+            self._orientation = Orientation.of(first)
+            self.origin = self._time(first) or Fraction(0)
+            """The first frame's time on the file's clock, which its sound shares."""
+            self.info = self._describe(container, stream, first)
+        self._countable = (
+            self._format in _COUNTABLE_FORMATS
+            and self.info.codec in _COUNTABLE_CODECS
+            and not (self.info.codec == "h264" and self.info.interlaced)  # A packet may be a field.
+            and not self._stuck
+        )
+
+    def stamps(self, entry: int | None = None) -> Generator[Stamp]:
+        """Decode from the start, or from an `entry` of the outline."""
+        with self._open() as (container, stream):
+            source = packets(container, stream)
+            if entry is None:
+                yield from self._decode(stream, source)
+                return
+            source = dropwhile(lambda packet: packet.pts != entry, source)
+            begin = entry * self._unit
+            # An open GOP's leading frames come after its key frame in the file.
+            for stamp in self._decode(stream, source):
+                if stamp.time is None or stamp.time >= begin:
+                    yield stamp
+
+    def outline(self) -> Generator[Stamp]:
+        """What `stamps` would give, without pictures, for as far as packets tell it for certain."""
+        if not self._countable:
+            return
+        waiting: list[tuple[int, int, bool]] = []
+        first = round(self.origin / self._unit)
+        with self._open() as (container, stream):
+            done = first - 1
+            for packet in packets(container, stream):
+                pts = packet.pts
+                if pts is None or packet.has_sidedata("new_extradata"):
+                    return
+                if packet.is_discard or (pts < first and done < first):
+                    continue
+                if pts <= done or any(pts == other[0] for other in waiting):
+                    return
+                heapq.heappush(waiting, (pts, packet.duration or 0, packet.is_keyframe))
+                if len(waiting) > _REORDER:
+                    done = waiting[0][0]
+                    yield self._sketch(*heapq.heappop(waiting))
+        for entry in sorted(waiting):
+            yield self._sketch(*entry)
+
+    def near(self, time: Fraction) -> Generator[Stamp]:
+        """Decode from the key frame that the container's index gives for `time`, if it has one."""
+        if self.broadcast or self._stuck:
+            return
+        with self._open() as (container, stream):
+            # An interlaced frame needs the one before it.
+            target = self.origin + time + (-2 * self._period if self.info.interlaced else 0)
+            try:
+                container.seek(round(target / self._unit), stream=stream)
+            except av.FFmpegError:
+                return
+            yield from self._decode(stream, packets(container, stream))
+
+    def count(self) -> tuple[int, Fraction]:
+        """Frames and seconds by the packets, for a file that states neither."""
+        return self._survey(self._data.size)
+
+    def fault(self) -> tuple[Fraction, str] | None:
+        """The time and cause of the first break in the file's structure."""
+        with self._open() as (container, stream):
+            fault = first_fault(self._data, container, stream)
+        if fault is None:
+            return None
+        return self._survey(fault.offset)[1], fault.cause
+
+    def _survey(self, size: int) -> tuple[int, Fraction]:
+        """The frames and seconds that the file's first `size` bytes hold."""
+        frames, latest = 0, None
+        with self._open() as (container, stream):
+            try:
+                for packet in packets(container, stream):
+                    if (packet.pos or 0) >= size:
+                        break
+                    frames += not packet.is_discard
+                    if packet.pts is not None:
+                        latest = packet.pts if latest is None else max(latest, packet.pts)
+            except Damage:
+                pass  # Reading will report it, if it gets that far.
+        if latest is None or self._stuck:
+            return frames, frames * self._period
+        return frames, max(latest * self._unit - self.origin, Fraction(0)) + self._period
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
+        with open_container(self._data, self._limits) as container:
+            yield container, next(s for s in container.streams.video if s.index == self._index)
+
+    def _decode(
+        self, stream: VideoStream, source: Iterable[Packet[VideoStream]]
+    ) -> Iterator[Stamp]:
+        decoder = stream_decoder(stream, self._limits, self._threads)
+        for frame in deinterlace(decode(decoder, source, self._limits)):
+            picture = Picture(frame, self._orientation)
+            yield Stamp(self._time(frame), self._length(frame.duration), picture)
+
+    def _sketch(self, pts: int, duration: int, key: bool) -> Stamp:
+        return Stamp(pts * self._unit, self._length(duration), entry=pts if key else None)
+
+    def _time(self, frame: VideoFrame) -> Fraction | None:
+        if self._stuck:
+            return None
+        if self._format in ("avi", "asf") and self._delay:
+            # These store no display times, and libav's guesses come out shuffled with B-frames.
+            # The packet that brought a frame out of the decoder has the right time, but late.
+            if frame.dts is None:
+                return None
+            return frame.dts * self._unit - self._delay * self._period
+        return None if frame.pts is None else frame.pts * self._unit
+
+    def _length(self, duration: int) -> Fraction:
+        # AVI's unit can be half a frame, and a stuck clock's means nothing.
+        if duration <= 0 or self._stuck or self._format == "avi":
+            return self._period
+        return duration * self._unit
+
+    def _describe(
+        self, container: InputContainer, stream: VideoStream, first: VideoFrame
+    ) -> VideoInfo:
+        aspect = ratio(stream.sample_aspect_ratio)
+        stretched = max(1, round(first.width * aspect)) if aspect > 0 else first.width
+        width, height = self._orientation.turn((stretched, first.height))
+        duration = None if self._stuck else self._stated_duration(container, stream)
+        frames = round(duration / self._period) if duration else None
+        if self._format == "mov" and len(stream.index_entries):
+            frames = sum(not entry.is_discard for entry in stream.index_entries)
+        elif self._format in ("gif", "apng") and stream.frames:
+            frames = stream.frames
+        picture = Picture(first, self._orientation)
+        return VideoInfo(
+            width=width,
+            height=height,
+            duration=float(duration) if duration else None,
+            frames=frames or None,
+            frame_rate=float(1 / self._period),
+            codec=stream.codec_context.codec.canonical_name,
+            container=self._format,
+            has_audio=any(sound.codec_context for sound in container.streams.audio),
+            has_alpha=picture.has_alpha,
+            hdr=picture.hdr,
+            interlaced=first.interlaced_frame,
+        )
+
+    def _stated_duration(self, container: InputContainer, stream: VideoStream) -> Fraction | None:
+        if self.broadcast or self._format in ("mpegvideo", "ivf"):
+            return None  # Guessed from the bit rate or from the last timestamp, which may jump.
+        if stream.duration and stream.duration > 0:
+            return stream.duration * self._unit
+        # Matroska gives the time at which a track or the file ends.
+        if clock := _CLOCK.fullmatch(stream.metadata.get("DURATION", "")):
+            end = int(clock[1]) * 3600 + int(clock[2]) * 60 + Fraction(clock[3])
+        else:
+            end = Fraction(container.duration or 0, av.time_base)
+        if end > self.origin and self._format == "matroska":
+            end -= self.origin
+        return end if end > 0 else None
+
+
+def _nominal_rate(stream: VideoStream) -> Fraction:
+    # A rate of 1,000 or more is the unit of the timestamps, standing in for an unknown rate.
+    rates = [ratio(stream.average_rate), ratio(stream.guessed_rate)]
+    if format_name(stream.container) in ("avi", "h264", "hevc"):  # type: ignore[arg-type]
+        rates.reverse()  # Their average is the unit of time, or a default.
+    return next((rate for rate in rates if 0 < rate < 1000), DEFAULT_RATE)
+
+
+def _is_stuck(source: Iterator[Packet[VideoStream]]) -> bool:
+    """Whether the first frames all bear one timestamp, as from a writer that never set it."""
+    first = next(source).pts
+    count = 0
+    for count, packet in enumerate(islice(source, _REORDER), 1):  # noqa: B007
+        if packet.pts != first:
+            return False
+    return first is not None and count > 0
