@@ -1,0 +1,1 @@
+"""A finished segmentation: its files, its manifest, and everything derived from them."""

@@ -1,0 +1,126 @@
+"""Join the parts of a finished second pass into a result."""
+
+import shutil
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segcore.arrays import Bytes, Mask
+from segcore.params import Params
+from segcore.results.destination import replacing_result
+from segcore.results.facts import ShotFacts
+from segcore.results.hierarchy import merges_among
+from segcore.results.manifest import (
+    FORMAT_VERSION,
+    LABELS,
+    MANIFEST,
+    VIDEO,
+    Frames,
+    Layer,
+    Manifest,
+    Shot,
+    Source,
+)
+from segcore.results.parts import COUNTS, part_file
+from segcore.results.result import Result
+from segcore.results.tally import Tally
+from segcore.version import __version__
+from segcore.video.reader import VideoReader
+from segcore.video.sound import Sound
+from segcore.video.writer import join
+
+
+def assemble(
+    folder: Path,
+    parts: Sequence[str],
+    out: Path,
+    *,
+    reader: VideoReader,
+    source: Path,
+    source_name: str | None,
+    params: Params,
+    colours: Bytes,
+    shots: Sequence[ShotFacts],
+    side_files: Sequence[str] = (),
+) -> Result:
+    """Write a result to `out` from the named parts and side files in `folder`, which stay there."""
+    frames = [_counts(folder, part, "frames") for part in parts]
+    parts = [part for part, rows in zip(parts, frames, strict=True) if len(rows)]
+    index, source_index, time, end = np.concatenate(frames).T
+    if not np.array_equal(index, np.arange(len(index))):
+        raise ValueError("the parts must hold every frame once, in order")
+    regions = Tally.total((_counts(folder, part, "regions") for part in parts), colours)
+    present = np.zeros(len(colours), bool)
+    present[regions.id] = True
+    videos = {"labels": LABELS, "video": VIDEO}
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        engine_version=__version__,
+        params=params.model_dump(mode="json"),
+        source=_describe_source(reader, source, source_name),
+        files=[*(name for kind, name in videos.items() if kind in params.outputs), *side_files],
+        width=reader.size[0],
+        height=reader.size[1],
+        frame_count=len(index),
+        end_time=round(end[-1], 6),
+        frames=Frames(time=time.round(6), source_index=source_index.astype(np.int32)),
+        shots=[_describe_shot(shot, present) for shot in shots],
+        regions=regions,
+    )
+    rate = Fraction(len(index) / (end[-1] - time[0])).limit_denominator(10_000)
+    with replacing_result(out, source, manifest.files) as stage:
+        if LABELS in manifest.files:
+            join(
+                [part_file(folder, part, LABELS) for part in parts], stage / LABELS, "labels", rate
+            )
+        if VIDEO in manifest.files:
+            pieces = [part_file(folder, part, VIDEO) for part in parts]
+            sound = Sound(source, reader.first_time) if reader.info.has_audio else None
+            join(pieces, stage / VIDEO, "h264", rate, sound)
+        for name in side_files:
+            shutil.copyfile(folder / name, stage / name)
+        manifest.write(stage / MANIFEST)
+    return Result.in_folder(out, manifest, source)
+
+
+def _counts(folder: Path, part: str, name: str) -> NDArray[Any]:
+    with np.load(part_file(folder, part, COUNTS)) as arrays:
+        return np.asarray(arrays[name])
+
+
+def _describe_source(reader: VideoReader, path: Path, name: str | None) -> Source:
+    return Source(
+        name=_unicode(path.resolve().name if name is None else name),
+        path=_unicode(str(path.resolve())) if name is None else None,
+        bytes=path.stat().st_size if path.is_file() else None,
+        start_time=float(reader.first_time),
+        **reader.info.model_dump(include=set(Source.model_fields)),
+    )
+
+
+def _unicode(name: str) -> str:
+    """File names can hold bytes that are no text, which JSON cannot."""
+    return name.encode(errors="replace").decode()
+
+
+def _describe_shot(facts: ShotFacts, present: Mask) -> Shot:
+    background = layers = None
+    if facts.layers is not None:
+        background = int(facts.layers.background) if present[facts.layers.background] else None
+        layers = [
+            Layer(id=layer, first_frame=first, motion=motion.astype(np.float64).round(6))
+            for layer, (first, motion) in sorted(facts.layers.motions.items())
+            if present[layer]
+        ]
+    return Shot(
+        first_frame=facts.first,
+        last_frame=facts.last,
+        regions=round(float(facts.regions), 2),
+        merges=merges_among(facts, present),
+        background=background,
+        layers=layers,
+    )

@@ -1,0 +1,106 @@
+"""What every export shares: its frames, read ahead on another thread, and its progress."""
+
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import repeat
+from pathlib import Path
+from typing import TypeVar
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+from segcore.arrays import Bytes, Ints
+from segcore.progress import Progress, ProgressCallback
+from segcore.results.exports.spec import Export
+from segcore.results.result import Result
+from segcore.threads import ahead
+from segcore.video.writer import Encoder, Kind
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class ResultFrame:
+    """One frame of a result, at the exported level."""
+
+    index: int
+    labels: Ints
+    picture: Bytes | None
+    """The source's RGB picture, if it was asked for."""
+
+    @property
+    def rgb(self) -> Bytes:
+        assert self.picture is not None, "the frame was read without its source"
+        return self.picture
+
+
+class ExportJob:
+    """One run of an export. Threads that it starts end when `resources` is closed."""
+
+    def __init__(self, result: Result, spec: Export, progress: ProgressCallback | None) -> None:
+        self.result, self.regions = result, spec.regions
+        self.size = result.manifest.width, result.manifest.height
+        self.span = result.span(spec.first_frame, spec.last_frame)
+        self.resources = ExitStack()
+        self.steps = len(self.span)
+        """Frames to go through in all; an export with a pass of its own adds to them."""
+        self._done = 0
+        self._progress = progress
+        self._started = time.monotonic()
+
+    def read(
+        self, span: range, source: bool, size: tuple[int, int] | None = None
+    ) -> Iterator[ResultFrame]:
+        """Frames in order; with `source`, also their pictures, shrunk to any `size`."""
+        return self.ahead(self._decode(span, source, size))
+
+    def frames(self, source: bool) -> Iterator[ResultFrame]:
+        """The exported range."""
+        return self.read(self.span, source)
+
+    def _decode(
+        self, span: range, source: bool, size: tuple[int, int] | None
+    ) -> Generator[ResultFrame, None, None]:
+        labels = self.result.iter_labels(span.start, span.stop - 1, self.regions)
+        with closing(labels), closing(self.result.source.frames(span)) as frames:
+            pictures = (frame.rgb(size) for frame in frames) if source else repeat(None)
+            yield from map(ResultFrame, span, labels, pictures)
+
+    def ahead(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        """Run a stage on its own thread."""
+        return self.resources.enter_context(closing(ahead(items, 2)))
+
+    def counted(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        """Report progress as each frame's item is done with. Use it on the caller's thread."""
+        for item in items:
+            yield item
+            self._done += 1
+            if self._progress is not None:
+                fraction = self._done / self.steps
+                eta = (time.monotonic() - self._started) * (1 / fraction - 1)
+                frames = self._done * len(self.span) // self.steps
+                self._progress(Progress("export", frames, len(self.span), fraction, eta))
+
+    def write_video(self, path: Path, kind: Kind, pictures: Iterable[Bytes], audio: bool) -> None:
+        """Encode a picture for each frame of the range, with the source's timing, from time 0."""
+        manifest = self.result.manifest
+        times = [*manifest.frames.time[self.span.start : self.span.stop + 1], manifest.end_time]
+        rate = Fraction(len(self.span) / (times[len(self.span)] - times[0])).limit_denominator(1001)
+        sound = self.result.source.sound(self.span.start) if audio else None
+        with Encoder(path, kind, self.size, rate, sound) as encoder:
+            for place, picture in enumerate(self.counted(self.ahead(pictures))):
+                encoder.write(picture, times[place] - times[0], times[place + 1] - times[place])
+
+    def write_files(self, path: Path, suffix: str, contents: Iterable[bytes]) -> None:
+        """Store a file for each frame, named by its number: in `path` if a folder, or as a zip."""
+        names = (f"{frame:06d}{suffix}" for frame in self.span)
+        files = zip(names, self.counted(contents), strict=True)
+        if path.is_dir():
+            for name, content in files:
+                (path / name).write_bytes(content)
+            return
+        method = ZIP_STORED if suffix == ".png" else ZIP_DEFLATED
+        with ZipFile(path, "w", method, compresslevel=2) as archive:
+            for name, content in files:
+                archive.writestr(name, content)

@@ -1,0 +1,96 @@
+"""Each region's place, colour, neighbours and motion in each frame, to pin brush strokes to."""
+
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from segcore.arrays import Bytes, Doubles, Floats
+from segcore.results.borders import trace_borders
+from segcore.results.census import Census
+from segcore.results.exports.job import ExportJob, ResultFrame
+from segcore.results.exports.json_stream import write_json
+from segcore.results.exports.motion import (
+    affine_by_region,
+    flow_between,
+    shrink_labels,
+    working_size,
+)
+
+_FORMAT_VERSION = 1
+_FLOW_PIXELS = 427 * 240
+
+
+def write_tracks(job: ExportJob, path: Path) -> None:
+    """A JSON document with a line for each frame."""
+    times = job.result.manifest.frames.time
+    frames = (
+        {"frame": frame.index, "time": float(times[frame.index]), "regions": _regions(frame, flow)}
+        for frame, flow in job.counted(job.ahead(_with_flow(job)))
+    )
+    width, height = job.size
+    head = {"format_version": _FORMAT_VERSION, "width": width, "height": height}
+    write_json(path, head | {"frames": frames})
+
+
+def _with_flow(job: ExportJob) -> Iterator[tuple[ResultFrame, Floats | None]]:
+    """The range's frames, each with its flow to the next one unless its shot ends there."""
+    size = working_size(job.size, _FLOW_PIXELS)
+    shot_ends = {shot.last_frame for shot in job.result.manifest.shots}
+    span = range(job.span.start, job.span.stop + (job.span[-1] not in shot_ends))
+
+    def shrunk(frame: ResultFrame) -> tuple[ResultFrame, Bytes]:
+        return frame, np.asarray(cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA))
+
+    frames = map(shrunk, job.read(span, source=True))
+    pairs = islice(pairwise(chain(frames, [None])), len(job.span))
+    return (
+        (now[0], flow_between(now[1], then[1]) if then and now[0].index not in shot_ends else None)
+        for now, then in pairs
+        if now
+    )
+
+
+def _regions(frame: ResultFrame, flow: Floats | None) -> list[dict[str, Any]]:
+    census = Census(frame.labels)
+    centroids, boxes = census.shapes()
+    count = len(census.ids)
+    columns = {
+        "id": census.ids.tolist(),
+        "centroid": centroids.round(2).tolist(),
+        "box": boxes.tolist(),
+        "area": census.area.tolist(),
+        "colour": np.rint(census.mean_colours(frame.rgb)).astype(int).tolist(),
+        "neighbours": _neighbours(frame, census),
+        "motion": [None] * count if flow is None else _motions(flow, census, centroids).tolist(),
+    }
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return [row for row in rows if row["id"]]
+
+
+def _neighbours(frame: ResultFrame, census: Census) -> list[list[int]]:
+    touching: dict[int, set[int]] = {region: set() for region in census.ids.tolist()}
+    for left, right in trace_borders(frame.labels).sides.tolist():
+        if left > 0 and right > 0:
+            touching[left].add(right)
+            touching[right].add(left)
+    return [sorted(regions) for regions in touching.values()]
+
+
+def _motions(flow: Floats, census: Census, centroids: Doubles) -> Doubles:
+    """(N, 6) rows (a, b, c, d, e, f) in the result's pixels: x' = ax + by + c, y' = dx + ey + f."""
+    size = flow.shape[1], flow.shape[0]
+    scale = np.array(census.index.shape[::-1]) / size
+    centres = (centroids + 0.5) / scale - 0.5
+    index = shrink_labels(census.index, size)
+    models = affine_by_region(flow, index, centres)
+    # A region too small to be sampled moves as the flow at its centre does.
+    missed = np.bincount(index[::2, ::2].ravel(), minlength=len(centres)) == 0
+    x, y = np.rint(centres[missed]).astype(int).clip(0, np.array(size) - 1).T
+    models[missed, 2] = flow[y, x]
+    change = (models[:, :2] * scale / scale[:, None]).transpose(0, 2, 1).round(6)
+    shift = models[:, 2] * scale - np.einsum("nij,nj->ni", change, centroids)
+    return np.dstack([(change + np.eye(2)).round(6), shift.round(3)]).reshape(-1, 6)

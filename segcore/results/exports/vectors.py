@@ -1,0 +1,111 @@
+"""One frame of labels as SVG, in which neighbours share the very same Bézier curves."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from segcore.arrays import Bytes, Floats, Ints, Longs
+from segcore.kernels import kernel
+from segcore.results.borders import Borders, trace_borders
+
+_SIGMA = 3.0
+_SLACK = 0.42
+_FIT_ERROR = 0.25
+
+Curve = list[str]
+"""A start, then two handles and an end for each cubic piece, each written "x,y"."""
+
+
+def svg_document(labels: Ints, palette: Bytes) -> str:
+    """A path for each id of (H, W) labels but 0, filled from a (max id + 1, 3) palette."""
+    borders = trace_borders(labels).smoothed(_SIGMA, _SLACK)
+    curves: dict[int, list[Curve]] = defaultdict(list)
+    for (left, right), curve in zip(borders.sides.tolist(), _fit_curves(borders), strict=True):
+        curves[left].append(curve)
+        curves[right].append(curve[::-1])
+    height, width = labels.shape
+    # Anti-aliasing each path alone would let the backdrop show through every shared outline.
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" shape-rendering="crispEdges">'
+    ]
+    for region in sorted(region for region in curves if region > 0):
+        outline = "".join(f"M{ring[0]}C{' '.join(ring[1:])}Z" for ring in _rings(curves[region]))
+        fill = palette[region].tobytes().hex()
+        lines.append(
+            f'<path id="region-{region}" data-id="{region}" fill="#{fill}" d="{outline}"/>'
+        )
+    return "\n".join([*lines, "</svg>\n"])
+
+
+def _rings(curves: list[Curve]) -> Iterator[Curve]:
+    """Join a region's curves end to end. All have it on their left, so holes wind the other way."""
+    leaving: dict[str, list[Curve]] = defaultdict(list)
+    for curve in curves:
+        leaving[curve[0]].append(curve)
+    for start, unused in leaving.items():
+        while unused:
+            ring = list(unused.pop())
+            while ring[-1] != start:
+                ring += leaving[ring[-1]].pop()[1:]
+            yield ring
+
+
+def _fit_curves(borders: Borders) -> list[Curve]:
+    controls = np.empty((3 * len(borders.points), 2), np.float32)
+    starts = np.zeros_like(borders.starts)
+    _fit(borders.points, borders.starts, borders.loops, _FIT_ERROR, controls, starts)
+    tenths = np.rint(controls[: starts[-1]].ravel() * 10).astype(np.int32)
+    distinct, places = np.unique(tenths, return_inverse=True)
+    numbers = np.array([f"{value / 10:g}" for value in distinct.tolist()], object)[places]
+    written = (numbers[::2] + "," + numbers[1::2]).tolist()
+    return [written[start:end] for start, end in pairwise(starts.tolist())]
+
+
+@kernel
+def _fit(
+    points: Floats, starts: Longs, loops: Bytes, error: float, controls: Floats, ends: Longs
+) -> None:
+    """Cover each border with cubics that share tangents, splitting each at its worst point."""
+    filled = 0
+    pending = np.empty(len(points), np.int64)
+    for border in range(len(loops)):
+        line = points[starts[border] : starts[border + 1]]
+        xy = line[:, 0] + 1j * line[:, 1]
+        tangents = np.empty_like(xy)
+        tangents[1:-1] = xy[2:] - xy[:-2]
+        tangents[0], tangents[-1] = xy[1] - xy[0], xy[-1] - xy[-2]
+        if loops[border]:
+            tangents[0] = tangents[-1] = xy[1] - xy[-2]
+        tangents /= np.abs(tangents) + 1e-9
+        along = np.zeros(len(xy))
+        along[1:] = np.cumsum(np.abs(xy[1:] - xy[:-1]) + 1e-9)
+
+        controls[filled] = line[0]
+        filled += 1
+        first, depth, pending[0] = 0, 1, len(xy) - 1
+        while depth:
+            last = pending[depth - 1]
+            length = along[last] - along[first]
+            out = xy[first] + tangents[first] * length / 3
+            back = xy[last] - tangents[last] * length / 3
+            worst, split = error**2, 0
+            for i in range(first + 1, last):
+                t = (along[i] - along[first]) / length
+                s = 1 - t
+                on = s * s * (s * xy[first] + 3 * t * out) + t * t * (3 * s * back + t * xy[last])
+                miss = (on - xy[i]).real ** 2 + (on - xy[i]).imag ** 2
+                if miss > worst:
+                    worst, split = miss, i
+            if split:
+                pending[depth] = split
+                depth += 1
+                continue
+            for point in (out, back, xy[last]):
+                controls[filled, 0], controls[filled, 1] = point.real, point.imag
+                filled += 1
+            first = last
+            depth -= 1
+        ends[border + 1] = filled

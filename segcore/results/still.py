@@ -1,0 +1,32 @@
+"""One frame of a result as an image file, without reading the rest."""
+
+from typing import Literal
+
+from segcore.errors import ResultError
+from segcore.results.exports.spec import Look, View
+from segcore.results.images import encode_jpeg, encode_png, labels_as_rgb
+from segcore.results.result import Result
+from segcore.results.styles import Painter
+
+
+def still(
+    result: Result,
+    frame: int,
+    view: View = "labels",
+    *,
+    regions: int | None = None,
+    image_format: Literal["png", "jpeg"] = "png",
+) -> bytes:
+    """A frame's labels (id = R + 256 G + 65536 B), its source, or its regions in a style."""
+    result.span(frame, frame)
+    if view == "labels":
+        if image_format != "png":
+            raise ResultError("bad_view", "JPEG would change the ids: ask for labels as PNG.")
+        picture = labels_as_rgb(result.labels(frame, regions))
+    elif view == "source":
+        picture = result.source.frame(frame).rgb()
+    else:
+        painter = Painter(result, Look(style=view), regions)
+        rgb = result.source.frame(frame).rgb() if painter.needs_source else None
+        picture = painter.paint(frame, result.labels(frame, regions), rgb)
+    return encode_png(picture) if image_format == "png" else encode_jpeg(picture)
