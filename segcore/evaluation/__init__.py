@@ -1,0 +1,1 @@
+"""Measures of a segmentation, against ground truth and against its own video."""
