@@ -36,15 +36,20 @@ class Borders:
         return blurred
 
     def smoothed(self, sigma: float, slack: float) -> "Borders":
-        """Iron out the staircase, moving no point much more than `slack` pixels along an axis.
+        """Iron out the staircase, moving no point much more than `slack` pixels along an axis."""
+        return self._relaxed(sigma, slack, min(sigma / 2, 1.5 * slack))
 
-        With a slack under half a pixel, the curves still pass between the same pixel centres.
-        """
+    def faithful(self) -> "Borders":
+        """Smooth as far as is possible with every pixel's centre left on its own side."""
+        across_crack = self.points == np.floor(self.points)
+        return self._relaxed(3.0, across_crack * np.float32(0.4), 0.55)
+
+    def _relaxed(self, sigma: float, slack: float | Floats, polish: float) -> "Borders":
         low, high = self.points - slack, self.points + slack
         points = self.points
         for blur in (sigma, sigma / 2):
             points = np.clip(self.smooth_values(points, blur), low, high)
-        return replace(self, points=self.smooth_values(points, min(sigma / 2, 1.5 * slack)))
+        return replace(self, points=self.smooth_values(points, polish))
 
 
 def trace_borders(labels: Ints) -> Borders:

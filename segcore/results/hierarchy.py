@@ -56,10 +56,10 @@ class Level(Mapping[int, Region]):
         if row == len(self) or columns.id[row] != region:
             raise KeyError(region)
         fields = {name: column[row].tolist() for name, column in columns}
-        return Region(**fields | {name: tuple(fields[name]) for name in ("colour", "box")})
+        return Region(colour=tuple(fields.pop("colour")), box=tuple(fields.pop("box")), **fields)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.columns.id.tolist())
+        return map(int, self.columns.id)
 
     def __len__(self) -> int:
         return len(self.columns.id)

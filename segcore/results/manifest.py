@@ -1,7 +1,9 @@
 """manifest.json: what a result holds. `python -m segcore.results.manifest` prints its schema."""
 
+import gc
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 
@@ -25,6 +27,18 @@ LABELS = "labels.mkv"
 VIDEO = "regions.mp4"
 
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching a long manifest's many small lists for cycles would double the time to read it."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class _Record(BaseModel):
@@ -154,6 +168,7 @@ class Manifest(_Record):
         return self
 
     @classmethod
+    @_collector_paused()
     def parse(cls, text: bytes) -> Self:
         """Read the content of a manifest.json."""
         try:

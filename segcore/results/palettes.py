@@ -26,7 +26,7 @@ class SteadyColours:
         known, places = find(self._ids, census.ids)
         sums[known] += self._sums[places] * np.exp(min(self._time - time, 0) / _MEMORY_SECONDS)
         self._ids, self._sums, self._time = census.ids, sums, time
-        return np.rint(sums[:, :3] / sums[:, 3:]).astype(np.uint8)
+        return np.asarray(np.rint(sums[:, :3] / sums[:, 3:]), np.uint8)
 
 
 def distinct_colours(ids: Ints) -> Bytes:

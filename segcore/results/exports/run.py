@@ -26,7 +26,12 @@ def run_export(
     """Write to `path`. A zip's files go into a folder instead if `path` has no suffix."""
     result.check(spec)
     as_folder = spec.media_type == "application/zip" and (path.is_dir() or not path.suffix)
-    _check_path(result, path, as_folder)
+    suffix = Path(spec.file_name).suffix
+    if not as_folder and path.suffix.lower() != suffix:
+        raise ResultError(
+            "bad_destination", f"This export's name must end in {suffix}; got {path}."
+        )
+    _check_overwrite(result, path, as_folder)
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     job = ExportJob(result, spec, progress)
@@ -40,7 +45,7 @@ def run_export(
     return path
 
 
-def _check_path(result: Result, path: Path, as_folder: bool) -> None:
+def _check_overwrite(result: Result, path: Path, as_folder: bool) -> None:
     if not path.exists():
         return
     needed = [result.source.path]

@@ -10,8 +10,6 @@ from segcore.arrays import Bytes, Floats, Ints, Longs
 from segcore.kernels import kernel
 from segcore.results.borders import Borders, trace_borders
 
-_SIGMA = 3.0
-_SLACK = 0.42
 _FIT_ERROR = 0.25
 
 Curve = list[str]
@@ -20,7 +18,7 @@ Curve = list[str]
 
 def svg_document(labels: Ints, palette: Bytes) -> str:
     """A path for each id of (H, W) labels but 0, filled from a (max id + 1, 3) palette."""
-    borders = trace_borders(labels).smoothed(_SIGMA, _SLACK)
+    borders = trace_borders(labels).faithful()
     curves: dict[int, list[Curve]] = defaultdict(list)
     for (left, right), curve in zip(borders.sides.tolist(), _fit_curves(borders), strict=True):
         curves[left].append(curve)
@@ -96,7 +94,8 @@ def _fit(
                 t = (along[i] - along[first]) / length
                 s = 1 - t
                 on = s * s * (s * xy[first] + 3 * t * out) + t * t * (3 * s * back + t * xy[last])
-                miss = (on - xy[i]).real ** 2 + (on - xy[i]).imag ** 2
+                off = (on - xy[i]) * np.conj(tangents[i])
+                miss = off.imag**2 + off.real**2 / 9  # Running early or late hardly shows.
                 if miss > worst:
                     worst, split = miss, i
             if split:
