@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.cli.bars import progress_bars
+
 if TYPE_CHECKING:
     from segcore.evaluation.report import Report
 
@@ -62,23 +64,18 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a result against ground truth for some or all of its frames."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from segcore.evaluation import report as reports
     from segcore.results.result import Result
 
     result = Result.open(folder, source)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Scoring", total=len(result))
+    with progress_bars() as bars:
         report = reports.evaluate(
             result,
             truth,
             regions=regions,
             void=void,
             first_number=first_number,
-            on_frame=lambda: bar.advance(task),
+            on_frame=lambda done: bars.show("score", done, len(result)),
         )
     typer.echo(json.dumps(report.as_json(), indent=1) if as_json else _as_text(report, len(result)))
     if plot:

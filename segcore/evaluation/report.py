@@ -44,7 +44,7 @@ def evaluate(
     regions: int | None = None,
     void: int | None = None,
     first_number: int | None = None,
-    on_frame: Callable[[], object] = lambda: None,
+    on_frame: Callable[[int], object] = lambda done: None,
 ) -> Report:
     """Score one level of a result. `void` and `first_number` are those of `open_truth`."""
     annotations = open_truth(
@@ -58,9 +58,9 @@ def evaluate(
         notes.append(f"No flicker or colour_error. {error}")
 
     def labels() -> Iterator[Ints]:
-        for frame in result.iter_labels(regions=regions):
+        for done, frame in enumerate(result.iter_labels(regions=regions), 1):
             yield frame
-            on_frame()
+            on_frame(done)
 
     return Report(score([labels()], annotations, frames)[0], annotations, notes)
 

@@ -13,7 +13,7 @@ from segcore.evaluation.pieces import runs
 _ROUND_TRIP = 0.5
 """Pixels by which flow there and back may miss its start, for a pixel to count as tracked."""
 _SMALLEST_SIDE = 32
-"""OpenCV's DIS flow refuses, or crashes on, some frames with a shorter side."""
+"""OpenCV's DIS flow refuses some frames with a shorter side."""
 
 
 @dataclass(frozen=True)
