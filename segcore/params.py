@@ -1,22 +1,17 @@
-"""Every setting of the engine, and the presets that bundle them."""
+"""Every setting of the engine: one model for the library, the command line and HTTP."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
+
+from segcore.presets import PRESETS
+from segcore.regions.params import RegionSettings
 
 Output = Literal["labels", "video", "fields"]
 
 
-class Group(BaseModel):
-    """Frozen settings that refuse unknown names."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
-
-
-class Params(Group):
+class Params(RegionSettings):
     """What to segment and how. A preset fills in every field that is not given."""
 
     method: Literal["regions", "layers"] = "regions"
@@ -38,6 +33,13 @@ class Params(Group):
     outputs: tuple[Output, ...] = Field(("labels", "video"), min_length=1, max_length=3)
     """Files to write beside the manifest. `fields` is the inner state of `layers`."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: object) -> object:
+        if not isinstance(given, Mapping):
+            return given
+        return _overlay(PRESETS.get(str(given.get("preset")), {}), given)
+
     @model_validator(mode="after")
     def _check_span(self) -> Self:
         if self.start is not None and self.end is not None and self.end <= self.start:
@@ -56,6 +58,8 @@ class Params(Group):
 def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for name, value in top.items():
+        if isinstance(value, BaseModel):
+            value = value.model_dump(exclude_unset=True)
         below = merged.get(name)
         both_groups = isinstance(below, Mapping) and isinstance(value, Mapping)
         merged[name] = _overlay(merged[name], value) if both_groups else value

@@ -1,10 +1,13 @@
 """Overlapping the stages of a pipeline."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import repeat, takewhile
 from typing import TypeVar, cast
+
+import cv2
 
 _Item = TypeVar("_Item")
 _Out = TypeVar("_Out")
@@ -47,3 +50,14 @@ def ahead(items: Iterable[_Item], depth: int) -> Generator[_Item, None, None]:
         pulled.close()
         if isinstance(iterator, Generator):
             iterator.close()
+
+
+@contextmanager
+def without_opencv_threads() -> Iterator[None]:
+    """Stages already fill the cores. OpenCV's own pool would only add the cost of waking it."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(before)

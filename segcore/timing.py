@@ -3,8 +3,12 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
 
 _recorders: list[defaultdict[str, float]] = []
 _thread = threading.local()
@@ -36,3 +40,14 @@ def stage(name: str) -> Iterator[None]:
         with _lock:
             for seconds in _recorders:
                 seconds[name] += spent - inner
+
+
+def staged(name: str, items: Iterable[_Item]) -> Iterator[_Item]:
+    """Charge the making of each item to a stage."""
+    iterator = iter(items)
+    while True:
+        with stage(name):
+            batch = list(islice(iterator, 1))
+        if not batch:
+            return
+        yield batch.pop()

@@ -39,7 +39,10 @@ class Models:
         old = sources >= 0
         colours = np.zeros((len(sources), *self.colours.shape[1:]), np.float32)
         counts = np.zeros((len(sources), self.textons.shape[1]), np.float32)
-        colours[old], counts[old] = keep * self.colours[sources[old]], keep * self.textons[sources[old]]
+        colours[old], counts[old] = (
+            keep * self.colours[sources[old]],
+            keep * self.textons[sources[old]],
+        )
         _add_frame(labels, cores, lab, textons, _gaussians(colours, noise), colours, counts)
         _revive(colours)
         return Models(colours, counts)

@@ -9,7 +9,7 @@ from segcore.arrays import Bytes, Floats, Ints
 from segcore.motion.coherence import motion_coherence
 from segcore.motion.flow import dense_flow
 from segcore.regions.energy import pairwise_weights
-from segcore.regions.params import RegionSettings
+from segcore.regions.params import Bandwidths, RegionSettings
 from segcore.regions.superpixels import coarser, slic
 from segcore.regions.textons import gradient_textons
 from segcore.timing import stage
@@ -63,7 +63,9 @@ def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: Regio
             responses = filter_responses(lab)
     with stage("superpixels"):
         seeds, maps = _over_segment(rgb, lab, labels, params)
-    return Cues(rgb, lab, next_lab, flow, coherence, edges, weights, textons, responses, seeds, maps)
+    return Cues(
+        rgb, lab, next_lab, flow, coherence, edges, weights, textons, responses, seeds, maps
+    )
 
 
 def _edges(lab: Floats) -> Floats:
@@ -82,8 +84,9 @@ def _over_segment(
     if wanted.mean_shift or params.tracking.first_frame == "mean_shift":
         from segcore.regions.mean_shift import mean_shift_regions
 
-        shifted = [mean_shift_regions(rgb, *widths, 20) for widths in wanted.mean_shift]
-        maps += shifted
+        kernels = wanted.mean_shift or [Bandwidths()]
+        shifted = [mean_shift_regions(rgb, one.spatial, one.colour, 20) for one in kernels]
+        maps += shifted[: len(wanted.mean_shift)]
         if params.tracking.first_frame == "mean_shift":
-            seeds = shifted[0] if shifted else mean_shift_regions(rgb, 6, 8, 20)
+            seeds = shifted[0]
     return seeds, maps

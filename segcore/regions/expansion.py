@@ -78,7 +78,11 @@ def _open_pixels(
             for n in range(len(steps)):
                 reach += margin * (weights[n, p] + weights[n, np.uint64(p - steps[n])])
             for k in range(used):
-                places[count], options[count], prices[count] = p, candidates[y, x, k], costs[y, x, k]
+                places[count], options[count], prices[count] = (
+                    p,
+                    candidates[y, x, k],
+                    costs[y, x, k],
+                )
                 count += costs[y, x, k] < reach
             count = count if count > start + 1 else start
     return labels, held, places[:count], options[:count], prices[:count]
@@ -140,14 +144,20 @@ def _build(
             chosen[count], nodes[places[i]] = i, count
             count += 1
     stay, switch = np.empty(count), np.empty(count)
-    ends, capacities = np.empty((2, count * len(steps)), np.int32), np.empty((2, count * len(steps)))
+    ends, capacities = (
+        np.empty((2, count * len(steps)), np.int32),
+        np.empty((2, count * len(steps))),
+    )
     edges = 0
     for node in range(count):
         i = chosen[node]
         p, alpha = places[i], options[i]
         stays, switches = held[p], prices[i]
         for n in range(len(steps)):
-            for q, weight in ((p + steps[n], weights[n, p]), (p - steps[n], weights[n, p - steps[n]])):
+            for q, weight in (
+                (p + steps[n], weights[n, p]),
+                (p - steps[n], weights[n, p - steps[n]]),
+            ):
                 apart = labels[p] != labels[q]
                 if nodes[q] < 0:
                     stays += weight * apart

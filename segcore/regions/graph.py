@@ -19,7 +19,9 @@ class Graph:
 
     def contracted(self, groups: Ints, count: int) -> "Graph":
         """Join the nodes that (N,) `groups` gives the same number, which is below `count`."""
-        return Graph(sum_rows(self.nodes, groups, count), *sum_pairs(groups[self.pairs], self.links))
+        return Graph(
+            sum_rows(self.nodes, groups, count), *sum_pairs(groups[self.pairs], self.links)
+        )
 
 
 def sum_rows(rows: Floats, groups: Ints, count: int) -> Floats:
@@ -49,6 +51,22 @@ def adjacency(labels: Ints, strength: Floats) -> tuple[Ints, Floats]:
 def compact(parents: Ints) -> tuple[Ints, int]:
     """Number the trees of a union-find forest. Returns each node's tree, and how many there are."""
     return _compact(parents.astype(np.int32))
+
+
+def inherit(groups: Ints, count: int, names: Ints, weights: Floats) -> Ints:
+    """Pass the (N,) names of parts on to the groups that they now form. Returns (count,) names.
+
+    A group claims the name that most of it had. Of several claims the heaviest wins, and the other
+    groups get -1, which among `names` means no name.
+    """
+    span = int(names.max()) + 2
+    keys, parts = np.unique(groups.astype(np.int64) * span + names + 1, return_inverse=True)
+    heaviest_first = keys[np.argsort(-np.bincount(parts, weights), kind="stable")]
+    claims = heaviest_first[np.sort(np.unique(heaviest_first // span, return_index=True)[1])]
+    won = claims[np.unique(claims % span, return_index=True)[1]]
+    inherited = np.full(count, -1, np.int32)
+    inherited[won // span] = won % span - 1
+    return inherited
 
 
 @kernel

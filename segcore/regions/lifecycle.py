@@ -10,7 +10,7 @@ import numpy as np
 
 from segcore.arrays import Floats, Ints, Mask
 from segcore.kernels import kernel
-from segcore.regions.graph import Graph, adjacency, compact
+from segcore.regions.graph import Graph, adjacency, compact, inherit
 from segcore.regions.params import Tracking
 from segcore.regions.pieces import Runs
 
@@ -70,9 +70,11 @@ def regroup(
             threshold = threshold * step if join(threshold)[1] > wanted else threshold / step
     threshold = max(float(threshold), floor)
     groups, count = join(threshold)
-    sources = _inherit(groups, count, owners, sums[:, AREA].copy(), unexplained)
+    sources = inherit(groups, count, np.where(owners == unexplained, -1, owners), sums[:, AREA])
     steered = threshold * min(max(count / wanted, 0.5), 2) ** 0.5
-    return Regrouped(runs.painted(groups[pieces]), sources, graph.contracted(groups, count), steered)
+    return Regrouped(
+        runs.painted(groups[pieces]), sources, graph.contracted(groups, count), steered
+    )
 
 
 @kernel
@@ -157,27 +159,3 @@ def _join(
                         sums[b, c] += sums[a, c]
                     joined += 1
     return parents
-
-
-@kernel
-def _inherit(groups: Ints, count: int, owners: Ints, areas: Floats, unexplained: int) -> Ints:
-    """A label lives on in the group that has most of it, if that group is mostly its own."""
-    keys = groups.astype(np.int64) * (unexplained + 1) + owners
-    order = np.argsort(keys)
-    main, share = np.full(count, unexplained, np.int32), np.zeros(count, np.float32)
-    area = 0.0
-    for i in range(len(order)):
-        atom = order[i]
-        area = areas[atom] + (area if i and keys[order[i - 1]] == keys[atom] else 0)
-        if area > share[groups[atom]]:
-            share[groups[atom]], main[groups[atom]] = area, owners[atom]
-    heirs = np.full(unexplained + 1, -1, np.int32)
-    for group in range(count):
-        heir = heirs[main[group]]
-        if heir < 0 or share[group] > share[heir]:
-            heirs[main[group]] = group
-    sources = np.full(count, -1, np.int32)
-    for label in range(unexplained):
-        if heirs[label] >= 0:
-            sources[heirs[label]] = label
-    return sources

@@ -1,6 +1,6 @@
 """Settings of the first paper's stages. Lengths are in pixels of the working size."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -18,13 +18,13 @@ class Tracking(Group):
     """The over-segmentation that new labels are merged from."""
     min_area: float = Field(0.2, ge=0.01, le=0.9)
     """A piece under this share of the mean label's area joins a neighbour."""
-    compactness: float = Field(6.0, ge=0.1, le=100)
+    compactness: float = Field(4.0, ge=0.1, le=100)
     """Colour difference that weighs as much as one label's width. More gives rounder labels."""
     motion_split: float = Field(6.0, ge=0, le=100)
     """Colour difference that weighs as much as one pixel of relative motion."""
     hysteresis: float = Field(2.0, ge=1, le=100)
     """A label splits at this multiple of the going cost, and merges at its inverse."""
-    novelty: float = Field(9.0, ge=1, le=100)
+    novelty: float = Field(8.0, ge=1, le=100)
     """Cost of leaving a pixel unexplained. Such areas become new labels, so less gives more."""
     chi_squared: float | None = Field(None, gt=0, le=1)
     """A label whose colours stray this far from its model is seeded again (section IV-D)."""
@@ -83,15 +83,24 @@ class Appearance(Group):
     """Number of textons for `bank`."""
 
 
+class Bandwidths(Group):
+    """The kernel of one mean-shift segmentation."""
+
+    spatial: float = Field(6.0, ge=1, le=12)
+    """hs, in pixels."""
+    colour: float = Field(8.0, ge=2, le=40)
+    """hr, in colour units."""
+
+
 class Superpixels(Group):
     """The over-segmentations of the consistency term (section V-C)."""
 
     fine: bool = True
     """Use superpixels a third of a label wide, and a coarser map merged from them."""
-    counts: tuple[int, ...] = Field((), max_length=4)
+    counts: tuple[Annotated[int, Field(ge=4, le=20_000)], ...] = Field((), max_length=4)
     """Further SLIC maps, by their number of superpixels."""
-    mean_shift: tuple[tuple[float, float], ...] = Field((), max_length=6)
-    """Mean-shift maps, by their (spatial, colour) bandwidths."""
+    mean_shift: tuple[Bandwidths, ...] = Field((), max_length=6)
+    """Mean-shift maps, by their bandwidths."""
     quality: float = Field(0.5, ge=0, le=5)
     """θs: how much uneven unaries discount a superpixel (eq. 19)."""
 
@@ -105,7 +114,7 @@ class Energy(Group):
     """θtex (eq. 13)."""
     prior: float = Field(1.0, ge=0, le=10)
     """θlab (eq. 13). More gives steadier outlines that are slower to correct themselves."""
-    motion: float = Field(1.0, ge=0, le=10)
+    motion: float = Field(2.0, ge=0, le=10)
     """Weight of a pixel's mismatch with the last frame under its label's motion."""
     consistency: float = Field(0.5, ge=0, le=10)
     """Weight of the superpixel term (eq. 18)."""
@@ -119,8 +128,62 @@ class Energy(Group):
     """Drop a candidate that trails by this share of its pixel's pairwise weights. 1 is exact."""
 
 
+class Merging(Group):
+    """How fine labels are merged into regions.
+
+    The cost of a merge is a weighted sum of differences, scaled by size, shape and continuity.
+    Raising a difference's weight keeps apart regions that differ in that way.
+    """
+
+    window: int = Field(160, ge=8, le=480)
+    """Frames merged at a time, with half as many again as look-ahead."""
+    shortest_life: int = Field(6, ge=0, le=24)
+    """τr: a label that lives fewer frames is merged first (eq. 12)."""
+    lightness: float = Field(2.7, ge=0, le=1000)
+    """Difference in mean lightness."""
+    chroma: float = Field(0.5, ge=0, le=1000)
+    """Difference in mean chroma."""
+    colours: float = Field(58.0, ge=0, le=1000)
+    """Distance between colour histograms."""
+    textures: float = Field(5.0, ge=0, le=1000)
+    """Distance between texton histograms."""
+    gradient: float = Field(0.4, ge=0, le=1000)
+    """Gradient on the shared boundary."""
+    colour_step: float = Field(0.6, ge=0, le=1000)
+    """Step in colour across the shared boundary."""
+    motion_step: float = Field(11.0, ge=0, le=1000)
+    """Step in motion across the shared boundary."""
+    motion: float = Field(38.0, ge=0, le=1000)
+    """Difference in motion while both are visible."""
+    salience: float = Field(65.0, ge=0, le=1000)
+    """Difference in how much each moves against the scene."""
+    size: float = Field(0.12, ge=0, le=1)
+    """Exponent of area. More gives regions of even size."""
+    duration: float = Field(0.11, ge=0, le=1)
+    """Exponent of lifetime. More gives fewer, longer-lived ids."""
+    shape: float = Field(0.08, ge=0, le=1)
+    """Exponent of the share of the outline that is common. More gives compact regions."""
+    continuity: float = Field(0.24, ge=0, le=2)
+    """Exponent of the area that passes between the two. More gives less flicker."""
+
+
+class Finishing(Group):
+    """Smoothing (section IV-E) and edges at full size."""
+
+    smooth: bool = True
+    """Smooth labels in space and time."""
+    smooth_tolerance: float = Field(12.0, ge=1, le=1000)
+    """RGB difference at which a neighbour's vote fades. More is steadier and less exact."""
+    least_smoothed: float = Field(0.0, ge=0, le=0.1)
+    """Regions under this share of the frame are spared the smoothing."""
+    edge_tolerance: float = Field(12.0, ge=1, le=1000)
+    """The same for enlarging. More gives smoother outlines that follow less detail."""
+    least_piece: float = Field(0.0002, ge=0, le=0.01)
+    """Pieces under this share of the frame join a neighbour."""
+
+
 class RegionSettings(Group):
-    """The groups that tracking reads."""
+    """The stages' settings."""
 
     tracking: Tracking = Tracking()
     flow: Flow = Flow()
@@ -128,3 +191,5 @@ class RegionSettings(Group):
     appearance: Appearance = Appearance()
     superpixels: Superpixels = Superpixels()
     energy: Energy = Energy()
+    merging: Merging = Merging()
+    finishing: Finishing = Finishing()

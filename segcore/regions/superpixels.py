@@ -70,7 +70,11 @@ def _offer(
     planes: Floats, y: float, pull: float, near: Floats, named: Ints, best: Floats, ids: Ints
 ) -> None:
     for x in range(len(best)):
-        light, a, b = planes[0, x] - near[0, x], planes[1, x] - near[1, x], planes[2, x] - near[2, x]
+        light, a, b = (
+            planes[0, x] - near[0, x],
+            planes[1, x] - near[1, x],
+            planes[2, x] - near[2, x],
+        )
         dx, dy = np.float32(x) - near[3, x], y - near[4, x]
         distance = light * light + a * a + b * b + pull * (dx * dx + dy * dy)
         ids[x] = named[x] if distance < best[x] else ids[x]

@@ -78,7 +78,11 @@ def _quantise(tensor: Floats, textons: Bytes) -> None:
     codes = np.empty(tensor.shape[1], np.uint8)
     for y in range(textons.shape[0]):
         for u in range(len(codes) if y % 2 == 0 else 0):
-            strength, upright, slanted = tensor[y // 2, u, 0], tensor[y // 2, u, 1], tensor[y // 2, u, 2]
+            strength, upright, slanted = (
+                tensor[y // 2, u, 0],
+                tensor[y // 2, u, 1],
+                tensor[y // 2, u, 2],
+            )
             level = 0
             for step in (0.4, 0.8, 1.5, 2.8, 4.8):
                 level += strength > step

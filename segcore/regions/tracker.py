@@ -41,6 +41,10 @@ class Track:
     """(N, 2) from the frame before."""
     against_scene: Floats
     """(N, 2) `motions`, less the motion that most of the scene shares."""
+    panned: Floats
+    """(2,) how far the scene's middle has moved in the frame since the shot began."""
+    scene_motion: Floats
+    """(2,) how far it moves to the next frame."""
     threshold: float
     lab: Floats
     coherence: Floats
@@ -61,7 +65,12 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
         found = _regroup(np.zeros(textons.shape, np.int32), ids > 0, cues, None, wanted, params)
     else:
         samples, found = _follow(last, cues, textons, wanted, params)
-        models, ids, motions, keep = last.models, last.ids, last.motions, _memory(last, cues, params)
+        models, ids, motions, keep = (
+            last.models,
+            last.ids,
+            last.motions,
+            _memory(last, cues, params),
+        )
 
     with stage("models"):
         old = found.sources >= 0
@@ -95,6 +104,8 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
         motions=motions,
         arrivals=arrivals,
         against_scene=motions - motion_at(scene, means[:, PLACE]),
+        panned=last.panned + last.scene_motion if last else np.zeros(2, np.float32),
+        scene_motion=motion_at(scene, np.array(textons.shape[::-1], np.float32) / 2),
         threshold=found.threshold,
         lab=cues.lab,
         coherence=cues.coherence,
@@ -109,7 +120,12 @@ def _follow(
 ) -> tuple[Samples, Regrouped]:
     with stage("prior"):
         samples, candidates, densities = diffuse(
-            last.samples, last.motions, last.against_scene, last.coherence, cues.lab, params.diffusion
+            last.samples,
+            last.motions,
+            last.against_scene,
+            last.coherence,
+            cues.lab,
+            params.diffusion,
         )
     labels = _cut(candidates, densities, last, cues, textons, params)
     examined = (last.ids + last.frame) % _ROTA == 0
@@ -117,7 +133,12 @@ def _follow(
 
 
 def _cut(
-    candidates: Ints, densities: Floats, last: Track, cues: Cues, textons: Bytes, params: RegionSettings
+    candidates: Ints,
+    densities: Floats,
+    last: Track,
+    cues: Cues,
+    textons: Bytes,
+    params: RegionSettings,
 ) -> Ints:
     energy = params.energy
     with stage("unaries"):
@@ -126,20 +147,42 @@ def _cut(
         if energy.motion:
             moved = mismatch(last.lab, cues.lab, candidates, last.motions)
         candidates, costs = unaries(
-            candidates, densities, colour, texture, moved, energy, len(last.ids), params.tracking.novelty
+            candidates,
+            densities,
+            colour,
+            texture,
+            moved,
+            energy,
+            len(last.ids),
+            params.tracking.novelty,
         )
     with stage("consistency"):
-        costs = with_consistency(candidates, costs, cues.maps, energy.consistency, params.superpixels.quality)
+        costs = with_consistency(
+            candidates, costs, cues.maps, energy.consistency, params.superpixels.quality
+        )
     with stage("cut"):
         return expand(candidates, costs, cues.weights, energy.cycles, energy.margin)
 
 
 @stage("manage labels")
 def _regroup(
-    labels: Ints, examined: Mask, cues: Cues, threshold: float | None, wanted: int, params: RegionSettings
+    labels: Ints,
+    examined: Mask,
+    cues: Cues,
+    threshold: float | None,
+    wanted: int,
+    params: RegionSettings,
 ) -> Regrouped:
     return regroup(
-        labels, np.append(examined, True), cues.seeds, cues.lab, cues.flow, cues.edges, threshold, wanted, params.tracking
+        labels,
+        np.append(examined, True),
+        cues.seeds,
+        cues.lab,
+        cues.flow,
+        cues.edges,
+        threshold,
+        wanted,
+        params.tracking,
     )
 
 
@@ -153,4 +196,6 @@ def _textons(last: Track | None, cues: Cues, params: RegionSettings) -> tuple[Fl
 def _memory(last: Track, cues: Cues, params: RegionSettings) -> float:
     """How much of the colour history survives a frame: less while the light changes (IV-C)."""
     change = abs(float(cues.lab[::4, ::4, 0].mean() - last.lab[::4, ::4, 0].mean()))
-    return float(np.exp(-(1 + params.appearance.light_response * change) / params.appearance.history))
+    return float(
+        np.exp(-(1 + params.appearance.light_response * change) / params.appearance.history)
+    )

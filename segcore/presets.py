@@ -1,0 +1,45 @@
+"""Bundles of settings. `balanced` is the fields' own defaults."""
+
+from typing import Any
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "tracking": {"pixels": 46_000},
+        "diffusion": {"frames": 1},
+        "energy": {"consistency": 0},
+    },
+    "quality": {
+        "tracking": {"pixels": 230_000, "labels": 1200},
+        "energy": {"diagonals": True, "cycles": 2},
+    },
+    "paper": {
+        "tracking": {
+            "pixels": 230_000,
+            "labels": 300,
+            "first_frame": "mean_shift",
+            "motion_split": 0,
+            "chi_squared": 0.25,
+        },
+        "flow": {"algorithm": "sift", "match_labels": False},
+        "diffusion": {"cores": "skeleton", "core_depth": 3, "spread": 6, "coherence": 2},
+        "appearance": {"light_response": 1, "filters": "bank", "textons": 200},
+        "superpixels": {
+            "fine": False,
+            "counts": [200, 500],
+            "mean_shift": [{"spatial": 6, "colour": colour} for colour in (8, 10, 12, 14)],
+            "quality": 0.5,
+        },
+        "energy": {
+            "colour": 0.31,
+            "texture": 0.56,
+            "prior": 0.13,
+            "motion": 0,
+            "consistency": 1,
+            "pairwise": 3,
+            "diagonals": True,
+            "cycles": 20,
+            "margin": 1,
+        },
+        "finishing": {"smooth_tolerance": 1000, "least_smoothed": 0.001},
+    },
+}

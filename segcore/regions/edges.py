@@ -1,0 +1,119 @@
+"""Bringing labels to full size, with boundaries that follow the picture's edges there.
+
+The size doubles step by step, and only pixels near a boundary are decided, so the cost follows
+the boundaries' length and not the frame's area.
+"""
+
+import cv2
+import numpy as np
+
+from segcore.arrays import Bytes, Floats, Ints
+from segcore.kernels import kernel
+
+_SPREAD = 0.9  # Of the vote's Gaussian, in pixels of the smaller picture.
+
+
+def pyramid(rgb: Bytes, smallest: tuple[int, int]) -> list[Bytes]:
+    """An (H, W, 3) picture and its halvings, smallest first, from the (width, height) given."""
+    levels = [rgb]
+    while (size := levels[0].shape[1::-1]) != smallest:
+        size = (size[0] // 2, size[1] // 2) if size[0] > 2.6 * smallest[0] else smallest
+        size = max(size[0], smallest[0]), max(size[1], smallest[1])
+        # At these ratios linear sampling is nearly an area mean, and far cheaper.
+        levels.insert(0, np.asarray(cv2.resize(levels[0], size), np.uint8))
+    return levels
+
+
+def enlarge(labels: Ints, levels: list[Bytes], tolerance: float) -> Ints:
+    """Take labels from the first level of a pyramid to its last.
+
+    Each new pixel takes the vote of the 4×4 old ones round it, weighted by distance and by the
+    difference in colour, for which `tolerance` is the scale in RGB levels.
+    """
+    if labels.shape != levels[0].shape[:2]:
+        raise ValueError(f"labels are {labels.shape}, the smallest picture {levels[0].shape}")
+    likeness = np.exp(-np.arange(766) / (3 * tolerance)).astype(np.float32) + np.float32(1e-6)
+    for small, large in zip(levels, levels[1:], strict=False):
+        rows, columns = (_axis(small.shape[k], large.shape[k]) for k in (0, 1))
+        enlarged = np.empty(large.shape[:2], np.int32)
+        padded = np.pad(labels, 2, "edge")
+        guide = np.asarray(cv2.copyMakeBorder(small, 2, 2, 2, 2, cv2.BORDER_REPLICATE), np.uint8)
+        _vote(padded, guide, large, *rows, *columns, likeness, enlarged)
+        labels = enlarged
+    return labels
+
+
+def _axis(old: int, new: int) -> tuple[Ints, Floats]:
+    """Where the new pixels between each two old ones start, and each one's four weights."""
+    place = (np.arange(new) + 0.5) * old / new + 0.5
+    cells = np.floor(place)
+    offsets = (place - cells)[:, None] - np.arange(-1, 3)
+    weights = np.exp(-0.5 * (offsets / _SPREAD) ** 2).astype(np.float32)
+    return np.searchsorted(cells, np.arange(old + 2)).astype(np.int32), weights
+
+
+@kernel
+def _vote(
+    labels: Ints,
+    small: Bytes,
+    large: Bytes,
+    rows: Ints,
+    row_weights: Floats,
+    columns: Ints,
+    column_weights: Floats,
+    likeness: Floats,
+    out: Ints,
+) -> None:
+    cells = len(columns) - 1
+    cell_of = np.empty(out.shape[1], np.uint32)
+    for u in range(cells):
+        cell_of[columns[u] : columns[u + 1]] = u
+    mixed, names = np.empty(cells, np.int32), np.empty(16, np.int32)
+    near, colours = np.empty(16, np.int32), np.empty((3, 16), np.int32)
+    weights = np.empty(16, np.float32)
+    for v in range(len(rows) - 1):
+        middle = labels[v + 1, 1:]
+        for y in range(rows[v], rows[v + 1]):
+            for x in range(out.shape[1]):
+                out[y, x] = middle[cell_of[x]]
+        mixed[:] = 0
+        for dy, dx in ((1, 2), (2, 1), (2, 2), (0, 1), (1, 0), (3, 2), (2, 3)):
+            other = labels[v + dy, dx:]
+            for u in range(cells):
+                mixed[u] |= other[u] ^ middle[u]
+        for u in range(cells):
+            if not mixed[u]:
+                continue
+            count = 0
+            for i in range(16):
+                row, column = np.uint32(v + i // 4), np.uint32(u + i % 4)
+                near[i] = names[count] = labels[row, column]
+                for c in range(3):
+                    colours[c, i] = small[row, column, c]
+                k = 0
+                while names[k] != near[i]:
+                    k += 1
+                count += k == count
+            for y in range(np.uint32(rows[v]), np.uint32(rows[v + 1])):
+                for x in range(np.uint32(columns[u]), np.uint32(columns[u + 1])):
+                    r, g, b = (
+                        np.int32(large[y, x, 0]),
+                        np.int32(large[y, x, 1]),
+                        np.int32(large[y, x, 2]),
+                    )
+                    for i in range(16):
+                        gap = (
+                            abs(colours[0, i] - r) + abs(colours[1, i] - g) + abs(colours[2, i] - b)
+                        )
+                        weights[i] = (
+                            likeness[np.uint32(gap)]
+                            * row_weights[y, i // 4]
+                            * column_weights[x, i % 4]
+                        )
+                    most = np.float32(0)
+                    for k in range(count):
+                        votes = np.float32(0)
+                        for i in range(16):
+                            votes += weights[i] if near[i] == names[k] else np.float32(0)
+                        if votes > most:
+                            most, out[y, x] = votes, names[k]

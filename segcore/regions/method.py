@@ -1,0 +1,52 @@
+"""`method=regions`, as the pipeline sees it."""
+
+from collections.abc import Sequence
+
+from segcore.arrays import Bytes
+from segcore.method import Summary, Tracked, Verdict
+from segcore.params import Params
+from segcore.regions.census import Census
+from segcore.regions.cues import Cues, measure_cues
+from segcore.regions.evidence import observe
+from segcore.regions.lifecycle import AREA
+from segcore.regions.pieces import Runs
+from segcore.regions.tracker import Track, advance
+from segcore.regions.windows import BLOCK, Tally, decide, hierarchy
+from segcore.timing import stage
+
+
+class Regions:
+    """Tracks fine labels, and merges them to the number of regions that was asked for."""
+
+    track_type = Track
+    tally_type = Tally
+
+    def __init__(self, params: Params, window: int) -> None:
+        self._params = params
+        self._labels = max(params.tracking.labels, 2 * params.regions)
+        self._blocks = window // BLOCK
+
+    def measure(self, rgb: Bytes, following: Bytes | None) -> Cues:
+        return measure_cues(rgb, following, self._labels, self._params)
+
+    def advance(self, last: Track | None, cues: Cues) -> Track:
+        return advance(last, cues, self._labels, self._params)
+
+    def judge(
+        self, tally: Tally | None, last: Track | None, track: Track, cues: Cues
+    ) -> tuple[Tally, Tracked, Verdict | None]:
+        with stage("evidence"):
+            census = Census(
+                track.ids, track.graph.nodes[:, AREA] / track.labels.size, track.graph.pairs
+            )
+            tally = (tally or Tally.empty()).with_frame(observe(last, track, cues), census)
+            tracked = Tracked(Runs.of(track.labels), track.ids, track.motions, track.arrivals)
+        ended, verdict = cues.following is None, None
+        if ended or tally.frames == self._blocks * 3 // 2 * BLOCK:
+            with stage("merge"):
+                blocks = len(tally.blocks) if ended else self._blocks
+                tally, verdict = decide(tally, blocks, self._params.regions, self._params.merging)
+        return tally, tracked, verdict
+
+    def summarise(self, verdicts: Sequence[Verdict]) -> Summary:
+        return hierarchy(verdicts, self._params.regions, self._params.merging)

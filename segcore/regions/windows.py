@@ -1,0 +1,140 @@
+"""Deciding a shot's regions window by window, so that memory does not grow with its length.
+
+Evidence waits in blocks of a few frames. A shot that fits one window is merged whole. In a longer
+one, each window is swayed by the one before and inherits its ids.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segcore import packing
+from segcore.arrays import Ints
+from segcore.method import Summary, Verdict
+from segcore.regions import evidence as columns
+from segcore.regions.census import Census, region_counts
+from segcore.regions.evidence import Evidence, in_sequence, pooled
+from segcore.regions.graph import Graph, inherit
+from segcore.regions.merging import groups_after, merge_order
+from segcore.regions.params import Merging
+
+BLOCK = 8
+_CENSUSES = 64  # Most frames that a shot's hierarchy is counted on.
+
+
+@dataclass(frozen=True)
+class Block:
+    frames: int
+    evidence: Evidence
+    census: Census
+
+
+@dataclass(frozen=True)
+class Tally:
+    blocks: tuple[Block, ...]
+    """Those with no verdict yet. The last may be incomplete."""
+    ids: Ints
+    """Sorted labels that the last window saw, and the regions that it gave them."""
+    regions: Ints
+    next_region: int
+
+    @classmethod
+    def empty(cls) -> "Tally":
+        return cls((), np.empty(0, np.int32), np.empty(0, np.int32), 0)
+
+    def with_frame(self, evidence: Evidence, census: Census) -> "Tally":
+        if not self.blocks or self.blocks[-1].frames == BLOCK:
+            return replace(self, blocks=(*self.blocks, Block(1, evidence, census)))
+        last = self.blocks[-1]
+        middle = census if last.frames <= BLOCK // 2 else last.census
+        block = Block(last.frames + 1, pooled([last.evidence, evidence]), middle)
+        return replace(self, blocks=(*self.blocks[:-1], block))
+
+    @property
+    def frames(self) -> int:
+        return sum(block.frames for block in self.blocks)
+
+
+@dataclass(frozen=True)
+class _Notes:
+    """A verdict's evidence and censuses by region, from which the shot's hierarchy is made."""
+
+    evidence: Evidence
+    censuses: tuple[Census, ...]
+
+
+def decide(tally: Tally, blocks: int, wanted: int, params: Merging) -> tuple[Tally, Verdict]:
+    """Merge all waiting labels to `wanted` regions a frame, and settle the first `blocks`."""
+    settled = tally.blocks[:blocks]
+    seen = in_sequence(block.evidence for block in tally.blocks)
+    earlier = np.full(len(seen.ids), -1, np.int32)
+    _, here, there = np.intersect1d(seen.ids, tally.ids, assume_unique=True, return_indices=True)
+    earlier[here] = tally.regions[there]
+
+    merges, same = merge_order(_tied(seen.graph, earlier), params, earlier)
+    counts = region_counts(
+        [block.census for block in settled], seen.ids, merges, least_area(wanted)
+    )
+    enough = np.flatnonzero(counts >= wanted)
+    steps = max(enough[-1] if len(enough) else counts.argmax(), same)
+    groups, count = groups_after(merges[:steps], len(seen.ids))
+
+    volumes = columns.by_period(seen.graph.nodes)[..., 0]
+    names = inherit(groups, count, earlier, volumes[:, 0] + 1e-3 * volumes.sum(1) * (earlier >= 0))
+    fresh = names < 0
+    names[fresh] = tally.next_region + np.arange(fresh.sum())
+    regions = names[groups]
+
+    def regions_of(ids: Ints) -> Ints:
+        return regions[np.searchsorted(seen.ids, ids)]
+
+    own = in_sequence(block.evidence for block in settled)
+    notes = _Notes(
+        pooled([Evidence(regions_of(own.ids), own.graph)]),
+        tuple(replace(block.census, ids=regions_of(block.census.ids)) for block in settled),
+    )
+    colours = own.graph.nodes[:, [columns.VOLUME, *range(columns.RGB, columns.RGB + 3)]]
+    frames = sum(block.frames for block in settled)
+    verdict = Verdict(frames, own.ids, regions_of(own.ids), colours, packing.pack(notes))
+    return Tally(
+        tally.blocks[blocks:], seen.ids, regions, tally.next_region + int(fresh.sum())
+    ), verdict
+
+
+def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summary:
+    """Carry on merging a whole shot's regions, down to one."""
+    censuses: list[Census] = []
+
+    def evidence_of(index: int) -> Evidence:
+        notes = packing.unpack(_Notes, verdicts[index].notes)
+        stride = 1 + len(verdicts) * len(notes.censuses) // _CENSUSES
+        censuses.extend(
+            notes.censuses[-index * len(notes.censuses) % stride :: stride]
+            if index
+            else notes.censuses[::stride]
+        )
+        return notes.evidence
+
+    shot = in_sequence(map(evidence_of, range(len(verdicts))))
+    merges, _ = merge_order(shot.graph, params)
+    counts = np.minimum.accumulate(region_counts(censuses, shot.ids, merges, least_area(wanted)))
+    return Summary(float(counts[0]), shot.ids[merges], counts[1:].astype(np.float32))
+
+
+def least_area(wanted: int) -> float:
+    """The share of a frame from which a piece counts as a region."""
+    return min(0.0005, 0.15 / wanted)
+
+
+def _tied(graph: Graph, earlier: Ints) -> Graph:
+    """Link the labels of each earlier region, which may not touch in this window."""
+    members = np.flatnonzero(earlier >= 0)
+    members = members[np.lexsort((-graph.nodes[members, columns.VOLUME], earlier[members]))]
+    _, firsts, groups = np.unique(earlier[members], return_index=True, return_inverse=True)
+    pairs = np.column_stack([members, members[firsts][groups]]).astype(np.int32)
+    links = np.zeros((len(pairs), graph.links.shape[1]), np.float32)
+    tied = Graph(
+        graph.nodes, np.concatenate([graph.pairs, pairs]), np.concatenate([graph.links, links])
+    )
+    return tied.contracted(np.arange(len(earlier), dtype=np.int32), len(earlier))

@@ -1,0 +1,212 @@
+"""Segmenting a video file into a result folder, in two passes that can each resume."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+
+import numpy as np
+
+from segcore.arrays import Bytes
+from segcore.finishing import Judged, finish, with_neighbours
+from segcore.method import AnyMethod, Size, Tracked, method_for, working_size
+from segcore.pacing import Pacer, mean_colours, preview_of, preview_of_fine
+from segcore.params import Params
+from segcore.progress import ProgressCallback
+from segcore.regions.graph import sum_rows
+from segcore.results.assemble import assemble
+from segcore.results.destination import check_destination
+from segcore.results.facts import ShotFacts
+from segcore.results.parts import PartWriter
+from segcore.results.result import Result
+from segcore.spool import Shot, Spool, Stored
+from segcore.threads import mapped, without_opencv_threads
+from segcore.timing import stage, staged
+from segcore.tracking import track_frames
+from segcore.version import __version__
+from segcore.video.facts import Limits
+from segcore.video.reader import Frame, VideoReader
+from segcore.video.shots import frames_with_cuts
+
+_DEPTH = 2  # Frames that a stage may run ahead of the next.
+
+
+def segment_video(
+    video: str | Path,
+    out: str | Path,
+    params: Params | None = None,
+    progress: ProgressCallback | None = None,
+    *,
+    work: Path | None = None,
+    checkpoint: Callable[[Sequence[str]], None] | None = None,
+    checkpoint_seconds: float = 15.0,
+    hurry: Event | None = None,
+    limits: Limits | None = None,
+    threads: int | None = None,
+    source_name: str | None = None,
+) -> Result:
+    """Segment a video, a still image, or a folder or zip of images, and write the result to `out`.
+
+    Callbacks run on the calling thread, and an exception from one cancels the run.
+
+    `work` is the scratch folder, a temporary one by default. Every `checkpoint_seconds`, and
+    whenever `hurry` is set, `checkpoint` gets the names of all the files there that a resume
+    needs. None of them changes afterwards. A call that finds them in `work` carries on from
+    there, and gives the same labels.
+
+    `threads=1` keeps the run on the calling thread. `source_name` stands in the manifest in
+    place of the video's path.
+    """
+    video, out, params = Path(video), Path(out), params or Params()
+    depth = _DEPTH if (threads or os.cpu_count() or 1) > 1 else 0
+    pacer = Pacer(progress, checkpoint, checkpoint_seconds, hurry)
+    selection = params.model_dump(include={"start", "end", "max_size", "max_fps"})
+    with ExitStack() as stack:
+        reader = stack.enter_context(VideoReader(video, limits=limits, **selection))
+        check_destination(out, video)
+        stack.enter_context(without_opencv_threads())
+        work = work or Path(stack.enter_context(TemporaryDirectory(prefix="segcore-")))
+        work.mkdir(parents=True, exist_ok=True)
+        method = method_for(params, params.merging.window)
+        size = working_size(reader.size, params.tracking.pixels)
+        facts = (
+            __version__,
+            video.stat().st_size,
+            reader.info.model_dump_json(),
+            params.model_dump_json(),
+        )
+        spool = Spool(work, " ".join(map(str, facts)), method)
+        if not spool.tracked_all:
+            _track(reader, size, method, spool, pacer, depth)
+        shots, offsets, colours = _number_regions(spool, size, reader.size)
+        _finish(reader, params, spool, offsets, colours, pacer, depth)
+        with stage("write"):
+            parts = [_part_name(start) for start in [0, *spool.part_ends[:-1]]]
+            return assemble(
+                work,
+                parts,
+                out,
+                reader=reader,
+                source=video,
+                source_name=source_name,
+                params=params,
+                colours=colours,
+                shots=shots,
+            )
+
+
+def _track(
+    reader: VideoReader, size: Size, method: AnyMethod, spool: Spool, pacer: Pacer, depth: int
+) -> None:
+    total = reader.frames_total
+    picture = stage("decode")(partial(Frame.rgb, size=size))
+    with (
+        closing(frames_with_cuts(reader, spool.frames)) as frames,
+        closing(
+            track_frames(staged("decode", frames), picture, method, spool.state, depth)
+        ) as steps,
+    ):
+        for step in steps:
+            with stage("spool"):
+                spool.add_frame(step.tracked, step.state)
+                if step.verdict:
+                    spool.verdicts.add(step.verdict, spool.verdicts.end + step.verdict.frames)
+            if step.ends_shot:
+                spool.shots.add(_sum_up_shot(spool, method), spool.frames)
+            pacer.report("track", spool.frames, total, partial(_preview, step.rgb, step.tracked))
+            if pacer.due():
+                pacer.save(spool.checkpoint)
+    spool.flush()
+    spool.tracked_all = True
+
+
+def _preview(rgb: Bytes, tracked: Tracked) -> Bytes:
+    return preview_of_fine(rgb, tracked.runs.painted(tracked.runs.values))
+
+
+@stage("merge")
+def _sum_up_shot(spool: Spool, method: AnyMethod) -> Shot:
+    verdicts = Stored(spool.verdicts, [end for end in spool.verdicts.ends if end > spool.shots.end])
+    sums = np.zeros((0, 4))
+    for verdict in verdicts:
+        count = max(len(sums), int(verdict.regions.max()) + 1)
+        sums = np.pad(sums, ((0, count - len(sums)), (0, 0)))
+        sums += sum_rows(verdict.colours, verdict.regions, count)
+    return Shot(mean_colours(sums), method.summarise(verdicts))
+
+
+def _number_regions(
+    spool: Spool, working: Size, full: Size
+) -> tuple[list[ShotFacts], dict[int, int], Bytes]:
+    """Give each shot ids of its own. Returns its facts, its first id by first frame, and colours."""
+    facts, offsets, colours = [], {}, [np.zeros((1, 3), np.uint8)]
+    offset = 1
+    for first, end in zip([0, *spool.shots.ends], spool.shots.ends, strict=False):
+        shot = spool.shots.read(end)
+        facts.append(shot.summary.placed(first, end, offset, working, full))
+        offsets[first] = offset
+        colours.append(shot.colours)
+        offset += len(shot.colours)
+    return facts, offsets, np.concatenate(colours)
+
+
+def _finish(
+    reader: VideoReader,
+    params: Params,
+    spool: Spool,
+    offsets: dict[int, int],
+    colours: Bytes,
+    pacer: Pacer,
+    depth: int,
+) -> None:
+    done = spool.part_ends[-1] if spool.part_ends else 0
+    # Smoothing looks at the frame before, so a resumed pass starts one early.
+    with closing(reader.frames(max(done - 1, 0))) as frames:
+        judged = with_neighbours(
+            _judged(staged("decode", frames), spool, offsets, max(done - 1, 0))
+        )
+        wanted = (three for three in judged if three[1].frame.index >= done)
+        with closing(mapped(partial(finish, params=params), wanted, depth)) as finished:
+            for first in finished:
+                name = _part_name(done)
+                with (
+                    stage("write"),
+                    PartWriter(spool.folder, name, reader, params.outputs, colours) as part,
+                ):
+                    for frame, labels in chain([first], finished):
+                        part.write(frame, labels)
+                        done += 1
+                        pacer.report(
+                            "finish", done, spool.frames, partial(preview_of, labels, colours)
+                        )
+                        if pacer.due():
+                            break
+                spool.part_ends.append(done)
+                spool.part_files += part.files
+                if pacer.due():
+                    pacer.save(spool.checkpoint)
+
+
+def _judged(
+    frames: Iterator[Frame], spool: Spool, offsets: dict[int, int], first: int
+) -> Iterator[Judged[Frame]]:
+    shelves = (
+        spool.chunks.by_frame(first),
+        spool.verdicts.by_frame(first),
+        spool.shots.by_frame(first),
+    )
+    for frame, (start, chunk), (_, verdict), (shot, _) in zip(
+        frames, *(staged("spool", s) for s in shelves), strict=True
+    ):
+        tracked = chunk[frame.index - start]
+        with stage("decode"):
+            rgb = frame.rgb()
+        yield Judged.of(frame, shot, rgb, tracked, verdict.regions_of(tracked) + offsets[shot])
+
+
+def _part_name(first: int) -> str:
+    return f"part-{first}"
