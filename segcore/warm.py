@@ -15,7 +15,6 @@ from segcore.video.writer import Encoder
 def warm_up() -> None:
     """Import the engine, and compile its kernels or load them from disk."""
     video.warm_up()
-    results.warm_up()
     picture = (
         np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8).repeat(12, 0).repeat(12, 1)
     )
@@ -27,10 +26,11 @@ def warm_up() -> None:
                 encoder.write(picture[:64, frame : frame + 96].copy(), frame / 25, 1 / 25)
         for preset in ("balanced", "quality", "paper"):
             params = Params.layered(small, {"preset": preset})
-            segment_video(
+            result = segment_video(
                 clip,
                 Path(folder, "out"),
                 params,
                 lambda now: now.preview and now.preview() is None,
                 threads=1,
             )
+        results.warm_up(result)
