@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
+from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
@@ -152,7 +153,7 @@ def main_stream(container: InputContainer, data: Data) -> VideoStream:
             raise VideoError(
                 "cover_art_only", "The file has no video: its only picture is cover art."
             )
-        if any(stream.codec_context and stream.sample_rate for stream in container.streams.audio):
+        if any(map(is_audible, container.streams.audio)):
             raise VideoError("audio_only", "The file has no video: it holds only sound (audio).")
         raise unreadable(data)
     if any(stream.disposition & Disposition.dependent for stream in streams):
@@ -170,6 +171,12 @@ def main_stream(container: InputContainer, data: Data) -> VideoStream:
             stream.codec_context.width * stream.codec_context.height,
         ),
     )
+
+
+def is_audible(stream: AudioStream) -> bool:
+    """Whether it can be decoded. Broadcasts announce streams that they never send."""
+    context = stream.codec_context
+    return context is not None and context.sample_rate > 0 and context.channels > 0
 
 
 def format_name(container: InputContainer) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from itertools import chain, groupby
+from itertools import chain, dropwhile, groupby
 from typing import cast
 
 import av
@@ -19,34 +19,24 @@ from segcore.video.container import format_name, pixel_cap
 from segcore.video.facts import Limits
 from segcore.video.timeline import Damage
 
-# These patch what they cannot decode and flag the frame. The others must be told to fail, which
-# would make these fail on harmless quirks too.
-_CONCEALING = {"h264", "mpeg1video", "mpeg2video", "mpeg4"}
+# Most decoders fail on damage or flag the frame that they patched. These must be told to fail,
+# which would make others (H.264, TIFF) fail on harmless quirks too.
+_SILENT = {"hevc", "mjpeg", "png", "apng"}
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha.
 
 
 def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet[VideoStream]]:
     """The stream's packets from its next key frame on: nothing before that can be shown."""
-    # Where two transport streams were joined, the packet counter jumps just before a key frame.
-    grace = 3 if format_name(container) == "mpegts" else 0
-    left: int | None = None
-    started = False
+    # A transport stream raises the flag at every join; its structure is checked instead.
+    flags_count = format_name(container) != "mpegts"
     try:
-        for packet in container.demux(stream):
-            started = started or packet.is_keyframe
-            if not (started and packet.size):
-                continue
-            if packet.is_corrupt and left is None:
-                left = grace
-            if left == 0:
+        for packet in dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream)):
+            if packet.is_corrupt and flags_count:
                 raise Damage("part of a frame is missing")
-            if left is not None:
-                left = None if packet.is_keyframe and not packet.is_corrupt else left - 1
-            yield packet
+            if packet.size:
+                yield packet
     except av.FFmpegError as error:
         raise Damage("the file cannot be read past this point") from error
-    if left is not None:
-        raise Damage("part of a frame is missing")
 
 
 def stream_decoder(stream: VideoStream, limits: Limits, threads: int) -> VideoCodecContext:
@@ -62,9 +52,9 @@ def new_decoder(codec: str, limits: Limits, threads: int = 1) -> VideoCodecConte
 
 
 def _configured(context: VideoCodecContext, limits: Limits, threads: int) -> VideoCodecContext:
-    checks = "crccheck" if context.name in _CONCEALING else "crccheck+explode"
+    checks = "crccheck+explode" if context.name in _SILENT else "crccheck"
     context.options = {**pixel_cap(limits), "err_detect": checks}
-    context.thread_type = "FRAME"  # type: ignore[assignment]  # Slice threads hide H.264's errors.
+    context.thread_type = "FRAME"  # Slice threads hide H.264's errors.
     context.thread_count = threads
     return context
 

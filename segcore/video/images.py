@@ -47,6 +47,7 @@ class Images:
 
     origin = Fraction(0)
     broadcast = False
+    small = True
 
     def __init__(
         self, names: Sequence[str], read: Callable[[str], bytes], container: str, limits: Limits

@@ -15,6 +15,7 @@ from segcore.arrays import Ints
 from segcore.errors import ResultError, VideoError
 from segcore.video.container import Data, open_container
 from segcore.video.facts import Limits
+from segcore.video.structure import matroska_span
 
 
 class LabelVideo:
@@ -25,6 +26,8 @@ class LabelVideo:
         with ExitStack() as stack:
             try:
                 data = stack.enter_context(closing(Data(file)))
+                if (matroska_span(data)[1] or 0) > data.size:
+                    raise ResultError("damaged_result", "The label video is truncated.")
                 self._container = stack.enter_context(open_container(data, Limits(max_pixels=None)))
                 self._stream = self._container.streams.video[0]
                 self._stream.codec_context.thread_count = 1

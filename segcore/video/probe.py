@@ -14,4 +14,4 @@ def probe(path: Path, limits: Limits | None = None) -> VideoInfo:
     Raises VideoError. Damage further in shows only when the video is read.
     """
     with VideoReader(path, limits=limits) as reader:
-        return reader.info
+        return reader.measured_info()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -14,7 +14,7 @@ from segcore.arrays import Bytes, Mask
 from segcore.errors import VideoError
 from segcore.video import images
 from segcore.video.container import Data
-from segcore.video.facts import Limits
+from segcore.video.facts import Limits, VideoInfo
 from segcore.video.picture import Picture, Scalers, Size
 from segcore.video.timeline import Damage, Selection, Stamp, Tick, damaged, ticks
 from segcore.video.track import Track
@@ -68,7 +68,7 @@ class VideoReader:
         self._selection = Selection(_exact(start) or Fraction(0), _exact(end), _exact(max_fps))
         self._scalers = Scalers()
         with ExitStack() as stack:
-            self._source = self._open(Path(path) if isinstance(path, str) else path, threads, stack)
+            self._source = stack.enter_context(open_source(path, self._limits, threads))
             self.info = self._source.info
             self._limits.check_size(self.info.width, self.info.height)
             self._limits.check_length(self.info.duration, self.info.frames)
@@ -91,19 +91,19 @@ class VideoReader:
     @cached_property
     def frames_total(self) -> int | None:
         """An estimate of the selected frames. A file that states no length is skimmed for it."""
-        if self.info.frames and self.info.duration:
-            frames, duration = self.info.frames, Fraction(self.info.duration)
-        else:
-            frames, duration = self._source.count()
-            if not self._source.broadcast:  # Otherwise the duration may span a jump.
-                self._limits.check_length(float(duration), frames)
-            else:
-                duration = frames / Fraction(self.info.frame_rate)
+        frames, duration = self._length
         if not frames:
             return None
         span = min(self._selection.end or duration, duration) - self._selection.start
         rate = min(frames / duration, self._selection.max_fps or math.inf)
         return max(1, math.ceil(span * rate - 0.05))
+
+    def measured_info(self) -> VideoInfo:
+        """`info`, with the length counted where the file states none and that is quick."""
+        if not self._source.small:
+            return self.info
+        frames, duration = self._length
+        return self.info.model_copy(update={"frames": frames, "duration": float(duration)})
 
     @cached_property
     def first_time(self) -> Fraction:
@@ -112,11 +112,6 @@ class VideoReader:
             return Fraction(0)
         with closing(self.frames()) as frames:
             return next(frames).source_time
-
-    @property
-    def clock(self) -> tuple[Fraction, bool]:
-        """The first frame's time on the file's clock, and whether that clock may jump ahead."""
-        return self._source.origin, self._source.broadcast
 
     def frames(self, first: int = 0) -> Generator[Frame]:
         """The selected frames from number `first` on: the same as reading from 0 gives."""
@@ -152,26 +147,21 @@ class VideoReader:
                 return self._frame(source_index, tick, Fraction(0))
         raise VideoError("empty_range", f"The video has no frame {source_index}.")
 
-    def _open(
-        self, source: Path | BinaryIO, threads: int, stack: ExitStack
-    ) -> Track | images.Images:
-        if isinstance(source, Path) and source.is_dir():
-            return images.from_folder(source, self._limits)
-        data = stack.enter_context(closing(Data(source)))
-        if not data.size:
-            raise VideoError("empty", "The file is empty.")
-        if images.is_zip(data):
-            return images.from_zip(data, self._limits)
-        if images.is_still(data):
-            return images.from_still(data, self._limits)
-        return Track(data, self._limits, threads)
+    @cached_property
+    def _length(self) -> tuple[int, Fraction]:
+        """The source's frames and seconds, as stated or else as counted."""
+        if self.info.frames and self.info.duration:
+            return self.info.frames, Fraction(self.info.duration)
+        frames, duration = self._source.count()
+        self._limits.check_length(float(duration), frames)
+        return frames, duration
 
     @cached_property
     def _fault(self) -> tuple[Fraction, str] | None:
         return self._source.fault()
 
     def _ticks(self, stamps: Iterable[Stamp]) -> Iterator[Tick]:
-        for tick in ticks(stamps, *self.clock):
+        for tick in ticks(stamps, self._source.origin, self._source.broadcast):
             self._limits.check_length(float(tick.time), tick.index + 1)
             yield tick
 
@@ -189,7 +179,7 @@ class VideoReader:
         )
 
     def _stamps(self, first: int, selection: Selection | None = None) -> Generator[Stamp]:
-        """Every frame of the source, decoded only from a key frame before selected frame `first`."""
+        """Every frame of the source, decoded from a key frame before selected frame `first`."""
         outline = self._outline_to_entry(first, selection or self._selection)
         if outline:
             entry = outline.pop()
@@ -219,6 +209,27 @@ class VideoReader:
         reach = len(seen) if wanted is None else wanted.index
         entry = next((i for i in range(reach - 1, 0, -1) if seen[i].entry is not None), -1)
         return seen[: entry + 1]
+
+
+@contextmanager
+def open_source(
+    source: str | Path | BinaryIO, limits: Limits, threads: int = 1
+) -> Iterator[Track | images.Images]:
+    """What a path or file holds, going by its content."""
+    if isinstance(source, str):
+        source = Path(source)
+    if isinstance(source, Path) and source.is_dir():
+        yield images.from_folder(source, limits)
+        return
+    with closing(Data(source)) as data:
+        if not data.size:
+            raise VideoError("empty", "The file is empty.")
+        if images.is_zip(data):
+            yield images.from_zip(data, limits)
+        elif images.is_still(data):
+            yield images.from_still(data, limits)
+        else:
+            yield Track(data, limits, threads)
 
 
 def _stamped(stamps: Iterable[Stamp], time: Fraction | None) -> Stamp | None:

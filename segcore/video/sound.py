@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -16,16 +16,21 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
 from segcore.arrays import Floats
-from segcore.video.container import Data, format_name, open_container, ratio
+from segcore.video.container import format_name, is_audible, ratio
 from segcore.video.facts import Limits
-from segcore.video.reader import VideoReader
+from segcore.video.reader import open_source
 from segcore.video.timeline import Splices
+from segcore.video.track import Track
 
 _NO_LIMITS = Limits(max_pixels=None, max_seconds=None, max_frames=None)
 _RATE = 48_000
 _BLOCK = 960  # Samples that are encoded at a time, so that the sound ends within 20 ms.
 _DRIFT = _RATE // 50  # Samples by which timestamps may stray before the sound is cut or padded.
 _PRE_ROLL = Fraction(1, 10)  # A decoder needs the packets just before the first that is heard.
+
+
+Advance = Callable[[Fraction], None]
+"""Writes the sound up to a time on the output's timeline."""
 
 
 @dataclass(frozen=True)
@@ -37,51 +42,43 @@ class Sound:
     """Seconds from the source's first frame to the output's time 0."""
 
 
-class SoundTrack:
-    """An output's sound stream: AAC is copied into MP4 and MOV, and anything else encoded."""
+@contextmanager
+def sound_track(sound: Sound | None, output: OutputContainer, codec: str) -> Iterator[Advance]:
+    """Add a sound stream to `output`, if the source has one, and give the means to fill it.
 
-    def __init__(self, sound: Sound, output: OutputContainer, codec: str) -> None:
-        self._output = output
-        self._resources = ExitStack()
-        self._packets: Iterator[tuple[Fraction, list[Packet[AudioStream]]]] = iter(())
-        self._encoder: AudioStream | None = None
-        self._reached: Fraction | None = None
-        with VideoReader(sound.source, limits=_NO_LIMITS) as reader:
-            if not reader.info.has_audio:
-                return
-            origin, broadcast = reader.clock
-        data = self._resources.enter_context(closing(Data(Path(sound.source))))
-        container = self._resources.enter_context(open_container(data, _NO_LIMITS))
+    AAC is copied where `codec` is AAC too. Anything else is encoded.
+    """
+    with ExitStack() as stack:
+        track = stack.enter_context(open_source(sound.source, _NO_LIMITS)) if sound else None
+        if not (sound and isinstance(track, Track) and track.info.has_audio):
+            yield lambda _: None
+            return
+        container, _ = stack.enter_context(track.open())
         stream = max(
-            (stream for stream in container.streams.audio if stream.codec_context),
+            filter(is_audible, container.streams.audio),
             key=lambda stream: bool(stream.disposition & Disposition.default),
         )
-        zero = origin + Fraction(sound.start)
+        start, encoder = Fraction(sound.start), None
         if codec == "aac" and _copies(container, stream):
             target = output.add_stream_from_template(stream)
-            steps = _copied(container, stream, target, zero)
+            steps = _copied(container, stream, target, track.origin + start)
         else:
-            self._encoder = _add_encoder(output, codec, stream)
-            steps = _encoded(
-                _samples(container, stream, self._encoder, zero, broadcast), self._encoder
-            )
-        self._packets = self._resources.enter_context(closing(steps))
+            encoder = _add_encoder(output, codec, stream)
+            guide = stack.enter_context(closing(track.splice_offsets()))
+            splices = Splices(-track.origin, track.broadcast, guide)
+            steps = _encoded(_samples(container, stream, encoder, splices, start), encoder)
+        stack.enter_context(closing(steps))
+        reached = -_PRE_ROLL
 
-    def advance(self, time: Fraction) -> None:
-        """Write the sound up to `time` on the output's timeline."""
-        while self._reached is None or self._reached < time:
-            step = next(self._packets, None)
-            if step is None:
-                return
-            self._reached, packets = step
-            self._output.mux(packets)
+        def advance(time: Fraction) -> None:
+            nonlocal reached
+            while reached < time and (step := next(steps, None)):
+                reached, packets = step
+                output.mux(packets)
 
-    def finish(self) -> None:
-        if self._encoder is not None:
-            self._output.mux(self._encoder.encode(None))
-
-    def close(self) -> None:
-        self._resources.close()
+        yield advance
+        if encoder is not None:
+            output.mux(encoder.encode(None))
 
 
 def _copies(container: InputContainer, stream: AudioStream) -> bool:
@@ -89,7 +86,7 @@ def _copies(container: InputContainer, stream: AudioStream) -> bool:
     context = stream.codec_context
     return (
         context.name == "aac"
-        and bool(context.extradata and context.sample_rate)
+        and bool(context.extradata)
         and format_name(container) in ("mov", "matroska")
     )
 
@@ -132,19 +129,18 @@ def _samples(
     container: InputContainer,
     stream: AudioStream,
     target: AudioStream,
-    zero: Fraction,
-    broadcast: bool,
+    splices: Splices,
+    start: Fraction,
 ) -> Iterator[Floats]:
-    """(channels, n) runs of sound that follow one another from `zero`, with silence in the gaps."""
+    """(channels, n) runs that follow one another from `start`, with silence in the gaps."""
     layout = target.codec_context.layout
     unit = ratio(stream.time_base)
-    splices = Splices(-zero, broadcast)
     resampler, source_format = None, None
-    expected, written = -zero, 0
+    expected, written = Fraction(0), 0
     for packet in _demuxed(container, stream):
         time = expected if packet.pts is None else splices.place(packet.pts * unit, expected)
         expected = time + (packet.duration or 0) * unit
-        if packet.duration and expected < -_PRE_ROLL:
+        if packet.duration and expected < start - _PRE_ROLL:
             continue
         try:
             frames = packet.decode()
@@ -156,7 +152,7 @@ def _samples(
             if source_format != (now := (frame.format.name, frame.layout.name, frame.sample_rate)):
                 resampler, source_format = AudioResampler("fltp", layout, _RATE), now
             assert resampler is not None
-            late = round(time * _RATE) - written
+            late = round((time - start) * _RATE) - written
             expected = time = time + Fraction(frame.samples, frame.sample_rate)
             frame.pts = None
             if written and abs(late) <= _DRIFT:

@@ -1,6 +1,11 @@
-"""Breaks in a container's framing, which libav's demuxers step over without a word."""
+"""Breaks in a container's framing, which libav's demuxers step over without a word.
+
+Each check reads only headers. What follows the end of the video, such as padding or a maker's
+trailer, is no fault.
+"""
 
 import struct
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +17,13 @@ from segcore.video.container import Data, format_name
 _SHORT = "the file ends before the video does"
 _BROKEN = "the file's structure is broken"
 
+_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
+_MATROSKA_LEAVES = {
+    *(0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x1941A469, 0x1043A770),
+    *(0x1254C367, 0xE7, 0x5854, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF, 0xEC, 0xBF),
+}
+_MIRRORED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -21,12 +33,271 @@ class Fault:
 
 
 def first_fault(data: Data, container: InputContainer, stream: VideoStream) -> Fault | None:
-    """Follow the chain of sizes through the file, reading only the headers."""
-    name = format_name(container)
-    if name == "mov":
-        lost = [entry.pos for entry in stream.index_entries if entry.pos + entry.size > data.size]
-        return Fault(min(lost), _SHORT) if lost else None
-    return _CHECKS[name](data) if name in _CHECKS else None
+    match format_name(container):
+        case "mov":
+            return _mp4(data, stream)
+        case "avi":
+            return _avi(data, stream)
+        case "mpegts":
+            return _transport(data, stream.id)
+        case "yuv4mpegpipe":
+            return _y4m(data, next(container.demux(stream)).size)
+        case name:
+            return _CHECKS[name](data) if name in _CHECKS else None
 
 
-_CHECKS: dict[str, Callable[[Data], Fault | None]] = {}
+def _walk(data: Data, offset: int, length: Callable[[int], int | None], end: int) -> Fault | None:
+    """Follow chunks up to `end`. `length` gives a chunk's bytes, or None for a broken header."""
+    while offset < min(end, data.size):
+        step = length(offset)
+        if not step:
+            # A header that the end of the file cuts in two does not parse either.
+            return Fault(offset, _SHORT if data.size - offset < 32 else _BROKEN)
+        if offset + step > data.size:
+            return Fault(offset, _SHORT)
+        offset += step
+    return _reaches(data, end)
+
+
+def _walk_to_end(data: Data, offset: int, length: Callable[[int], int | None]) -> Fault | None:
+    fault = _walk(data, offset, length, data.size)
+    return None if fault and _is_padding(data, fault.offset) else fault
+
+
+def _is_padding(data: Data, offset: int) -> bool:
+    """Whether only a few zeros follow. Many are the unwritten rest of a broken-off download."""
+    return data.size - offset <= 4096 and not any(data.read(offset, 4096))
+
+
+def _reaches(data: Data, end: int) -> Fault | None:
+    return Fault(data.size, _SHORT) if end > data.size else None
+
+
+def _big(octets: bytes) -> int:
+    return int.from_bytes(octets, "big")
+
+
+def _little(octets: bytes) -> int:
+    return int.from_bytes(octets, "little")
+
+
+def _mp4(data: Data, stream: VideoStream) -> Fault | None:
+    lost = [entry.pos for entry in stream.index_entries if entry.pos + entry.size > data.size]
+    if lost:
+        return Fault(min(lost), _SHORT)
+    return Fault(data.size, _SHORT) if index_is_cut(data) else None
+
+
+def index_is_cut(data: Data) -> bool:
+    """Whether an MP4 ends within its index or a fragment, which may have lost it whole tracks."""
+    offset, fragmented = 0, False
+    while len(head := data.read(offset, 16)) >= 8:
+        size = _big(head[8:]) if _big(head[:4]) == 1 else _big(head[:4])
+        fragmented |= head[4:8] == b"moof"
+        if head[4:8] in (b"moov", b"moof") or (head[4:8] == b"mdat" and fragmented):
+            if offset + size > data.size:
+                return True
+        elif size < 8:
+            break
+        offset += max(size, 8)
+    return False
+
+
+def _avi(data: Data, stream: VideoStream) -> Fault | None:
+    for entry in stream.index_entries:
+        if entry.pos < data.size - 2 and not data.read(entry.pos, 2).isdigit():
+            return Fault(entry.pos, _BROKEN)  # A chunk's name starts with its stream's number.
+    offset = 0
+    while len(head := data.read(offset, 12)) == 12 and head[:4].isalnum():
+        size = _little(head[4:8])
+        if head[8:] == b"movi" and size < 2**32 - 1 and offset + 8 + size > data.size + 1:
+            return Fault(data.size, _SHORT)
+        offset += 12 if head[:4] == b"RIFF" else 8 + size + size % 2
+    return None
+
+
+def _ebml(data: Data, offset: int) -> tuple[int, int, int | None]:
+    """An element's id, the bytes of its header, and those of its content if they are stated."""
+    head = data.read(offset, 20).ljust(20, b"\0")
+    id_bytes = 9 - head[0].bit_length()
+    size_bytes = 9 - head[id_bytes].bit_length()
+    unknown = (1 << 7 * size_bytes) - 1
+    size = _big(head[id_bytes : id_bytes + size_bytes]) & unknown
+    name = _big(head[:id_bytes]) if size_bytes <= 8 else 0
+    return name, id_bytes + size_bytes, None if size == unknown else size
+
+
+def matroska_span(data: Data) -> tuple[int, int | None]:
+    """The offsets at which the content starts and is said to end. A live recording has no end."""
+    start = max(0, data.read(0, 4096).find(_SEGMENT.to_bytes(4, "big")))
+    _, header, size = _ebml(data, start)
+    return start, start + header + size if size else None
+
+
+def _matroska(data: Data) -> Fault | None:
+    promised = 0
+
+    def length(offset: int) -> int | None:
+        nonlocal promised
+        name, header, size = _ebml(data, offset)
+        if name in (_SEGMENT, _CLUSTER):
+            promised = offset + header + (size or 0)
+            return header
+        return header + size if name in _MATROSKA_LEAVES and size is not None else None
+
+    start, end = matroska_span(data)
+    if end is not None:
+        return _walk(data, start, length, end)
+    fault = _walk_to_end(data, start, length)
+    if fault and data.size - fault.offset <= 8:
+        fault = None  # Browsers end a whole recording with the first bytes of one more header.
+    return fault or _reaches(data, promised)
+
+
+def _flv(data: Data) -> Fault | None:
+    def length(offset: int) -> int | None:
+        head = data.read(offset, 11)
+        return 11 + _big(head[1:4]) + 4 if head[0] & 0x1F in (8, 9, 18) else None
+
+    head = data.read(0, 4096)
+    stated = head.partition(b"\x08filesize\0")[2][:8].rjust(8, b"\0")
+    if struct.unpack(">d", stated)[0] > 1.01 * data.size:  # Taggers leave it a little out of date.
+        return Fault(data.size, _SHORT)
+    return _walk_to_end(data, _big(head[5:9]) + 4, length)
+
+
+def _ogg(data: Data) -> Fault | None:
+    ended = False
+
+    def length(offset: int) -> int | None:
+        nonlocal ended
+        head = data.read(offset, 27 + 255).ljust(27, b"\0")
+        size = 27 + head[26] + sum(head[27 : 27 + head[26]])
+        if head[:4] != b"OggS":
+            return (
+                data.size - offset if ended and b"OggS" not in data.read(offset, 1 << 17) else None
+            )
+        if offset + size > data.size:
+            return size
+        page = head[:22] + bytes(4) + data.read(offset + 26, size - 26)
+        # Ogg's checksum is zlib's with the bits mirrored and without its two inversions.
+        mirrored = zlib.crc32(page.translate(_MIRRORED_BYTES), 0xFFFFFFFF) ^ 0xFFFFFFFF
+        ended = bool(head[5] & 4)
+        return size if mirrored == _big(head[22:26].translate(_MIRRORED_BYTES)) else None
+
+    return _walk_to_end(data, 0, length) or (None if ended else Fault(data.size, _SHORT))
+
+
+def _asf(data: Data) -> Fault | None:
+    start = _little(data.read(16, 8))  # The object of packets follows that of headers.
+    head = data.read(start, 51)
+    size, count = _little(head[16:24]), _little(head[40:48])
+    if not 0 < count < size < 2**63:
+        return None  # A live recording states neither.
+    step, uneven = divmod(size - 50, count)
+    if uneven or head[50:] != b"\x82":
+        return _reaches(data, start + size)
+    # Packets are of one size, and all open with the same error-correction flags.
+    return _walk(
+        data, start + 50, lambda at: step if data.read(at, 1) == b"\x82" else None, start + size
+    )
+
+
+def _mxf(data: Data) -> Fault | None:
+    def header(offset: int) -> tuple[int, int]:
+        """The bytes of a key with its length, and of the value."""
+        head = data.read(offset + 16, 9).ljust(9, b"\0")
+        extra = head[0] & 0x7F if head[0] & 0x80 else 0
+        return 17 + extra, _big(head[1 : 1 + extra]) if extra else head[0]
+
+    def length(offset: int) -> int | None:
+        return sum(header(offset)) if data.read(offset, 4) == key else None
+
+    key = b"\x06\x0e\x2b\x34"
+    start = max(0, data.read(0, 1 << 16).find(key))
+    footer = _big(data.read(start + header(start)[0] + 24, 8))
+    return (
+        _walk(data, start, length, start + footer) if footer else _walk_to_end(data, start, length)
+    )
+
+
+def _transport(data: Data, video_id: int) -> Fault | None:
+    """Every packet has a sync byte, and those of the video count up without a gap."""
+    head = data.read(0, 8192)
+    # Packets have 188 bytes; camcorders put 4 more before each, and broadcasters 16 after.
+    grids = ((start, step) for start in range(4096) for step in (188, 192, 204))
+    start, step = next((grid for grid in grids if set(head[grid[0] :: grid[1]]) == {0x47}), (0, 0))
+    if not step:
+        return None
+    last_count, tables_since = None, False
+    for begin in range(start, data.size, 4096 * step):
+        block = data.read(begin, 4096 * step)
+        headers = zip(*(block[byte::step] for byte in range(6)), strict=False)
+        for number, (sync, high, low, control, extra, flags) in enumerate(headers):
+            offset, stream_id = begin + number * step, (high & 0x1F) << 8 | low
+            if sync != 0x47:
+                return None if _is_padding(data, offset) else Fault(offset, _BROKEN)
+            tables_since |= stream_id == 0
+            if stream_id != video_id or not control & 0x10:
+                continue
+            count = control & 0x0F
+            # A second recording begins with its tables and then a new frame, or announces itself.
+            joined = (tables_since and high & 0x40) or (control & 0x20 and extra and flags & 0x80)
+            if last_count is not None and (count - last_count) % 16 > 1 and not joined:
+                return Fault(offset, "packets are missing")
+            last_count, tables_since = count, False
+    whole = data.size - (data.size - start) % step
+    cut = 0 < data.size - whole < 188 and not _is_padding(data, whole)
+    return Fault(data.size, _SHORT) if cut else None
+
+
+def _gif(data: Data) -> Fault | None:
+    def palette(flags: bytes) -> int:
+        return 6 << (_big(flags) & 7) if _big(flags) & 0x80 else 0
+
+    def length(offset: int) -> int | None:
+        head = data.read(offset, 10)
+        if head[:1] == b";":  # The end, unless further frames show it to be a stray byte.
+            return None if b"\0!\xf9\4" in data.read(offset, 1 << 20) else data.size - offset
+        if head[:1] not in (b"!", b","):
+            return None
+        end = offset + (2 if head[:1] == b"!" else 11 + palette(head[9:]))
+        while run := _big(data.read(end, 1)):
+            end += 1 + run
+        return end + 1 - offset
+
+    return _walk_to_end(data, 13 + palette(data.read(10, 1)), length)
+
+
+def _apng(data: Data) -> Fault | None:
+    def length(offset: int) -> int | None:
+        head = data.read(offset, 8)
+        if head[4:] == b"IEND":
+            return data.size - offset
+        return 12 + _big(head[:4]) if head[4:].isalpha() else None
+
+    return _walk_to_end(data, 8, length)
+
+
+def _ivf(data: Data) -> Fault | None:
+    return _walk_to_end(data, 32, lambda offset: 12 + _little(data.read(offset, 4)))
+
+
+def _y4m(data: Data, frame_bytes: int) -> Fault | None:
+    def length(offset: int) -> int | None:
+        line, found, _ = data.read(offset, 96).partition(b"\n")
+        return len(line) + 1 + frame_bytes if found and line.startswith(b"FRAME") else None
+
+    return _walk_to_end(data, data.read(0, 256).find(b"\n") + 1, length)
+
+
+_CHECKS: dict[str, Callable[[Data], Fault | None]] = {
+    "matroska": _matroska,
+    "flv": _flv,
+    "ogg": _ogg,
+    "asf": _asf,
+    "mxf": _mxf,
+    "gif": _gif,
+    "apng": _apng,
+    "ivf": _ivf,
+}

@@ -46,21 +46,28 @@ class Damage(Exception):
 
 
 class Splices:
-    """Closes the jumps in the timestamps of recordings that were joined end to end."""
+    """Closes the jumps in the timestamps of recordings that were joined end to end.
 
-    def __init__(self, offset: Fraction, broadcast: bool) -> None:
-        self._offset = offset
+    Sound takes the video's offsets as its `guide`: the two seldom end together, and would drift
+    apart by the difference at each splice.
+    """
+
+    def __init__(self, offset: Fraction, broadcast: bool, guide: Iterable[Fraction] = ()) -> None:
+        self.offset = offset
         self._broadcast = broadcast
+        self._guide = iter(guide)
         self._last: Fraction | None = None
 
     def place(self, stamp: Fraction, expected: Fraction) -> Fraction:
-        """The time of `stamp`, which is `expected` if a splice comes before it."""
+        """The time of `stamp`, which is about `expected` if a splice comes before it."""
         if self._last is not None:
             step = stamp - self._last
             if step < -_RESET or (self._broadcast and step > _JUMP):
-                self._offset = expected - stamp
+                own = expected - stamp
+                guided = next(self._guide, own)
+                self.offset = guided if abs(guided - own) < _JUMP else own
         self._last = stamp
-        return stamp + self._offset
+        return stamp + self.offset
 
 
 def ticks(stamps: Iterable[Stamp], origin: Fraction, broadcast: bool) -> Iterator[Tick]:

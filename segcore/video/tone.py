@@ -1,7 +1,7 @@
 """HDR (HLG, PQ) and wide-gamut pictures brought to sRGB.
 
 libswscale can do this too, but takes seconds to build its tables for each picture size. Here the
-curves are three small tables: code to light, light to its tone-mapping gain, and light to sRGB.
+curves are three small tables: code to light, luma to HLG's gain, and light to sRGB.
 """
 
 from functools import cache
@@ -11,7 +11,7 @@ from av import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorTrc
 from numpy.typing import NDArray
 
-from segcore.arrays import Bytes, Doubles, Floats
+from segcore.arrays import Bytes, Floats
 from segcore.kernels import kernel
 
 _CODES = 1024
@@ -44,39 +44,46 @@ def to_srgb(frame: VideoFrame, transfer: int, primaries: int) -> Bytes:
     )
     red, blue = _LUMA.get(frame.colorspace, (0.299, 0.114))
     gamut = np.array(_TO_BT709.get(primaries, np.eye(3)), np.float32) * np.float32(_LEVELS - 1)
+    hdr = transfer in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
     rgb = np.empty((frame.height, frame.width, 3), np.uint8)
-    _convert(y, u, v, red, blue, gamut, *_curves(transfer), rgb)
+    _convert(y, u, v, red, blue, gamut, hdr, *_curves(transfer), rgb)
     return rgb
 
 
 @cache
 def _curves(transfer: int) -> tuple[Floats, Floats, Bytes]:
-    """Light by code, gain by a pixel's largest code, and sRGB by light."""
+    """Light by code, where 1 is diffuse white; its gain by luma code; and sRGB by light."""
     code = np.linspace(0.0, 1.0, _CODES)
+    gain = np.ones(_CODES)
     if transfer == ColorTrc.SMPTE2084:
         power = code ** (1 / 78.84375)
         ratio = np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)
         light = ratio ** (1 / 0.1593017578125) * 10_000 / _WHITE
-        shown = _roll_off(light)
     elif transfer == ColorTrc.ARIB_STD_B67:
         upper = (np.exp((code - 0.55991073) / 0.17883277) + 0.28466892) / 12
         light = np.where(code <= 0.5, code**2 / 3, upper)
-        shown = _roll_off(_PEAK * light**1.2)  # The system gamma of a 1,000-nit display.
+        gain = _PEAK * light**0.2  # The system gamma of a 1,000-nit display.
     else:
-        light = shown = np.where(code <= 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
-    # One gain for all three channels keeps the hue.
-    gain = shown / np.maximum(light, 1e-12)
+        light = np.where(code <= 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
     level = np.linspace(0.0, 1.0, _LEVELS)
     srgb = np.where(level <= 0.0031308, 12.92 * level, 1.055 * level ** (1 / 2.4) - 0.055)
     return light.astype(np.float32), gain.astype(np.float32), np.rint(255 * srgb).astype(np.uint8)
 
 
-def _roll_off(light: Doubles) -> Doubles:
-    """Squeeze the light between the knee and the peak into what sRGB has left (Reinhard)."""
-    over = np.maximum(light - _KNEE, 0) / (1 - _KNEE)
-    top = (_PEAK - _KNEE) / (1 - _KNEE)
-    squeezed = np.minimum(over * (1 + over / top**2) / (1 + over), 1)
-    return np.asarray(np.minimum(light, _KNEE) + (1 - _KNEE) * squeezed)
+@kernel
+def _roll_off(linear: Floats) -> None:
+    """Squeeze (3, n) light between the knee and the peak into what sRGB has left (Reinhard)."""
+    zero, one, knee = np.float32(0), np.float32(1), np.float32(_KNEE)
+    top = np.float32((_PEAK - _KNEE) / (1 - _KNEE))
+    red, green, blue = linear[0], linear[1], linear[2]
+    for x in range(len(red)):
+        largest = max(red[x], green[x], blue[x], knee)
+        over = max(largest - knee, zero) / (one - knee)
+        squeezed = min(over * (one + over / (top * top)) / (one + over), one)
+        scale = (knee + (one - knee) * squeezed) / largest  # One for all channels keeps the hue.
+        red[x] *= scale
+        green[x] *= scale
+        blue[x] *= scale
 
 
 @kernel
@@ -87,6 +94,7 @@ def _convert(
     red: float,
     blue: float,
     gamut: Floats,
+    hdr: bool,
     light: Floats,
     gain: Floats,
     srgb: Bytes,
@@ -102,7 +110,7 @@ def _convert(
         single(v_red * red / (1 - red - blue)),
         single(u_blue * blue / (1 - red - blue)),
     )
-    codes = np.empty((3, width), np.uint16)
+    codes = np.empty((4, width), np.uint16)
     linear = np.empty((3, width), np.float32)
     levels = np.empty((3, width), np.uint16)
     zero, half, top_code, top_level = (
@@ -118,12 +126,15 @@ def _convert(
             codes[0, x] = np.int32(min(max(luma + v_red * cr, zero), top_code))
             codes[1, x] = np.int32(min(max(luma - v_green * cr - u_green * cb, zero), top_code))
             codes[2, x] = np.int32(min(max(luma + u_blue * cb, zero), top_code))
+            codes[3, x] = np.int32(min(max(luma, zero), top_code))
         for x in range(width):
             r, g, b = codes[0, x], codes[1, x], codes[2, x]
-            scale = gain[max(r, g, b)]
+            scale = gain[codes[3, x]]
             linear[0, x] = light[r] * scale
             linear[1, x] = light[g] * scale
             linear[2, x] = light[b] * scale
+        if hdr:
+            _roll_off(linear)
         for channel in range(3):
             from_r, from_g, from_b = gamut[channel]
             for x in range(width):

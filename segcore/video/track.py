@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import re
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import dropwhile, islice, tee
 
@@ -14,12 +14,19 @@ from av import Packet, VideoFrame
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from segcore.video.container import Data, format_name, main_stream, open_container, ratio
+from segcore.video.container import (
+    Data,
+    format_name,
+    is_audible,
+    main_stream,
+    open_container,
+    ratio,
+)
 from segcore.video.decoder import decode, deinterlace, packets, stream_decoder
 from segcore.video.facts import Limits, VideoInfo
 from segcore.video.picture import Orientation, Picture
-from segcore.video.structure import first_fault
-from segcore.video.timeline import DEFAULT_RATE, Damage, Stamp, damaged
+from segcore.video.structure import first_fault, index_is_cut
+from segcore.video.timeline import DEFAULT_RATE, Damage, Splices, Stamp, damaged
 
 # Formats that can be joined end to end, so that their timestamps may jump.
 _BROADCAST = {"mpegts", "mpeg"}
@@ -27,6 +34,8 @@ _BROADCAST = {"mpegts", "mpeg"}
 _COUNTABLE_FORMATS = {"mov", "matroska", "mpegts", "flv", "mxf"}
 _COUNTABLE_CODECS = {"h264", "hevc", "vp9", "av1", "mpeg2video", "prores", "dnxhd", "mjpeg", "ffv1"}
 _REORDER = 32  # More packets than any codec holds back.
+_SMALL_BYTES = 64 << 20
+_AVI_UNKNOWN_LENGTH = 1 << 30  # What FFmpeg states when it writes to a pipe.
 _CLOCK = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d{1,9})?)")
 
 
@@ -38,6 +47,8 @@ class Track:
         self._limits = limits
         self._threads = threads
         with open_container(data, limits) as container:
+            if not container.streams.video and index_is_cut(data):
+                raise damaged(Fraction(0), "the file ends within its index")
             stream = main_stream(container, data)
             limits.check_size(stream.codec_context.width, stream.codec_context.height)
             self._index = stream.index
@@ -45,6 +56,8 @@ class Track:
             self._unit = ratio(stream.time_base)
             self._period = 1 / _nominal_rate(stream)
             self._delay = stream.codec_context.reorder_depth
+            self.small = data.size <= _SMALL_BYTES
+            """Its packets can be counted within a second."""
             self.broadcast = self._format in _BROADCAST
             try:
                 to_decode, to_compare = tee(packets(container, stream))
@@ -67,7 +80,7 @@ class Track:
 
     def stamps(self, entry: int | None = None) -> Generator[Stamp]:
         """Decode from the start, or from an `entry` of the outline."""
-        with self._open() as (container, stream):
+        with self.open() as (container, stream):
             source = packets(container, stream)
             if entry is None:
                 yield from self._decode(stream, source)
@@ -85,7 +98,7 @@ class Track:
             return
         waiting: list[tuple[int, int, bool]] = []
         first = round(self.origin / self._unit)
-        with self._open() as (container, stream):
+        with self.open() as (container, stream):
             done = first - 1
             for packet in packets(container, stream):
                 pts = packet.pts
@@ -106,7 +119,7 @@ class Track:
         """Decode from the key frame that the container's index gives for `time`, if it has one."""
         if self.broadcast or self._stuck:
             return
-        with self._open() as (container, stream):
+        with self.open() as (container, stream):
             # An interlaced frame needs the one before it.
             target = self.origin + time + (-2 * self._period if self.info.interlaced else 0)
             try:
@@ -115,13 +128,26 @@ class Track:
                 return
             yield from self._decode(stream, packets(container, stream))
 
+    def splice_offsets(self) -> Generator[Fraction]:
+        """What is added to the file's clock after each splice, to give the video's timeline."""
+        splices = Splices(-self.origin, self.broadcast)
+        expected = Fraction(0)
+        with self.open() as (container, stream), suppress(Damage):
+            for packet in packets(container, stream):
+                time, before = expected, splices.offset
+                if packet.dts is not None:
+                    time = splices.place(packet.dts * self._unit, expected)
+                expected = time + self._length(packet.duration or 0)
+                if splices.offset != before:
+                    yield splices.offset
+
     def count(self) -> tuple[int, Fraction]:
         """Frames and seconds by the packets, for a file that states neither."""
         return self._survey(self._data.size)
 
     def fault(self) -> tuple[Fraction, str] | None:
         """The time and cause of the first break in the file's structure."""
-        with self._open() as (container, stream):
+        with self.open() as (container, stream):
             fault = first_fault(self._data, container, stream)
         if fault is None:
             return None
@@ -130,22 +156,20 @@ class Track:
     def _survey(self, size: int) -> tuple[int, Fraction]:
         """The frames and seconds that the file's first `size` bytes hold."""
         frames, latest = 0, None
-        with self._open() as (container, stream):
-            try:
-                for packet in packets(container, stream):
-                    if (packet.pos or 0) >= size:
-                        break
-                    frames += not packet.is_discard
-                    if packet.pts is not None:
-                        latest = packet.pts if latest is None else max(latest, packet.pts)
-            except Damage:
-                pass  # Reading will report it, if it gets that far.
-        if latest is None or self._stuck:
+        # Reading will report any damage, if it gets that far.
+        with self.open() as (container, stream), suppress(Damage):
+            for packet in packets(container, stream):
+                if (packet.pos or 0) >= size:
+                    break
+                frames += not packet.is_discard
+                if packet.pts is not None:
+                    latest = packet.pts if latest is None else max(latest, packet.pts)
+        if latest is None or self._stuck or self.broadcast:
             return frames, frames * self._period
         return frames, max(latest * self._unit - self.origin, Fraction(0)) + self._period
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
+    def open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         with open_container(self._data, self._limits) as container:
             yield container, next(s for s in container.streams.video if s.index == self._index)
 
@@ -198,15 +222,17 @@ class Track:
             frame_rate=float(1 / self._period),
             codec=stream.codec_context.codec.canonical_name,
             container=self._format,
-            has_audio=any(sound.codec_context for sound in container.streams.audio),
+            has_audio=any(map(is_audible, container.streams.audio)),
             has_alpha=picture.has_alpha,
             hdr=picture.hdr,
             interlaced=first.interlaced_frame,
         )
 
     def _stated_duration(self, container: InputContainer, stream: VideoStream) -> Fraction | None:
-        if self.broadcast or self._format in ("mpegvideo", "ivf"):
-            return None  # Guessed from the bit rate or from the last timestamp, which may jump.
+        if self._format in ("mpegvideo", "ivf") or stream.frames == _AVI_UNKNOWN_LENGTH:
+            return None  # libav guesses these from the bit rate, or from a field of no fixed unit.
+        if self.broadcast and self.small:
+            return None  # The last timestamp misleads if the clock jumps; counting is better.
         if stream.duration and stream.duration > 0:
             return stream.duration * self._unit
         # Matroska gives the time at which a track or the file ends.

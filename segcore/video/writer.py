@@ -1,10 +1,10 @@
-"""Encoding pictures at their own times, and joining encoded parts. Equal input gives equal files."""
+"""Encoding pictures at their own times, and joining parts. Equal input gives equal files."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -21,7 +21,7 @@ from av.video.stream import VideoStream
 from segcore.arrays import Bytes, Ints
 from segcore.video.container import ratio
 from segcore.video.picture import Size
-from segcore.video.sound import Sound, SoundTrack
+from segcore.video.sound import Sound, sound_track
 from segcore.video.yuv import paint_table, painted_yuv, rgb_yuv
 
 __all__ = ["Encoder", "Kind", "Sound", "join", "paint_table"]
@@ -39,7 +39,7 @@ class _Recipe:
     codec: str
     layout: str
     options: Mapping[str, str]
-    sound: str | None = None
+    sound: str = ""
 
     @property
     def unit(self) -> Fraction:
@@ -89,7 +89,7 @@ class Encoder:
         with ExitStack() as stack:
             output = stack.enter_context(_output(path, recipe))
             self._stream = _add_stream(output, recipe, size, rate)
-            self._muxer = stack.enter_context(closing(_Muxer(output, recipe, sound)))
+            self._add = stack.enter_context(_muxer(output, recipe, sound))
             stack.push(self._flush)
             self._resources = stack.pop_all()
 
@@ -109,7 +109,7 @@ class Encoder:
     def paint(
         self, labels: Ints, table: Bytes, time: Fraction | float, duration: Fraction | float
     ) -> None:
-        """Add an h264 frame of flat colours, by id, from a `paint_table`: no RGB picture is made."""
+        """Add an h264 frame of flat colours by id, from a `paint_table`, with no RGB between."""
         self._check(labels)
         frame = VideoFrame.from_numpy_buffer(painted_yuv(labels, table), "yuv420p")
         self._encode(frame, time, duration)
@@ -149,12 +149,11 @@ class Encoder:
         for packet in packets:
             assert packet.pts is not None
             packet.duration = self._lengths.pop(packet.pts)
-            self._muxer.add(packet)
+            self._add(packet)
 
     def _flush(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:
             self._mux(self._stream.encode(None))
-            self._muxer.finish()
 
 
 def join(
@@ -173,36 +172,28 @@ def join(
         with av.open(parts[0].absolute()) as first:
             target = output.add_stream_from_template(first.streams.video[0], opaque=True)
         target.codec_context.framerate = _nominal(rate)
-        with closing(_Muxer(output, recipe, sound)) as muxer:
+        with _muxer(output, recipe, sound) as add:
             for part in parts:
                 with av.open(part.absolute()) as container:
                     for packet in container.demux(container.streams.video[0]):
                         if packet.size:
                             packet.stream = target
-                            muxer.add(packet)
-            muxer.finish()
+                            add(packet)
 
 
-class _Muxer:
-    """Writes video packets, each with the sound that plays during it."""
+@contextmanager
+def _muxer(
+    output: OutputContainer, recipe: _Recipe, sound: Sound | None
+) -> Iterator[Callable[[Packet[VideoStream]], None]]:
+    """Gives a function that writes a video packet with the sound that plays during it."""
+    with sound_track(sound if recipe.sound else None, output, recipe.sound) as advance:
 
-    def __init__(self, output: OutputContainer, recipe: _Recipe, sound: Sound | None) -> None:
-        self._output = output
-        self._sound = SoundTrack(sound, output, recipe.sound) if sound and recipe.sound else None
+        def add(packet: Packet[VideoStream]) -> None:
+            end = ((packet.pts or 0) + (packet.duration or 0)) * ratio(packet.time_base)
+            output.mux(packet)
+            advance(end)
 
-    def add(self, packet: Packet[VideoStream]) -> None:
-        end = ((packet.pts or 0) + (packet.duration or 0)) * ratio(packet.time_base)
-        self._output.mux(packet)
-        if self._sound:
-            self._sound.advance(end)
-
-    def finish(self) -> None:
-        if self._sound:
-            self._sound.finish()
-
-    def close(self) -> None:
-        if self._sound:
-            self._sound.close()
+        yield add
 
 
 @contextmanager
@@ -223,7 +214,9 @@ def _output(path: Path, recipe: _Recipe) -> Iterator[OutputContainer]:
 def _add_stream(
     output: OutputContainer, recipe: _Recipe, size: Size, rate: Fraction | float
 ) -> VideoStream:
-    stream = output.add_stream(recipe.codec, _nominal(rate), time_base=recipe.unit)
+    # The quicker of FFmpeg's two ProRes encoders takes no odd width.
+    codec = "prores_ks" if recipe.codec == "prores_aw" and size[0] % 2 else recipe.codec
+    stream = output.add_stream(codec, _nominal(rate), time_base=recipe.unit)
     assert isinstance(stream, VideoStream)
     context = stream.codec_context
     even = recipe.codec == "libx264"

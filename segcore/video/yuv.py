@@ -15,7 +15,7 @@ _OFFSETS = np.array([16, 128, 128])
 
 def paint_table(colours: Bytes) -> Bytes:
     """(N, 3) RGB colours by id, as the (N, 3) YCbCr table that `painted_yuv` takes."""
-    return np.rint(colours @ _FROM_RGB.T / 65536 + _OFFSETS).astype(np.uint8)
+    return np.asarray(np.rint(colours @ _FROM_RGB.T / 65536 + _OFFSETS), np.uint8)
 
 
 def painted_yuv(labels: Ints, table: Bytes) -> Bytes:

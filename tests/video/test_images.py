@@ -1,0 +1,164 @@
+"""Stills, and folders and zips of numbered images."""
+
+import io
+import struct
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from segcore.errors import VideoError
+from segcore.video.probe import Limits, probe
+from segcore.video.reader import VideoReader
+from tests.video.footage import milliseconds, numbered, numbers, read, texture
+
+
+def saved(picture, kind="PNG", **options):
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, kind, **options)
+    return file.getvalue()
+
+
+def packed(tmp_path, holder, files):
+    path = tmp_path / "upload"
+    if holder == "zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        return path
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content)
+    return path
+
+
+def refusal(path, **settings):
+    with pytest.raises(VideoError) as caught:
+        read(path, **settings)
+    return caught.value
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "TIFF", "BMP", "PPM", "JPEG2000", "AVIF"])
+def test_a_still_is_a_video_of_one_frame(tmp_path, kind):
+    picture = texture(2, (95, 63), grain=30)
+    (tmp_path / "clip.mp4").write_bytes(saved(picture, kind, quality=95))
+    (frame,) = read(tmp_path / "clip.mp4")
+    assert np.abs(frame.rgb().astype(int) - picture).mean() < 4
+    assert frame.time == 0 < frame.duration
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation(tmp_path, kind, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    (tmp_path / "photo").write_bytes(saved(texture(3, grain=20), kind, exif=exif, quality=95))
+    with Image.open(tmp_path / "photo") as image:
+        upright = np.array(ImageOps.exif_transpose(image))
+    assert np.abs(read(tmp_path / "photo")[0].rgb().astype(int) - upright).mean() < 4
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA", "I;16", "CMYK"])
+def test_colour_modes_of_images(tmp_path, mode):
+    image = Image.fromarray(texture(4, grain=20)).convert("L" if mode == "I;16" else mode)
+    stored = Image.fromarray(np.array(image) * np.uint16(257)) if mode == "I;16" else image
+    stored.save(tmp_path / "photo", "JPEG" if mode == "CMYK" else "PNG", quality=95)
+    (frame,) = read(tmp_path / "photo")
+    assert np.abs(frame.rgb().astype(int) - np.array(image.convert("RGB"))).mean() < 3
+    assert frame.opaque() is None or frame.opaque().all()
+
+
+@pytest.mark.parametrize("kind", ["PNG", "GIF"])
+def test_a_transparent_palette_entry(tmp_path, kind):
+    image = Image.fromarray(np.eye(8, dtype=np.uint8), "P")
+    image.putpalette([255, 0, 0, 0, 255, 0])
+    image.save(tmp_path / "photo", kind, transparency=1)
+    assert np.array_equal(read(tmp_path / "photo")[0].opaque(), np.eye(8) == 0)
+
+
+def test_what_cameras_add_to_a_photograph_is_ignored(tmp_path):
+    preview = Image.fromarray(numbered(9))
+    several = saved(numbered(5), "MPO", save_all=True, append_images=[preview])
+    odd_exif = saved(
+        numbered(5), "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0\xff\xff" + bytes(range(99))
+    )
+    for content in (several, odd_exif, saved(numbered(5), "JPEG", progressive=True) + b"trailer"):
+        (tmp_path / "photo").write_bytes(content)
+        assert numbers(read(tmp_path / "photo")) == [5]
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "BMP"])
+def test_a_truncated_still_is_refused(tmp_path, kind):
+    content = saved(texture(5), kind)
+    (tmp_path / "photo").write_bytes(content[: 2 * len(content) // 3])
+    assert refusal(tmp_path / "photo").code == "damaged"
+
+
+@pytest.mark.parametrize("holder", ["folder", "zip"])
+@pytest.mark.parametrize("inside", ["", "Clip 2 – コピー/"])
+def test_a_sequence_as_people_pack_it(tmp_path, holder, inside):
+    files = {f"{inside}shot_{n}.png": saved(numbered(n)) for n in (10, 9, 1, 100)}
+    files[f"{inside}Shot_02.JPG"] = saved(numbered(2, (192, 128)), "JPEG")
+    files[f"{inside}cover.jpg"] = saved(numbered(200), "JPEG")
+    for litter in ("Thumbs.db", ".DS_Store", "._shot_1.png", "notes 1.txt"):
+        files[inside + litter] = files[f"__MACOSX/{inside}._{litter}"] = b"litter"
+    path = packed(tmp_path, holder, files)
+    frames = read(path)
+    assert numbers(frames) == [1, 2, 9, 10, 100]
+    assert milliseconds(frames) == [0, 40, 80, 120, 160]
+    assert {frame.rgb().shape for frame in frames} == {(64, 96, 3)}
+    assert probe(path).frames == 5
+    assert numbers(read(path, 1, start=0.08)) == [10, 100]
+    with VideoReader(path) as reader:
+        assert numbers([reader.frame_at(3, 0.12)]) == [10]
+
+
+@pytest.mark.parametrize("holder", ["folder", "zip"])
+@pytest.mark.parametrize(
+    ("names", "code", "words"),
+    [
+        (["film.mp4"], "not_a_video", "no images"),
+        (["left/1.png", "right/1.png"], "bad_archive", "'left' and 'right'"),
+        (["1.png", "2.png", "broken 3.png"], "damaged", "at 0.08 s: the image 'broken 3.png'"),
+    ],
+)
+def test_unusable_sequences_name_the_cause(tmp_path, holder, names, code, words):
+    content = saved(numbered(1))
+    files = {name: content[:500] if "broken" in name else content for name in names}
+    error = refusal(packed(tmp_path, holder, files))
+    assert (error.code, words in error.message) == (code, True)
+
+
+def test_a_truncated_zip_is_refused(tmp_path):
+    path = packed(tmp_path, "zip", {f"{n}.png": saved(numbered(n)) for n in range(3)})
+    path.write_bytes(path.read_bytes()[:-100])
+    assert refusal(path).code == "damaged"
+
+
+def test_zip_bombs_are_refused_unopened(tmp_path):
+    picture = saved(numbered(1))
+    padded = packed(tmp_path, "zip", {"1.png": picture, "2.png": picture + bytes(20 << 20)})
+    assert "zip bomb" in refusal(padded).message
+
+    def claiming(packed_size, size):
+        content = bytearray(packed(tmp_path, "zip", {"1.png": picture}).read_bytes())
+        struct.pack_into("<II", content, content.rindex(b"PK\1\2") + 20, packed_size, size)
+        (tmp_path / "upload").write_bytes(content)
+        return refusal(tmp_path / "upload")
+
+    assert "limit" in claiming(100, 2**31).message
+    assert "overlap" in claiming(10**6, 100).message
+
+
+def test_flat_uncompressed_images_are_no_bomb(tmp_path):
+    black = saved(np.zeros((1080, 1920, 3), np.uint8), "BMP")
+    assert len(read(packed(tmp_path, "zip", {"1.bmp": black, "2.bmp": black}))) == 2
+
+
+@pytest.mark.parametrize("side", [200, 3000])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_any_image_past_the_pixel_limit_is_refused(tmp_path, side, kind):
+    large = saved(np.zeros((side, side), np.uint8), kind)
+    path = packed(tmp_path, "folder", {"1.png": saved(numbered(1)), "2.png": large})
+    assert refusal(path, limits=Limits(max_pixels=10_000)).code == "too_many_pixels"

@@ -1,0 +1,232 @@
+"""Containers, timestamps and the choice of frames."""
+
+import io
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from segcore.errors import VideoError
+from segcore.video import track
+from segcore.video.probe import probe
+from segcore.video.reader import VideoReader
+from tests.video.footage import (
+    CONTAINERS,
+    SIZE,
+    milliseconds,
+    number_of,
+    numbered,
+    numbers,
+    read,
+    remux,
+    write,
+)
+
+
+def facts(frames):
+    return [
+        (f.index, f.source_index, f.time, f.duration, f.source_time, f.rgb().tobytes())
+        for f in frames
+    ]
+
+
+def steady(count):
+    return list(range(0, 40 * count, 40))
+
+
+@pytest.mark.parametrize("kind", CONTAINERS)
+def test_every_container_is_read_whatever_its_name(tmp_path, kind):
+    path = write(tmp_path / "clip", 30, kind, beep=0.5).rename(tmp_path / "it's \"ひ%d\n:.jpg")
+    info = probe(path)
+    assert (info.width, info.height, info.frame_rate) == (*SIZE, 25)
+    assert info.frames == pytest.approx(30, abs=2)
+    assert info.duration == pytest.approx(1.2, abs=0.1)
+    assert info.has_audio == (CONTAINERS[kind][3] is not None)
+    frames = read(path)
+    assert numbers(frames) == list(range(30))
+    assert milliseconds(frames) == steady(30)
+    assert facts(read(path, threads=3)) == facts(frames)
+    for first in (1, 10, 11, 29, 30):
+        assert facts(read(path, first)) == facts(frames[first:])
+    with VideoReader(io.BytesIO(path.read_bytes())) as reader:
+        for frame in frames[::-7]:
+            alone = reader.frame_at(frame.source_index, float(frame.source_time))
+            assert np.array_equal(alone.rgb(), frame.rgb())
+
+
+class Pipe:
+    def __init__(self):
+        self.content = b""
+
+    def write(self, chunk):
+        self.content += chunk
+
+
+@pytest.mark.parametrize("kind", ["webm", "mkv", "avi", "flv", "wmv", "mxf", "ivf", "mp4"])
+def test_a_live_recording_that_states_no_length_is_whole(tmp_path, kind):
+    pipe = Pipe()
+    fragments = {"movflags": "frag_keyframe+empty_moov"} if kind == "mp4" else None
+    write(pipe, 30, kind, muxer_options=fragments)
+    (tmp_path / "live").write_bytes(pipe.content)
+    with VideoReader(tmp_path / "live") as reader:
+        assert reader.frames_total == pytest.approx(30, abs=2)
+        assert numbers(reader.frames()) == list(range(30))
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "ts"])
+def test_variable_rate_and_a_late_start(tmp_path, kind):
+    times = [0, 10, 50, 2050, 2060, 2100, 2500, 2540]
+    frames = read(write(tmp_path / "clip", 8, kind, times=times, offset=100))
+    assert milliseconds(frames) == times
+    assert [round(frame.duration * 1000) for frame in frames[:-1]] == np.diff(times).tolist()
+
+
+def retimed(tmp_path, times):
+    def change(packets):
+        for packet, time in zip(packets, times, strict=True):
+            packet.pts = packet.dts = time
+        return packets
+
+    return remux(write(tmp_path / "a", len(times), "webm"), tmp_path / "b", "webm", change)
+
+
+def test_repeated_timestamps_are_parted_without_shifting_the_rest(tmp_path):
+    path = retimed(tmp_path, [0, 300, 300, 300, 340, 380, 380, 420])
+    frames = read(path)
+    assert numbers(frames) == list(range(8))
+    assert milliseconds(frames) == [0, 300, 301, 302, 340, 380, 381, 420]
+    with VideoReader(path) as reader:
+        alone = [reader.frame_at(frame.source_index, frame.source_time) for frame in frames]
+    assert numbers(alone) == list(range(8))
+
+
+def test_a_clock_that_never_moves_gives_way_to_the_frame_rate(tmp_path):
+    assert milliseconds(read(retimed(tmp_path, [0] * 12))) == steady(12)
+
+
+@pytest.mark.parametrize("kind", ["h264", "hevc"])
+def test_a_raw_stream_keeps_the_rate_in_its_headers(tmp_path, kind):
+    assert milliseconds(read(write(tmp_path / "clip", 6, kind, rate=50))) == list(range(0, 120, 20))
+
+
+def test_an_edit_list_hides_the_frames_before_it(tmp_path):
+    def start_at_frame_4(packets):
+        shift = round(Fraction(4, 25) / Fraction(str(packets[0].time_base)))
+        for packet in packets:
+            packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
+        return packets
+
+    path = remux(write(tmp_path / "a"), tmp_path / "b", "mp4", start_at_frame_4)
+    frames = read(path)
+    assert numbers(frames) == list(range(4, 30))
+    assert milliseconds(frames) == steady(26)
+    assert probe(path).frames == 26
+    assert facts(read(path, 19)) == facts(frames[19:])
+
+
+@pytest.mark.parametrize("muxer", ["mpegts", "matroska", "mp4"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kind": "mp4"},
+        {
+            "kind": "mp4",
+            "options": {"x264-params": "open-gop=1:b-adapt=0:keyint=11:repeat-headers=1"},
+        },
+        {"kind": "hevc.mp4"},
+        {"kind": "mp4", "codec": "mpeg2video"},
+    ],
+    ids=["closed", "open-h264", "open-hevc", "open-mpeg2"],
+)
+def test_a_start_between_key_frames_begins_at_the_next(tmp_path, settings, muxer):
+    source = write(tmp_path / "a", 40, **settings)
+    path = remux(source, tmp_path / "b", muxer, lambda packets: packets[3:])
+    frames = read(path)
+    found = numbers(frames)
+    assert 10 <= found[0] <= 12
+    assert found == list(range(found[0], 40))
+    assert milliseconds(frames) == steady(len(frames))
+    for first in range(8, 24, 3):
+        assert facts(read(path, first)) == facts(frames[first:])
+
+
+@pytest.mark.parametrize("offset", [0, 5000])
+@pytest.mark.parametrize("kind", ["ts", "mpg"])
+def test_broadcast_files_joined_end_to_end_play_on(tmp_path, kind, offset):
+    later = [numbered(number) for number in range(33, 66)]
+    halves = write(tmp_path / "a", 33, kind), write(tmp_path / "b", later, kind, offset=offset)
+    (tmp_path / "both").write_bytes(b"".join(half.read_bytes() for half in halves))
+    frames = read(tmp_path / "both")
+    assert numbers(frames) == list(range(66))
+    assert milliseconds(frames) == steady(66)
+    assert facts(read(tmp_path / "both", 50)) == facts(frames[50:])
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "avi"])
+@pytest.mark.parametrize("rate", [30, Fraction(30000, 1001)])
+def test_start_and_end_are_exact_to_the_frame(tmp_path, kind, rate):
+    path = write(tmp_path / "clip", 40, kind, rate=rate)
+    for first, stop in [(0, 1), (1, 2), (10, 20), (13, 29), (38, 40)]:
+        with VideoReader(path, start=float(first / rate), end=float(stop / rate)) as reader:
+            frames = list(reader.frames())
+            assert reader.frames_total == stop - first
+        assert numbers(frames) == [f.source_index for f in frames] == list(range(first, stop))
+        assert frames[0].time == 0
+        assert float(frames[0].source_time) == pytest.approx(first / rate, abs=0.001)
+    assert numbers(read(path, start=float(10.5 / rate), end=float(12.5 / rate))) == [11, 12]
+
+
+def test_a_span_without_frames_is_refused(tmp_path):
+    with pytest.raises(VideoError, match=r"lasts 1\.20 s") as caught:
+        read(write(tmp_path / "clip"), start=5)
+    assert caught.value.code == "empty_range"
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv"])
+def test_max_fps_thins_the_frames_and_keeps_the_length(tmp_path, kind):
+    path = write(tmp_path / "clip", 60, kind, rate=30)
+    frames = read(path, start=0.5, max_fps=10)
+    assert numbers(frames) == [frame.source_index for frame in frames] == list(range(15, 60, 3))
+    assert float(sum(frame.duration for frame in frames)) == pytest.approx(1.5, abs=0.002)
+    assert facts(read(path, 9, start=0.5, max_fps=10)) == facts(frames[9:])
+    assert len(read(path, max_fps=30)) == len(read(path, max_fps=100)) == 60
+    assert len(read(path, max_fps=12)) == 24
+
+
+def test_late_frames_are_reached_without_decoding_the_early_ones(tmp_path, monkeypatch):
+    decoded = []
+
+    def counting(*arguments, decode=track.decode):
+        for frame in decode(*arguments):
+            decoded.append(frame.pts)
+            yield frame
+
+    with VideoReader(write(tmp_path / "clip", 200)) as reader:
+        monkeypatch.setattr(track, "decode", counting)
+        assert numbers(reader.frames(195)) == list(range(195, 200))
+        assert number_of(reader.frame_at(104, 104 / 25).rgb()) == 104
+    assert len(decoded) == 10 + 5
+
+
+def test_the_video_is_found_among_art_data_and_foreign_tags(tmp_path):
+    source = write(tmp_path / "a")
+    cover = write(tmp_path / "cover", [numbered(99, (320, 320))], "mjpeg")
+    with av.open(source) as container, av.open(tmp_path / "b", "w", "matroska") as output:
+        output.metadata["title"] = "caf?????"
+        output.add_attachment("cover.jpg", "image/jpeg", cover.read_bytes())
+        target = output.add_stream_from_template(container.streams.video[0], opaque=True)
+        for packet in container.demux():
+            if packet.size:
+                packet.stream = target
+                output.mux(packet)
+    (tmp_path / "b").write_bytes((tmp_path / "b").read_bytes().replace(b"?????", b"\xe9" * 5))
+    assert numbers(read(tmp_path / "b")) == list(range(30))
+    timed = write(tmp_path / "c", 5, "mov", prepare=with_timecode)
+    with av.open(timed) as container:
+        assert container.streams.data
+    assert numbers(read(timed)) == list(range(5))
+
+
+def with_timecode(stream):
+    stream.metadata["timecode"] = "01:00:00:00"
