@@ -1,0 +1,57 @@
+# Needs only Python 3.11 or later, git and make. Everything is installed inside this folder.
+PYTHON ?= python3
+BIN := .venv/bin
+UV_LOCK := $(BIN)/uv pip compile pyproject.toml --system-certs --quiet --universal \
+	--python-version 3.11 --generate-hashes --no-header --no-annotate
+export VIDEO
+
+.PHONY: demo serve test lint wheel-check openapi lock secrets install install-dev tools
+
+demo: install  ## Segment a sample, or VIDEO=path, through the HTTP service.
+	@$(BIN)/python scripts/demo.py
+
+serve: install  ## Keep the service running on http://127.0.0.1:8000.
+	@exec $(BIN)/segcore serve
+
+test: tools  ## Run the tests. ARGS goes to pytest.
+	$(BIN)/python scripts/tools.py browser
+	$(BIN)/python -c "from segcore.warm import warm_up; warm_up()"
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: install-dev  ## Build the wheel and try it in a clean environment.
+	$(BIN)/python scripts/check_wheel.py
+
+openapi: install
+	$(BIN)/python -m app.api.openapi > openapi/openapi.json.new
+	mv openapi/openapi.json.new openapi/openapi.json
+
+lock: install-dev  ## Lock what pyproject.toml asks for. ARGS=--upgrade moves every version on.
+	$(UV_LOCK) --group dev $(ARGS) -o requirements/dev.txt
+	$(UV_LOCK) --constraints requirements/dev.txt -o requirements/runtime.txt
+
+secrets:  ## Write fresh secrets for docker-compose.yml to .env.
+	@$(PYTHON) scripts/write_secrets.py .env
+
+install: .venv/.runtime
+install-dev: .venv/.dev
+tools: .tools/.installed
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "segcore needs Python 3.11 or later: set PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime .venv/.dev: .venv/.%: requirements/%.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing the locked dependencies into .venv"
+	$(BIN)/pip install --quiet --require-hashes --no-deps -r $<
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+.tools/.installed: scripts/tools.py .venv/.dev
+	$(BIN)/python scripts/tools.py servers
+	@touch $@

@@ -1,0 +1,1 @@
+"""What the routes stand on: access, errors, request bodies and the application itself."""

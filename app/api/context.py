@@ -1,0 +1,50 @@
+"""What routes are given."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from celery import Celery
+from fastapi import Depends, Path, Query, Request
+
+from app.api.readers import Readers
+from worker.backend import Backend
+from worker.jobs.queue import positions
+from worker.jobs.records import JobRecord, owned
+from worker.jobs.views import Job
+
+
+@dataclass(frozen=True)
+class Context:
+    """The process's resources, as one request's tenant sees them."""
+
+    tenant: str
+    backend: Backend
+    readers: Readers
+    celery: Celery
+    closing: threading.Event
+
+    def job(self, id: str) -> JobRecord:
+        return owned(self.backend.db, JobRecord, self.tenant, id)
+
+    def views(self, jobs: Sequence[JobRecord]) -> list[Job]:
+        places = positions(self.backend.db, jobs)
+        return [job.view(place) for job, place in zip(jobs, places, strict=True)]
+
+    def view(self, job: JobRecord) -> Job:
+        return self.views([job])[0]
+
+
+async def _context(request: Request) -> Context:
+    state = request.app.state
+    return Context(request.state.tenant, state.backend, state.readers, state.celery, state.closing)
+
+
+Ctx = Annotated[Context, Depends(_context)]
+Id = Annotated[str, Path(max_length=200)]
+Limit = Annotated[int, Query(ge=1, le=200)]
+Cursor = Annotated[
+    str | None,
+    Query(pattern=r"^[A-Za-z0-9_.~-]{1,200}$", description="The last page's `next_cursor`."),
+]

@@ -1,0 +1,115 @@
+"""Every error becomes a problem document (RFC 9457) here."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.inputs import describe
+from segcore.errors import SegcoreError
+from worker.errors import Conflict, NotFound, QueueFull, TooLarge, Unavailable, is_disk_full
+from worker.jobs.views import Model
+
+logger = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES = {NotFound: 404, Conflict: 409, TooLarge: 413, QueueFull: 429}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "10"},
+    503: {"Retry-After": "2"},
+}
+_MEANINGS = {
+    400: "The request is malformed or broke off.",
+    401: "The API key or the link's token is missing, wrong or expired.",
+    403: "The service has no keys, and the request came from a foreign host or origin.",
+    404: "There is no such thing for this tenant.",
+    408: "The upload stalled.",
+    409: "The request does not suit the present state.",
+    413: "The body is past the limit on size.",
+    415: "The body is of the wrong media type.",
+    416: "The range lies outside the file.",
+    422: "A value or the video is not acceptable.",
+    429: "The tenant's queue is full. See Retry-After.",
+    503: "A store is unavailable. See Retry-After.",
+    507: "The service's disk is full.",
+}
+
+
+class Problem(Model):
+    """An error, as in RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    """Stable, for programs."""
+    detail: str
+    """Names the cause, for people."""
+    message: str
+    """The same as `detail`, so that one handler serves problems and a job's `error`."""
+
+
+class Refusal(HTTPException):
+    """An error that belongs to HTTP itself, and not to jobs or videos."""
+
+    def __init__(
+        self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(status, message, headers)
+        self.code = code
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """OpenAPI responses for the problems that a route can answer with."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+
+
+def respond(error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return _problem(error.status_code, error.code, error.detail, error.headers)
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            return _problem(error.status_code, code, error.detail, error.headers)
+        case SegcoreError():
+            return _problem(_STATUSES.get(type(error), 422), error.code, error.message)
+        case RequestValidationError() | ValidationError():
+            return _problem(422, "invalid_parameters", describe(error.errors()))
+        case ClientDisconnect():
+            return _problem(400, "incomplete_upload", "The upload broke off.")
+        case Unavailable():
+            return _problem(503, "unavailable", f"{error} Try again shortly.")
+        case _ if is_disk_full(error):
+            return _problem(507, "disk_full", "The service's disk is full. Nothing was stored.")
+    logger.error("request failed", exc_info=error)
+    return _problem(500, "internal_error", "The service met a fault. Its log has the details.")
+
+
+def install(app: FastAPI) -> None:
+    """Replace FastAPI's own two handlers. All other exceptions reach the gate."""
+
+    async def handle(request: Request, error: Exception) -> Response:
+        return respond(error)
+
+    app.add_exception_handler(HTTPException, handle)
+    app.add_exception_handler(RequestValidationError, handle)
+
+
+def _problem(
+    status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    message = message.encode(errors="replace").decode()  # It may quote half a surrogate pair.
+    title = HTTPStatus(status).phrase
+    problem = Problem(
+        type="about:blank", title=title, status=status, code=code, detail=message, message=message
+    )
+    return Response(problem.model_dump_json(), status, headers or _HEADERS.get(status), MEDIA_TYPE)

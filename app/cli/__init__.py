@@ -1,0 +1,60 @@
+"""The `segcore` command. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from app.cli import evaluate, export, segment, service, submit
+from segcore.errors import SegcoreError
+from segcore.version import __version__
+
+cli = typer.Typer(
+    help="Split a video into regions that keep their identity and outline over time.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    segment.segment,
+    export.export,
+    evaluate.evaluate,
+    service.serve,
+    service.worker,
+    submit.submit,
+    service.rebuild,
+):
+    cli.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"segcore {__version__}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    logging.basicConfig(format="%(message)s")
+
+
+def main() -> None:
+    """Run a command. Bad input ends it with one line that names the cause."""
+    try:
+        cli(prog_name="segcore")
+    except (SegcoreError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except ValueError as error:
+        from pydantic import ValidationError
+
+        from app.inputs import describe
+
+        if not isinstance(error, ValidationError):
+            raise
+        sys.exit(f"error: {describe(error.errors())}")

@@ -1,0 +1,80 @@
+"""What one process of the service works with: settings, both stores, and scratch space."""
+
+import fcntl
+import os
+import shutil
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from pydantic import BaseModel
+
+from worker.settings import WorkerSettings
+from worker.stores.database import Database
+from worker.stores.folder import FolderObjectStore
+from worker.stores.job_store import JobStore
+from worker.stores.object_store import ObjectStore
+from worker.stores.sqlite import SqliteJobStore
+
+
+class Backend:
+    def __init__(self, settings: WorkerSettings) -> None:
+        self.settings = settings
+        self._scratch = _claim_scratch(settings.data_dir.resolve() / "scratch")
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+        self.db = Database(_job_store(settings))
+        self.objects = open_object_store(settings)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty folder that is removed afterwards, or by the next process if we are killed."""
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+
+    def put_json(self, key: str, value: BaseModel) -> None:
+        with self.scratch() as folder:
+            (folder / "json").write_text(value.model_dump_json(), encoding="utf-8")
+            self.objects.put(key, folder / "json")
+
+
+def open_object_store(settings: WorkerSettings) -> ObjectStore:
+    if settings.s3_bucket is None:
+        return FolderObjectStore(settings.data_dir.resolve() / "objects")
+    from worker.stores.s3 import S3ObjectStore  # boto3 takes a quarter of a second to import.
+
+    return S3ObjectStore(
+        settings.s3_bucket, settings.s3_endpoint_url, settings.s3_public_endpoint_url
+    )
+
+
+def _job_store(settings: WorkerSettings) -> JobStore:
+    if settings.redis_url is None:
+        return SqliteJobStore(settings.data_dir.resolve() / "jobs.sqlite")
+    from worker.stores.redis import RedisJobStore
+
+    return RedisJobStore(settings.redis_url.get_secret_value())
+
+
+def _claim_scratch(root: Path) -> Path:
+    """Make a folder that stays locked while this process lives, and remove those of the dead."""
+    root.mkdir(parents=True, exist_ok=True)
+    with _locked(root, fcntl.LOCK_EX):
+        for folder in root.iterdir():
+            with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                shutil.rmtree(folder)
+        own = Path(mkdtemp(dir=root))
+        fcntl.flock(os.open(own, os.O_RDONLY), fcntl.LOCK_EX)
+    return own
+
+
+@contextmanager
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Running jobs: the Celery worker, its attempts, and the processes that do the computing."""

@@ -1,0 +1,56 @@
+"""Settings that the API and the workers share. Each is read from SEGCORE_<NAME>."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from segcore.video.facts import Limits
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+CommaSeparated = BeforeValidator(_split)
+_LIMITS = Limits()
+
+
+class WorkerSettings(BaseSettings):
+    """With nothing set, everything is kept under the data folder."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SEGCORE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Path("segcore-data")
+    redis_url: SecretStr | None = None
+    s3_bucket: str | None = None
+    s3_endpoint_url: str | None = None
+    s3_public_endpoint_url: str | None = None
+    secret: SecretStr | None = Field(None, min_length=16)
+
+    max_upload_bytes: PositiveInt = 64 * 2**30
+    max_pixels: PositiveInt | None = _LIMITS.max_pixels
+    max_video_seconds: PositiveFloat | None = _LIMITS.max_seconds
+    max_queued_jobs: PositiveInt = 1000
+    max_run_seconds: PositiveFloat = 72 * 3600
+    max_job_memory_bytes: PositiveInt = 8 * 2**30
+    retention_seconds: PositiveFloat | None = None
+
+    threads: PositiveInt | None = None
+    short_job_frames: float = Field(900, ge=0)
+    lease_seconds: PositiveFloat = 20
+    checkpoint_seconds: PositiveFloat = 15
+    stall_seconds: PositiveFloat = 900
+    drain_seconds: PositiveFloat = 20
+
+    webhook_allow: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = []
+    webhook_retry_seconds: PositiveFloat = 5
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(max_pixels=self.max_pixels, max_seconds=self.max_video_seconds)

@@ -1,0 +1,123 @@
+"""The object store in a local folder."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+from worker.errors import Unavailable
+from worker.stores.object_store import missing
+
+
+class FolderObjectStore:
+    """Names that start with a dot are unfinished files and uploads."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def ping(self) -> None:
+        with suppress(OSError):
+            self._root.mkdir(parents=True, exist_ok=True)
+        if not os.access(self._root, os.W_OK | os.X_OK):
+            raise Unavailable("object store")
+
+    def put(self, key: str, path: Path) -> None:
+        target = self._root / key
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with _atomically(target) as draft:
+            _link_or_copy(path, draft)
+
+    def fetch(self, key: str, path: Path) -> None:
+        with _found():
+            _link_or_copy(self._root / key, path)
+
+    def open(self, key: str) -> BinaryIO:
+        with _found():
+            return (self._root / key).open("rb")
+
+    def locate(self, key: str, headers: dict[str, str], seconds: int) -> Path:
+        if not (self._root / key).is_file():
+            raise missing()
+        return self._root / key
+
+    def keys(self, prefix: str) -> Iterator[str]:
+        for path in sorted((self._root / prefix).rglob("*")):
+            key = path.relative_to(self._root).as_posix()
+            if path.is_file() and "/." not in key:
+                yield key
+
+    def delete(self, key: str) -> None:
+        (self._root / key).unlink(missing_ok=True)
+
+    def delete_all(self, prefix: str) -> bool:
+        existed = (self._root / prefix).exists()
+        # A writer may be adding files meanwhile. The prefix's tombstone brings us back.
+        shutil.rmtree(self._root / prefix, ignore_errors=True)
+        return existed
+
+    def begin_upload(self, key: str) -> str:
+        upload = uuid4().hex
+        self._parts(key, upload).mkdir(parents=True)
+        return upload
+
+    def part_url(self, key: str, upload: str, number: int, size: int, seconds: int) -> None:
+        return None
+
+    def put_part(self, key: str, upload: str, number: int, path: Path) -> None:
+        with _found(), _atomically(self._parts(key, upload) / str(number)) as draft:
+            _link_or_copy(path, draft)
+
+    def part_sizes(self, key: str, upload: str) -> dict[int, int]:
+        with _found():
+            parts = [part for part in self._parts(key, upload).iterdir() if part.name.isdigit()]
+            return {int(part.name): part.stat().st_size for part in parts}
+
+    def finish_upload(self, key: str, upload: str) -> None:
+        parts = self._parts(key, upload)
+        with _found(), _atomically(self._root / key) as draft, draft.open("wb") as whole:
+            for number in sorted(self.part_sizes(key, upload)):
+                with (parts / str(number)).open("rb") as part:
+                    shutil.copyfileobj(part, whole, 2**20)
+        shutil.rmtree(parts, ignore_errors=True)
+
+    def _parts(self, key: str, upload: str) -> Path:
+        return (self._root / key).with_name(f".{upload}")
+
+
+@contextmanager
+def _atomically(target: Path) -> Iterator[Path]:
+    """Yield a path to write, which then becomes `target`, durably."""
+    draft = target.with_name(f".{uuid4().hex}")
+    try:
+        yield draft
+        _sync(draft)
+        draft.replace(target)
+        _sync(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # Another file system, or one without links.
+        shutil.copyfile(source, target)
+
+
+@contextmanager
+def _found() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise missing() from None

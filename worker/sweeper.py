@@ -1,0 +1,100 @@
+"""The chores that time brings on. Every API process and worker does them; any one is enough."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+
+from worker import webhooks
+from worker.backend import Backend
+from worker.errors import Conflict, Unavailable
+from worker.jobs import deletion, machine
+from worker.jobs.records import Idempotency, JobRecord, Presence, Timed, VideoRecord
+from worker.periodic import repeat
+from worker.stores.database import Transaction, id_of, now, stamp
+
+logger = logging.getLogger(__name__)
+
+_WEBHOOK_SENDERS = 4
+
+
+class Sweeper:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._leases_seen: dict[str, float] = {}
+        self._storage_ready = False
+
+    def start(self, until: threading.Event) -> None:
+        """Each chore has a thread, so that a slow store or receiver holds up no other."""
+        pause = min(1.0, self._backend.settings.lease_seconds / 4)
+        webhooks = [self.send_webhooks] * _WEBHOOK_SENDERS
+        for chore in (self.expire_leases, self.expire_records, self.empty_tombs, *webhooks):
+            repeat(chore, pause, until)
+
+    def expire_leases(self) -> None:
+        """A lease runs out when we have watched it stand still for its whole term.
+
+        So machines need not agree on the time, and an outage, in which nobody could renew, starts
+        every term afresh.
+        """
+        try:
+            leases = self._backend.db.store.scan("leases")
+        except Unavailable:
+            self._leases_seen = {}
+            raise
+        clock = time.monotonic()
+        self._leases_seen = {lease: self._leases_seen.get(lease, clock) for lease in leases}
+        for lease, since in self._leases_seen.items():
+            if clock - since > self._backend.settings.lease_seconds:
+                machine.expire_lease(self._backend.db, lease)
+
+    def expire_records(self) -> None:
+        """Delete what a caller's `expires_at` or the operator's retention time says to."""
+        db, retention = self._backend.db, self._backend.settings.retention_seconds
+        cutoffs = {"due": now()}
+        if retention:
+            cutoffs["retained"] = now() - timedelta(seconds=retention)
+        for reason, cutoff in cutoffs.items():
+            for kind in (JobRecord, VideoRecord):
+                index = f"{reason}:{kind.table}"
+                for id in self._before(index, cutoff):
+                    with suppress(Conflict):  # A video outlives its time while a job needs it.
+                        if db.transact(partial(_expire, kind, id, index, cutoff)):
+                            logger.info("expired", extra={f"{kind.table}_id": id})
+        for timed in (Idempotency, Presence):
+            for id in self._before(f"due:{timed.table}", now()):
+                db.transact(partial(_forget, timed, id))
+
+    def empty_tombs(self) -> None:
+        if not self._storage_ready:
+            self._backend.objects.ping()
+            self._storage_ready = True
+        for prefix in self._before("due:tombstone", now()):
+            deletion.revisit(self._backend, prefix)
+
+    def send_webhooks(self) -> None:
+        for id in self._before("due:webhook", now()):
+            webhooks.deliver(self._backend, id)
+
+    def _before(self, index: str, cutoff: datetime) -> list[str]:
+        return [id_of(member) for member in self._backend.db.store.scan(index, "", stamp(cutoff))]
+
+
+def _expire(
+    kind: type[JobRecord | VideoRecord], id: str, index: str, cutoff: datetime, txn: Transaction
+) -> list[str]:
+    record = txn.get(kind, id)
+    if record is None or dict(record.entries()).get(index, "~") > stamp(cutoff):
+        return []
+    if isinstance(record, JobRecord):
+        return deletion.delete_job(txn, record)
+    assert isinstance(record, VideoRecord)
+    return deletion.delete_video(txn, record)
+
+
+def _forget(kind: type[Timed], id: str, txn: Transaction) -> None:
+    record = txn.get(kind, id)
+    if record and record.due < now():
+        txn.delete(kind, id)
