@@ -22,6 +22,8 @@ from segcore.video.timeline import Damage
 # Most decoders fail on damage or flag the frame that they patched. These must be told to fail,
 # which would make others (H.264, TIFF) fail on harmless quirks too.
 _SILENT = {"hevc", "mjpeg", "png", "apng"}
+# These still report damage when threads share a frame; H.264 and MPEG stop looking for it.
+_THREADED = {"hevc", "vp9", "libdav1d", "prores", "ffv1"}
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha.
 
 
@@ -33,6 +35,8 @@ def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet[V
         for packet in dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream)):
             if packet.is_corrupt and flags_count:
                 raise Damage("part of a frame is missing")
+            if packet.has_sidedata("encryption_info"):
+                raise VideoError("unsupported_codec", "The video is encrypted (DRM).")
             if packet.size:
                 yield packet
     except av.FFmpegError as error:
@@ -54,8 +58,9 @@ def new_decoder(codec: str, limits: Limits, threads: int = 1) -> VideoCodecConte
 def _configured(context: VideoCodecContext, limits: Limits, threads: int) -> VideoCodecContext:
     checks = "crccheck+explode" if context.name in _SILENT else "crccheck"
     context.options = {**pixel_cap(limits), "err_detect": checks}
-    context.thread_type = "FRAME"  # Slice threads hide H.264's errors.
-    context.thread_count = threads
+    # Frame threads would lose the errors of the last frames.
+    context.thread_type = "SLICE"
+    context.thread_count = threads if context.name in _THREADED else 1
     return context
 
 

@@ -15,6 +15,7 @@ from segcore.arrays import Ints
 from segcore.errors import ResultError, VideoError
 from segcore.video.container import Data, open_container
 from segcore.video.facts import Limits
+from segcore.video.picture import plane_arrays
 from segcore.video.structure import matroska_span
 
 
@@ -83,9 +84,6 @@ class LabelVideo:
 
 
 def _ids(frame: VideoFrame) -> Ints:
-    green, blue, red = (
-        np.frombuffer(memoryview(plane), np.uint8).reshape(frame.height, -1)[:, : frame.width]
-        for plane in frame.planes
-    )
+    green, blue, red = plane_arrays(frame)
     octets = cv2.merge([red, green, blue, np.zeros(red.shape, np.uint8)])
     return cast(Ints, octets.view("<i4")[..., 0])

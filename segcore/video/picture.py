@@ -3,13 +3,21 @@
 import struct
 import threading
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
 from av import VideoFrame
 from av.sidedata.sidedata import SideDataContainer
-from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
+from av.video.reformatter import (
+    ColorPrimaries,
+    ColorRange,
+    Colorspace,
+    ColorTrc,
+    Interpolation,
+    VideoReformatter,
+)
+from numpy.typing import NDArray
 
 from segcore.arrays import Bytes, Mask
 
@@ -17,11 +25,16 @@ Size = tuple[int, int]
 """Width and height."""
 
 # Matrix coefficients, numbered as in H.273. The scaler refuses those that are not in _MATRICES.
-_RGB, _BT709, _BT601, _BT2020 = 0, 1, 6, 9
+_BT709, _BT601, _BT2020 = 1, 6, 9
 _MATRICES = {_BT709, 4, 5, _BT601, 7, _BT2020}
 _HDR = {ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67}
 _WIDE = {ColorPrimaries.BT2020, ColorPrimaries.SMPTE432}
 _UNSPECIFIED = 2
+_HALVABLE = {
+    layout.format(chroma): layout.format(444)
+    for layout in ("yuv{}p", "yuvj{}p", "yuv{}p10le")
+    for chroma in (420, 422, 444)
+}
 
 
 @dataclass(frozen=True)
@@ -62,15 +75,13 @@ class Scalers(threading.local):
     def __init__(self) -> None:
         self._by_target: dict[tuple[Size, str], VideoReformatter] = {}
 
-    def convert(
-        self, frame: VideoFrame, size: Size, layout: str, levels: ColorRange | None = None
-    ) -> VideoFrame:
+    def convert(self, frame: VideoFrame, size: Size, layout: str, **tags: Any) -> VideoFrame:
         scaler = self._by_target.setdefault((size, layout), VideoReformatter())
         shrinks = size[0] < frame.width or size[1] < frame.height
-        method = "AREA" if shrinks else "BILINEAR"
-        return scaler.reformat(
-            frame, *size, layout, interpolation=method, dst_color_range=levels, threads=1
-        )
+        method = Interpolation.AREA if shrinks else Interpolation.BILINEAR
+        if size != (frame.width, frame.height):
+            method |= Interpolation.FULL_CHR_H_INT  # Else neighbours in a row share one chroma.
+        return scaler.reformat(frame, *size, layout, interpolation=method, threads=1, **tags)
 
 
 class Picture:
@@ -102,33 +113,66 @@ class Picture:
     def rgb(self, size: Size, scalers: Scalers) -> Bytes:
         """(H, W, 3) sRGB, black where the picture is transparent."""
         stored = self.orientation.turn(size)
-        if self.has_alpha:
-            rgba = _pixels(scalers.convert(self._frame, stored, "rgba"))
-            colour = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
-            pixels = cast(Bytes, cv2.copyTo(colour, _solid(rgba).view(np.uint8)))
-        elif (self.hdr or self._primaries in _WIDE) and self._frame.colorspace != _RGB:
+        frame = self._reduced(stored)
+        if self.hdr or self._primaries in _WIDE:
             from segcore.video.tone import to_srgb  # Loads numba, which a probe has no use for.
 
-            deep = scalers.convert(self._frame, stored, "yuv444p10le", ColorRange.MPEG)
+            matrix = Colorspace.BT2020 if frame.format.is_rgb else None
+            deep = scalers.convert(
+                frame, stored, "yuv444p10le", dst_color_range=ColorRange.MPEG, dst_colorspace=matrix
+            )
             pixels = to_srgb(deep, self._transfer, self._primaries)
         else:
-            converted = scalers.convert(self._frame, stored, "rgb24")
-            pixels = _pixels(converted)
-            if converted is self._frame:
-                pixels = pixels.copy()  # The decoder may still predict from this buffer.
+            converted = scalers.convert(frame, stored, "rgb24")
+            pixels = cast(Bytes, converted.to_ndarray())
+            if converted is frame:
+                pixels = pixels.copy()  # The caller may write to it, and the decoder reread it.
+        if self.has_alpha:
+            pixels = cast(Bytes, cv2.copyTo(pixels, self._solid(stored, scalers)))
         return self.orientation.apply(pixels)
 
     def opaque(self, size: Size, scalers: Scalers) -> Mask | None:
         """(H, W), true where alpha is at least a half."""
         if not self.has_alpha:
             return None
-        rgba = _pixels(scalers.convert(self._frame, self.orientation.turn(size), "rgba"))
-        return self.orientation.apply(_solid(rgba).view(np.uint8)).view(np.bool_)
+        solid = self._solid(self.orientation.turn(size), scalers)
+        return self.orientation.apply(solid).view(np.bool_)
+
+    def _solid(self, size: Size, scalers: Scalers) -> Bytes:
+        rgba = scalers.convert(self._frame, size, "rgba").to_ndarray()
+        return np.asarray(cv2.extractChannel(rgba, 3) >= 128).view(np.uint8)
+
+    def _reduced(self, size: Size) -> VideoFrame:
+        """The frame, halved for as long as that leaves the scaler a real shrink or none at all.
+
+        OpenCV halves a plane many times faster than the scaler reads it. Stopping early keeps two
+        averages of similar width from blurring the picture.
+        """
+        frame = self._frame
+        while frame.format.name in _HALVABLE:
+            half = (frame.width / 2, frame.height / 2)
+            wanted = half == size or min(half[0] / size[0], half[1] / size[1]) >= 1.4
+            if not wanted or frame.width % 2 or frame.height % 2:
+                break
+            frame = _halved(frame)
+        return frame
 
 
-def _pixels(frame: VideoFrame) -> Bytes:
-    return cast(Bytes, frame.to_ndarray())
+def _halved(frame: VideoFrame) -> VideoFrame:
+    """At half the size and in 4:4:4, so that subsampled chroma loses nothing."""
+    half = VideoFrame(frame.width // 2, frame.height // 2, _HALVABLE[frame.format.name])
+    half.colorspace, half.color_range = frame.colorspace, frame.color_range
+    for source, target in zip(plane_arrays(frame), plane_arrays(half), strict=True):
+        cv2.resize(source, target.shape[::-1], target, interpolation=cv2.INTER_AREA)
+    return half
 
 
-def _solid(rgba: Bytes) -> Mask:
-    return rgba[..., 3] >= 128
+def plane_arrays(frame: VideoFrame, padded: bool = False) -> list[NDArray[Any]]:
+    """Views of a planar frame's samples; contiguous, with the rows' padding, if `padded`."""
+    sample = np.uint8 if frame.format.components[0].bits <= 8 else np.uint16
+    return [
+        np.frombuffer(memoryview(plane), sample).reshape(plane.height, -1)[
+            :, : None if padded else plane.width
+        ]
+        for plane in frame.planes
+    ]

@@ -1,6 +1,7 @@
 """A quick look at a file: the facts of its video, or the reason for refusing it."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 from segcore.video.facts import Limits, VideoInfo
 from segcore.video.reader import VideoReader
@@ -8,7 +9,7 @@ from segcore.video.reader import VideoReader
 __all__ = ["Limits", "VideoInfo", "probe"]
 
 
-def probe(path: Path, limits: Limits | None = None) -> VideoInfo:
+def probe(path: Path | BinaryIO, limits: Limits | None = None) -> VideoInfo:
     """Read the headers and first frame of a video, an image, or a folder or zip of images.
 
     Raises VideoError. Damage further in shows only when the video is read.

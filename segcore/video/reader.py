@@ -16,6 +16,7 @@ from segcore.video import images
 from segcore.video.container import Data
 from segcore.video.facts import Limits, VideoInfo
 from segcore.video.picture import Picture, Scalers, Size
+from segcore.video.stepper import Stepper
 from segcore.video.timeline import Damage, Selection, Stamp, Tick, damaged, ticks
 from segcore.video.track import Track
 
@@ -50,7 +51,8 @@ class Frame:
 class VideoReader:
     """Reads a video file, a still image, or a folder or zip of images. Raises VideoError.
 
-    `start` and `end` are seconds from the first frame. `threads` never changes the pixels.
+    `start` and `end` are seconds from the first frame. `threads` may share the decoding of a frame,
+    which never changes its pixels.
     """
 
     def __init__(
@@ -69,6 +71,7 @@ class VideoReader:
         self._scalers = Scalers()
         with ExitStack() as stack:
             self._source = stack.enter_context(open_source(path, self._limits, threads))
+            self._stepper = stack.enter_context(closing(Stepper()))
             self.info = self._source.info
             self._limits.check_size(self.info.width, self.info.height)
             self._limits.check_length(self.info.duration, self.info.frames)
@@ -134,18 +137,20 @@ class VideoReader:
         """One frame, by the numbers that an earlier reading gave it, using the file's index.
 
         The selection plays no part, so the frame's `index` and `time` are those of the source.
+        Asking for a recent frame again, or for one a little further on, is cheap.
         """
         time = Fraction(source_time)
+        stamp = self._stepper.stamp(source_index, lambda: self._onward(source_index, time))
+        return self._frame(source_index, Tick(source_index, time, stamp.length, stamp.picture), 0)
+
+    def _onward(self, index: int, time: Fraction) -> Generator[Stamp]:
+        """The source's frames from the one with this index and time."""
         with closing(self._source.near(time)) as stamps:
-            found = _stamped(stamps, self._source.origin + time)
-        if found is not None:
-            tick = Tick(source_index, time, found.length, found.picture)
-            return self._frame(source_index, tick, Fraction(0))
-        everything = Selection(Fraction(0), None, None)
-        with closing(self._stamps(source_index, everything)) as stamps:
-            for tick in islice(self._ticks(stamps), source_index, None):
-                return self._frame(source_index, tick, Fraction(0))
-        raise VideoError("empty_range", f"The video has no frame {source_index}.")
+            if found := _stamped(stamps, self._source.origin + time):
+                yield from chain([found], stamps)
+                return
+        with closing(self._stamps(index, Selection(Fraction(0), None, None))) as stamps:
+            yield from islice(stamps, index, None)
 
     @cached_property
     def _length(self) -> tuple[int, Fraction]:
@@ -165,7 +170,7 @@ class VideoReader:
             self._limits.check_length(float(tick.time), tick.index + 1)
             yield tick
 
-    def _frame(self, index: int, tick: Tick, zero: Fraction) -> Frame:
+    def _frame(self, index: int, tick: Tick, zero: Fraction | int) -> Frame:
         assert tick.picture is not None, "decoding began after a frame that is wanted"
         return Frame(
             index=index,

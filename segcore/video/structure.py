@@ -226,7 +226,9 @@ def _transport(data: Data, video_id: int) -> Fault | None:
     head = data.read(0, 8192)
     # Packets have 188 bytes; camcorders put 4 more before each, and broadcasters 16 after.
     grids = ((start, step) for start in range(4096) for step in (188, 192, 204))
-    start, step = next((grid for grid in grids if set(head[grid[0] :: grid[1]]) == {0x47}), (0, 0))
+    start, step = next(
+        (grid for grid in grids if set(head[grid[0] :: grid[1]][:4]) == {0x47}), (0, 0)
+    )
     if not step:
         return None
     last_count, tables_since = None, False
@@ -241,8 +243,10 @@ def _transport(data: Data, video_id: int) -> Fault | None:
             if stream_id != video_id or not control & 0x10:
                 continue
             count = control & 0x0F
-            # A second recording begins with its tables and then a new frame, or announces itself.
-            joined = (tables_since and high & 0x40) or (control & 0x20 and extra and flags & 0x80)
+            flags *= bool(control & 0x20 and extra)
+            # A second recording opens with its tables and a key frame, or announces the break.
+            opens = tables_since and high & 0x40 and (flags & 0x40 or count <= 1)
+            joined = opens or flags & 0x80
             if last_count is not None and (count - last_count) % 16 > 1 and not joined:
                 return Fault(offset, "packets are missing")
             last_count, tables_since = count, False

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from segcore.arrays import Bytes, Floats
 from segcore.kernels import kernel
+from segcore.video.picture import plane_arrays
 
 _CODES = 1024
 _LEVELS = 8192  # Steps of linear light; sRGB's darkest step is 1 / 3,294.
@@ -38,10 +39,7 @@ _LUMA = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
 
 def to_srgb(frame: VideoFrame, transfer: int, primaries: int) -> Bytes:
     """Convert a limited-range yuv444p10le frame to (H, W, 3) sRGB."""
-    y, u, v = (
-        np.frombuffer(memoryview(plane), np.uint16).reshape(frame.height, -1)
-        for plane in frame.planes
-    )
+    y, u, v = plane_arrays(frame, padded=True)
     red, blue = _LUMA.get(frame.colorspace, (0.299, 0.114))
     gamut = np.array(_TO_BT709.get(primaries, np.eye(3)), np.float32) * np.float32(_LEVELS - 1)
     hdr = transfer in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)

@@ -71,6 +71,9 @@ class Track:
             self.origin = self._time(first) or Fraction(0)
             """The first frame's time on the file's clock, which its sound shares."""
             self.info = self._describe(container, stream, first)
+        # A palette, or the canvas of an animation, comes from packets that a seek would pass over.
+        cumulative = first.format.has_palette or self._format in ("gif", "apng")
+        self._seekable = not (self.broadcast or self._stuck or cumulative)
         self._countable = (
             self._format in _COUNTABLE_FORMATS
             and self.info.codec in _COUNTABLE_CODECS
@@ -117,7 +120,7 @@ class Track:
 
     def near(self, time: Fraction) -> Generator[Stamp]:
         """Decode from the key frame that the container's index gives for `time`, if it has one."""
-        if self.broadcast or self._stuck:
+        if not self._seekable:
             return
         with self.open() as (container, stream):
             # An interlaced frame needs the one before it.
@@ -209,7 +212,7 @@ class Track:
         width, height = self._orientation.turn((stretched, first.height))
         duration = None if self._stuck else self._stated_duration(container, stream)
         frames = round(duration / self._period) if duration else None
-        if self._format == "mov" and len(stream.index_entries):
+        if self._format == "mov" and 0 < len(stream.index_entries) <= stream.frames:
             frames = sum(not entry.is_discard for entry in stream.index_entries)
         elif self._format in ("gif", "apng") and stream.frames:
             frames = stream.frames

@@ -63,6 +63,19 @@ def test_max_size_bounds_the_longer_side_and_never_enlarges(tmp_path):
     assert read(path, max_size=500)[0].rgb().shape == (64, 96, 3)
 
 
+@pytest.mark.parametrize("layout", ["yuv420p", "yuvj422p", "yuv444p", "yuv420p10le"])
+@pytest.mark.parametrize("size", [(200, 120), (133, 75), (40, 24)])
+def test_small_pictures_are_area_averages(tmp_path, layout, size):
+    def tag(stream):
+        stream.codec_context.colorspace = 1
+
+    (frame,) = read(
+        write(tmp_path / "clip", [texture(0, (400, 240), 60)], layout=layout, prepare=tag)
+    )
+    expected = cv2.resize(frame.rgb(), size, interpolation=cv2.INTER_AREA)
+    assert np.abs(frame.rgb(size).astype(int) - expected).mean() < 2.5
+
+
 def test_a_change_of_size_is_scaled_to_the_first(tmp_path):
     sizes = [(96, 64), (192, 144), (48, 32)]
     parts = [

@@ -74,6 +74,15 @@ def test_a_live_recording_that_states_no_length_is_whole(tmp_path, kind):
         assert numbers(reader.frames()) == list(range(30))
 
 
+def test_a_browsers_recording_may_end_with_a_stray_byte(tmp_path):
+    pipe = write(Pipe(), 30, "webm")
+    (tmp_path / "live").write_bytes(pipe.content + b"\xa3")
+    assert probe(tmp_path / "live").frames == len(read(tmp_path / "live")) == 30
+    (tmp_path / "live").write_bytes(pipe.content[: len(pipe.content) // 2])
+    with pytest.raises(VideoError, match="truncated"):
+        read(tmp_path / "live")
+
+
 @pytest.mark.parametrize("kind", ["mp4", "mkv", "ts"])
 def test_variable_rate_and_a_late_start(tmp_path, kind):
     times = [0, 10, 50, 2050, 2060, 2100, 2500, 2540]
@@ -206,7 +215,13 @@ def test_late_frames_are_reached_without_decoding_the_early_ones(tmp_path, monke
         monkeypatch.setattr(track, "decode", counting)
         assert numbers(reader.frames(195)) == list(range(195, 200))
         assert number_of(reader.frame_at(104, 104 / 25).rgb()) == 104
-    assert len(decoded) == 10 + 5
+        assert len(decoded) == 10 + 5
+        steps = [105, 107, 106, 107, 108]
+        assert numbers(reader.frame_at(index, index / 25) for index in steps) == steps
+        assert len(decoded) == 10 + 5 + 4
+        with pytest.raises(VideoError, match="no frame 200"):
+            reader.frame_at(200, 8)
+        assert number_of(reader.frame_at(3, 3 / 25).rgb()) == 3
 
 
 def test_the_video_is_found_among_art_data_and_foreign_tags(tmp_path):

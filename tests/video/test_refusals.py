@@ -40,6 +40,12 @@ def test_other_files_are_refused(tmp_path, content, code):
     assert refusal(probe, tmp_path / "clip.mp4").code == code
 
 
+def test_an_encrypted_video(tmp_path):
+    keys = {"encryption_key": "01" * 16, "encryption_kid": "02" * 16}
+    path = write(tmp_path / "clip", muxer_options={"encryption_scheme": "cenc-aes-ctr", **keys})
+    assert "encrypted" in refusal(probe, path).message
+
+
 def test_a_missing_file(tmp_path):
     assert refusal(probe, tmp_path / "absent.mp4").code == "not_found"
 
