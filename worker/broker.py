@@ -61,7 +61,7 @@ def wake_workers(celery: Celery) -> None:
 def _prepare_sqlite(path: Path) -> str:
     from kombu.transport.sqlalchemy import Transport
 
-    Transport.polling_interval = 0.05  # It is no transport option here.
+    Transport.polling_interval = 0.1  # It is no transport option here.
     url = f"sqla+sqlite:///{path}"
     with Connection(url) as connection:
         Queue(_QUEUE).declare(channel=connection.default_channel)

@@ -27,7 +27,12 @@ from worker.jobs.submit import finished_segmentation
 router = APIRouter(tags=["results"], responses=documented(404))
 
 _SIGNED_SECONDS = 900
-_SOURCE_TYPES = {"mp4": "video/mp4", "webm": "video/webm", "ogg": "video/ogg", "gif": "image/gif"}
+_SOURCE_TYPES = {
+    "mov": "video/mp4",
+    "matroska": "video/webm",
+    "ogg": "video/ogg",
+    "gif": "image/gif",
+}
 _FILE: dict[int | str, dict[str, Any]] = {
     200: binary("application/octet-stream", "*/*"),
     206: {"description": "The range that was asked for."} | binary("*/*"),
@@ -55,8 +60,8 @@ def get_source(ctx: Ctx, job_id: Id) -> Response:
     """The job's video as it was uploaded. `Range` is honoured."""
     video = owned(ctx.backend.db, VideoRecord, ctx.tenant, ctx.job(job_id).video_id)
     container = video.info.container if video.info else ""
-    known = (kind for name, kind in _SOURCE_TYPES.items() if name in container)
-    return _serve(ctx, video.key, video.name, next(known, "application/octet-stream"))
+    media_type = _SOURCE_TYPES.get(container, "application/octet-stream")
+    return _serve(ctx, video.key, video.name, media_type)
 
 
 @router.get(

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -127,6 +128,12 @@ class Deployment:
             keys = [str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()]
         return {key for key in keys if containing in key}
 
+    def overwrite(self, key, path):
+        if self.s3:
+            self.s3.client.upload_file(str(path), self.env["SEGCORE_S3_BUCKET"], key)
+        else:
+            shutil.copyfile(path, self.folder / "data" / "objects" / key)
+
     def scratch_files(self):
         return [path for path in self.folder.glob("*/scratch/**/*") if path.is_file()]
 
@@ -137,3 +144,22 @@ class Deployment:
 
 def _variables(settings):
     return {f"SEGCORE_{name.upper()}": value for name, value in settings.items()}
+
+
+def problem(answer, status, code):
+    """Check that an answer is this problem, and return its message."""
+    assert answer.status_code == status, answer.text
+    assert answer.headers["content-type"] == "application/problem+json"
+    assert (answer.json()["status"], answer.json()["code"]) == (status, code), answer.text
+    return answer.json()["detail"]
+
+
+def in_phase(phase, frames=1):
+    """A condition for `Client.wait`."""
+
+    def reached(job):
+        progress = job["progress"]
+        there = progress["phase"] == phase and progress["frames_done"] >= frames
+        return there and job["status"] == "running"
+
+    return reached

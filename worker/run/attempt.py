@@ -43,7 +43,7 @@ class Attempt:
 
     def run(self) -> None:
         """See the job to its end, or back to the queue."""
-        self._log("attempt started", threads=self._threads)
+        self._log("attempt started", threads=self._threads, helper_pid=self._child.pid)
         with self._lease, closing(self._checkpoints), suppress(machine.Revoked, Stopped):
             outcome, ending = self._work()
             self._lease.patiently(partial(self._lease.write, ending))

@@ -11,6 +11,7 @@ from worker.backend import Backend
 from worker.errors import NotFound
 from worker.jobs import machine
 from worker.jobs.records import Checkpoint
+from worker.jobs.views import JobProgress
 from worker.run.lease import Lease
 
 logger = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class Checkpoints:
     def save(self, snapshot: Path) -> None:
         for waiting in self._latest:
             waiting.cancel()  # This one holds all that a resume needs.
-        upload = self._uploader.submit(self._upload, snapshot)
+        upload = self._uploader.submit(self._upload, snapshot, self._lease.job.progress)
         upload.add_done_callback(lambda _: shutil.rmtree(snapshot, ignore_errors=True))
         self._latest = [upload]
 
@@ -56,7 +57,7 @@ class Checkpoints:
     def close(self) -> None:
         self._uploader.shutdown(wait=False, cancel_futures=True)
 
-    def _upload(self, snapshot: Path) -> None:
+    def _upload(self, snapshot: Path, progress: JobProgress) -> None:
         job, objects = self._lease.job, self._backend.objects
         try:
             files = {}
@@ -70,7 +71,8 @@ class Checkpoints:
                 files[path.name] = self._keys[identity]
             checkpoint = Checkpoint(id=job.id, engine_version=__version__, files=files)
             self._lease.write(partial(machine.record_checkpoint, checkpoint=checkpoint))
-            logger.info("checkpoint saved", extra={"job_id": job.id})
+            reached = progress.model_dump(include={"phase", "frames_done"})
+            logger.info("checkpoint saved", extra={"job_id": job.id, **reached})
             needed = set(files.values())
             for identity in [i for i, key in self._keys.items() if key not in needed]:
                 objects.delete(self._keys.pop(identity))

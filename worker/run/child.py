@@ -72,6 +72,7 @@ class Child:
                 pass_fds=[theirs.fileno()],
             )
         self._connection = Connection(ours.detach())
+        self.pid = self._process.pid
 
     @property
     def alive(self) -> bool:
@@ -80,7 +81,7 @@ class Child:
     def memory(self) -> int:
         """Resident bytes."""
         with suppress(psutil.NoSuchProcess):
-            return psutil.Process(self._process.pid).memory_info().rss
+            return psutil.Process(self.pid).memory_info().rss
         return 0
 
     def call(
