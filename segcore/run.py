@@ -12,7 +12,7 @@ from threading import Event
 import numpy as np
 
 from segcore.arrays import Bytes
-from segcore.finishing import Judged, finish, with_neighbours
+from segcore.finishing import SWEEP, Judged, finish, swept_back, with_neighbours
 from segcore.method import AnyMethod, Size, Tracked, method_for, working_size
 from segcore.pacing import Pacer, mean_colours, preview_of, preview_of_fine
 from segcore.params import Params
@@ -142,7 +142,7 @@ def _sum_up_shot(spool: Spool, method: AnyMethod) -> Shot:
 def _number_regions(
     spool: Spool, working: Size, full: Size
 ) -> tuple[list[ShotFacts], dict[int, int], Bytes]:
-    """Give each shot ids of its own. Returns its facts, its first id by first frame, and colours."""
+    """Give each shot ids of its own. Returns facts, first ids by first frame, and colours."""
     facts, offsets, colours = [], {}, [np.zeros((1, 3), np.uint8)]
     offset = 1
     for first, end in zip([0, *spool.shots.ends], spool.shots.ends, strict=False):
@@ -164,12 +164,13 @@ def _finish(
     depth: int,
 ) -> None:
     done = spool.part_ends[-1] if spool.part_ends else 0
-    # Smoothing looks at the frame before, so a resumed pass starts one early.
-    with closing(reader.frames(max(done - 1, 0))) as frames:
-        judged = with_neighbours(
-            _judged(staged("decode", frames), spool, offsets, max(done - 1, 0))
-        )
-        wanted = (three for three in judged if three[1].frame.index >= done)
+    # Smoothing looks at the frame before, which the backward pass revises with its stretch.
+    start = max(done - 1, 0) // SWEEP * SWEEP
+    with closing(reader.frames(start)) as frames:
+        judged = _judged(staged("decode", frames), spool, offsets, start)
+        if params.finishing.backward:
+            judged = swept_back(judged, start)
+        wanted = (three for three in with_neighbours(judged) if three[1].frame.index >= done)
         with closing(mapped(partial(finish, params=params), wanted, depth)) as finished:
             for first in finished:
                 name = _part_name(done)

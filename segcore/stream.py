@@ -24,8 +24,8 @@ def segment(frames: Iterable[Bytes], params: Params | None = None) -> Iterator[I
     """Label (H, W, 3) uint8 RGB frames. Yields (H, W) int32 ids from 1, one map for each frame.
 
     Labels are merged on a second's evidence rather than a shot's, so they differ from those of
-    `segment_video`. The caller chooses the frames: `start`, `end`, `max_size`, `max_fps` and
-    `outputs` play no part.
+    `segment_video`. The caller chooses the frames: `start`, `end`, `max_size`, `max_fps`,
+    `outputs` and the backward pass play no part.
     """
     params = params or Params()
     for neighbours in with_neighbours(_judged(_checked(frames), params)):

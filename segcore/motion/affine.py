@@ -6,7 +6,7 @@ from segcore.arrays import Doubles, Floats
 
 
 def dominant_motion(points: Floats, motions: Floats, weights: Floats) -> Doubles:
-    """Fit (N, 2) motions at (N, 2) points robustly. Returns (3, 2): [x, y, 1] @ it is the motion."""
+    """Fit (N, 2) motions at (N, 2) points robustly. Returns a (3, 2) map of [x, y, 1]."""
     centre = points.mean(0)
     design = np.column_stack([points - centre, np.ones(len(points))])
     model = np.zeros((3, 2))

@@ -47,6 +47,11 @@ class Models:
         _revive(colours)
         return Models(colours, counts)
 
+    def joined(self, others: "Models", count: int) -> "Models":
+        """These models, followed by the first `count` of some others."""
+        pairs = (self.colours, others.colours), (self.textons, others.textons)
+        return Models(*(np.concatenate([own, other[:count]]) for own, other in pairs))
+
     def costs(
         self, candidates: Ints, lab: Floats, textons: Bytes, noise: float
     ) -> tuple[Floats, Floats]:

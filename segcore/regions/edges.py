@@ -4,6 +4,8 @@ The size doubles step by step, and only pixels near a boundary are decided, so t
 the boundaries' length and not the frame's area.
 """
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -24,21 +26,22 @@ def pyramid(rgb: Bytes, smallest: tuple[int, int]) -> list[Bytes]:
     return levels
 
 
-def enlarge(labels: Ints, levels: list[Bytes], tolerance: float) -> Ints:
+def enlarge(
+    labels: Ints, levels: list[Bytes], colours: Ints, likeness: Floats, affinity: Floats
+) -> Ints:
     """Take labels from the first level of a pyramid to its last.
 
-    Each new pixel takes the vote of the 4×4 old ones round it, weighted by distance and by the
-    difference in colour, for which `tolerance` is the scale in RGB levels.
+    Each new pixel takes the vote of the 4×4 old ones round it, weighted by distance and, as in
+    `smooth`, by `likeness` and by `affinity` with the palette `colours`.
     """
     if labels.shape != levels[0].shape[:2]:
         raise ValueError(f"labels are {labels.shape}, the smallest picture {levels[0].shape}")
-    likeness = np.exp(-np.arange(766) / (3 * tolerance)).astype(np.float32) + np.float32(1e-6)
-    for small, large in zip(levels, levels[1:], strict=False):
+    for small, large in pairwise(levels):
         rows, columns = (_axis(small.shape[k], large.shape[k]) for k in (0, 1))
         enlarged = np.empty(large.shape[:2], np.int32)
         padded = np.pad(labels, 2, "edge")
         guide = np.asarray(cv2.copyMakeBorder(small, 2, 2, 2, 2, cv2.BORDER_REPLICATE), np.uint8)
-        _vote(padded, guide, large, *rows, *columns, likeness, enlarged)
+        _vote(padded, guide, large, *rows, *columns, colours, likeness, affinity, enlarged)
         labels = enlarged
     return labels
 
@@ -61,7 +64,9 @@ def _vote(
     row_weights: Floats,
     columns: Ints,
     column_weights: Floats,
+    palette: Ints,
     likeness: Floats,
+    affinity: Floats,
     out: Ints,
 ) -> None:
     cells = len(columns) - 1
@@ -115,5 +120,9 @@ def _vote(
                         votes = np.float32(0)
                         for i in range(16):
                             votes += weights[i] if near[i] == names[k] else np.float32(0)
+                        mean = palette[np.uint32(names[k])]
+                        votes *= affinity[
+                            np.uint32(abs(mean[0] - r) + abs(mean[1] - g) + abs(mean[2] - b))
+                        ]
                         if votes > most:
                             most, out[y, x] = votes, names[k]

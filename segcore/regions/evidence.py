@@ -134,7 +134,7 @@ def _count_pixels(
             for c in range(3):
                 nodes[label, RGB + c] += rgb[y, x, c]
                 level = np.uint32(lab[y, x, c] + np.float32(128.5))
-                # Shared between two bins, so that like colours are never told apart by a bin's edge.
+                # Shared between two bins, so that a bin's edge never parts like colours.
                 place = chroma[level] if c else light[level]
                 upper = place - np.floor(place)
                 column = np.uint32(COLOURS + c * _BINS + np.uint32(place))

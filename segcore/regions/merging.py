@@ -1,5 +1,7 @@
 """The order in which labels merge into regions, and regions into coarser ones."""
 
+from collections import namedtuple
+
 import numpy as np
 
 from segcore.arrays import Floats, Ints
@@ -9,58 +11,71 @@ from segcore.regions.evidence import (
     COLOURS,
     GRADIENT,
     HANDOVER,
-    LAB,
     LENGTH,
     MOTION_STEP,
     MOVED,
     PERIOD,
     PERIODS,
+    RGB,
     SALIENCE,
     TEXTONS,
     VOLUME,
 )
-from segcore.regions.graph import Graph, compact
+from segcore.regions.graph import Graph, compact, sum_pairs
 from segcore.regions.params import Merging
 
-_LOYALTY = 1.2  # Log of the factor by which an earlier window's decision sways a merge.
-_SAME = -20.0  # Added to the log cost of a pair that nothing tells apart.
+# A model that kernels can read.
+_Weights = namedtuple("_Weights", sorted(Merging.model_fields))  # type: ignore[misc]
+
+_EARLIER, _FIRST, _LAST = range(3)
+# Added to a log cost:
+_LOYALTY = 1.2  # Either way, for what an earlier window decided.
+_SHORT_LIVED = -1.0
+_SAME = -30.0  # For a pair that nothing tells apart.
+# A typical region where 100 are left. Exponents are measured from it, so that they do not interact.
+_USUAL_VOLUME, _USUAL_PERIODS, _USUAL_DIFFERENCE = 0.016, 4.0, 67.0
 _TINY = np.float32(1e-12)
 
 
-def merge_order(graph: Graph, params: Merging, earlier: Ints | None = None) -> tuple[Ints, int]:
+def merge_order(
+    graph: Graph, params: Merging, earlier: Ints | None = None, lives: Ints | None = None
+) -> tuple[Ints, int]:
     """Merge the cheapest linked pair until none is left.
 
-    `earlier` has the region that each node was given before, or -1. Returns (M, 2) nodes, the
-    kept one first, and how many of the first merges join nodes that look the same.
+    `earlier` has the region that each node was given before, or -1, and (N, 2) `lives` its first
+    and last frame. Returns (M, 2) nodes, the kept one first, and how many of the first merges
+    join nodes that look the same.
     """
-    weights = np.array([
-        params.lightness, params.chroma, params.colours, params.textures, params.gradient,
-        params.colour_step, params.motion_step, params.motion, params.salience,
-        params.size, params.duration, params.shape, params.continuity,
-    ], np.float32)  # fmt: skip
-    names = np.arange(len(graph.nodes), dtype=np.int32)
-    earlier = np.full(len(names), -1, np.int32) if earlier is None else earlier.copy()
+    weights = _Weights(**{name: np.float32(value) for name, value in params})
+    nodes, pairs, links = graph.nodes.copy(), graph.pairs, graph.links
+    names = np.arange(len(nodes), dtype=np.int32)
+    marks = np.empty((len(nodes), 3), np.int32)
+    marks[:, _EARLIER] = -1 if earlier is None else earlier
+    marks[:, _FIRST:] = (0, params.shortest_life) if lives is None else lives
     order, same, all_same = [np.empty((0, 2), np.int32)], 0, True
     # Pricing every link anew after each merge would cost the square of a big region's neighbours.
     # Each round takes the cheapest few instead, and checks them against the merges it has made.
-    while len(graph.pairs):
+    while len(pairs):
         count = len(names)
-        outlines = np.bincount(graph.pairs.ravel(), graph.links[:, LENGTH].repeat(2), count)
-        nodes = graph.nodes.copy(), outlines.astype(np.float32), earlier
-        costs = _costs(*nodes, graph.pairs, graph.links, weights)
-        quota = int(count * (0.3 if count > 1000 else 0.15 if count > 300 else 0.08))
-        alike = costs < _SAME / 2
-        all_same = all_same and bool(alike.any())
-        quota = min(quota, int(alike.sum()) - 1 if all_same else len(costs) - 1)
-        cheapest = np.argpartition(costs, quota)[: quota + 1]
-        cheapest = cheapest[np.argsort(costs[cheapest], kind="stable")]
+        outlines = np.bincount(pairs.ravel(), links[:, LENGTH].repeat(2), count).astype(np.float32)
+        costs = _costs(nodes, outlines, marks, pairs, links, weights)
+        alike = int((costs < _SAME / 2).sum())
+        all_same = all_same and alike > 0
+        quota = int(
+            count
+            * (0.5 if count > 3000 else 0.3 if count > 1000 else 0.15 if count > 300 else 0.08)
+        )
+        quota = min(quota, (alike if all_same else len(costs)) - 1)
+        best = np.argpartition(costs, quota)[: quota + 1]
+        best = best[np.argsort(costs[best], kind="stable")]
         parents, merges = _merge(
-            *nodes, graph.pairs[cheapest], graph.links[cheapest], weights, costs[cheapest[-1]]
+            nodes, outlines, marks, pairs[best], links[best], weights, costs[best[-1]]
         )
         order.append(names[merges])
         same += len(merges) * all_same
         roots = parents == np.arange(count)
-        names, earlier, graph = names[roots], earlier[roots], graph.contracted(*compact(parents))
+        names, nodes, marks = names[roots], nodes[roots], marks[roots]
+        pairs, links = sum_pairs(compact(parents)[0][pairs], links)
     return np.concatenate(order), same
 
 
@@ -72,22 +87,21 @@ def groups_after(merges: Ints, count: int) -> tuple[Ints, int]:
 
 
 @kernel
-def _histogram_distance(p: Floats, q: Floats, total: float) -> float:
+def _histogram_distance(p: Floats, q: Floats, first: int, end: int, total: float) -> float:
     """Hellinger's, from 0 to 1. `total` is the geometric mean of the two sums."""
     common = np.float32(0)
-    for c in range(len(p)):
+    for c in range(np.uint32(first), np.uint32(end)):
         common += np.sqrt(p[c] * q[c])
     return np.sqrt(max(1 - common / total, 0))  # type: ignore[no-any-return]
 
 
 @kernel
-def _cost(p: Floats, q: Floats, outline: float, link: Floats, weights: Floats) -> float:
+def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> float:
     """The log cost of merging node `p` with the larger `q`, given the shorter of their outlines."""
     n, m = p[VOLUME] + _TINY, q[VOLUME] + _TINY
-    lightness = abs(p[LAB] / n - q[LAB] / m)
-    chroma = np.hypot(p[LAB + 1] / n - q[LAB + 1] / m, p[LAB + 2] / n - q[LAB + 2] / m)
-    both = np.sqrt(n * m)
-    together = motion = squares = np.float32(0)
+    colour = together = motion = squares = np.float32(0)
+    for c in range(RGB, RGB + 3):
+        colour += (p[c] / n - q[c] / m) ** 2
     for c in range(PERIODS, len(p), PERIOD):
         squares += p[c] * p[c]
         if p[c] > 0 and q[c] > 0:
@@ -97,47 +111,55 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, weights: Floats) -
             motion += min(p[c], q[c]) * np.sqrt(dx * dx + dy * dy)
     # Area that passes from one to the other counts as boundary without any contrast.
     contact = link[LENGTH] + 2.5 * link[HANDOVER] + _TINY
-    differences = (
-        weights[0] * lightness
-        + weights[1] * chroma
-        + weights[2] * _histogram_distance(p[COLOURS:TEXTONS], q[COLOURS:TEXTONS], 3 * both)
-        + weights[3] * _histogram_distance(p[TEXTONS:PERIODS], q[TEXTONS:PERIODS], both)
-        + weights[4] * link[GRADIENT] / contact
-        + weights[5] * link[COLOUR_STEP] / contact
-        + weights[6] * link[MOTION_STEP] / contact
-        + weights[7] * motion / (together + 0.1 * n)
-        + weights[8] * abs(p[SALIENCE] / n - q[SALIENCE] / m)
+    apart, moving = abs(p[SALIENCE] / n - q[SALIENCE] / m), min(p[SALIENCE] / n, q[SALIENCE] / m)
+    difference = np.log(
+        (
+            0.5
+            + w.colour * np.sqrt(colour)
+            + w.histogram * _histogram_distance(p, q, COLOURS, TEXTONS, 3 * np.sqrt(n * m))
+            + w.texture * _histogram_distance(p, q, TEXTONS, PERIODS, np.sqrt(n * m))
+            + (w.gradient * link[GRADIENT] + w.colour_step * link[COLOUR_STEP]) / contact
+            + w.motion_step * link[MOTION_STEP] / contact
+            + w.motion * motion / (together + 0.1 * n)
+            + w.salience * apart
+        )
+        / _USUAL_DIFFERENCE
     )
-    periods = n * n / (squares + _TINY * _TINY)
+    periods = n * n / (squares + _TINY * _TINY) + 1e-3
+    size = np.log(n * m / (n + m) / periods / _USUAL_VOLUME)
     return (  # type: ignore[no-any-return]
-        np.log(differences + 0.5)
-        + weights[9] * np.log(n * m / (n + m) / periods)
-        + weights[10] * np.log(periods)
-        - weights[11] * np.log(contact / (outline + 1e-6) + 0.02)
-        - weights[12] * np.log(1 + 4 * link[HANDOVER] * periods / n)
-        + _SAME * (lightness + chroma < 0.7 and link[GRADIENT] < contact)
+        difference * (1 + w.contrast * max(size, -2))
+        + w.size * size
+        + (w.duration - w.moving_duration * moving) * np.log(periods / _USUAL_PERIODS)
+        - w.shape * np.log(contact / (outline + 1e-6) + 0.02)
+        - w.continuity * np.log(1 + 4 * link[HANDOVER] * periods / n)
+        - w.absorption * np.log(m / n)
+        + w.separation * apart
+        - w.cohesion * moving
+        + _SAME * (colour < 3 and link[GRADIENT] < contact)
     )
 
 
 @kernel
 def _pair_cost(
-    nodes: Floats, outlines: Floats, earlier: Ints, a: int, b: int, link: Floats, weights: Floats
+    nodes: Floats, outlines: Floats, marks: Ints, a: int, b: int, link: Floats, weights: Merging
 ) -> float:
     if nodes[a, VOLUME] > nodes[b, VOLUME]:
         a, b = b, a
     cost = _cost(nodes[a], nodes[b], min(outlines[a], outlines[b]), link, weights)
-    if earlier[a] >= 0 and earlier[b] >= 0:
-        cost += -_LOYALTY if earlier[a] == earlier[b] else _LOYALTY
-    return cost
+    if marks[a, _EARLIER] >= 0 and marks[b, _EARLIER] >= 0:
+        cost += -_LOYALTY if marks[a, _EARLIER] == marks[b, _EARLIER] else _LOYALTY
+    life = 1 + min(marks[a, _LAST] - marks[a, _FIRST], marks[b, _LAST] - marks[b, _FIRST])
+    return cost + _SHORT_LIVED * (life < weights.shortest_life)
 
 
 @kernel
 def _costs(
-    nodes: Floats, outlines: Floats, earlier: Ints, pairs: Ints, links: Floats, weights: Floats
+    nodes: Floats, outlines: Floats, marks: Ints, pairs: Ints, links: Floats, weights: Merging
 ) -> Floats:
     costs = np.empty(len(pairs), np.float32)
     for e in range(len(pairs)):
-        costs[e] = _pair_cost(nodes, outlines, earlier, pairs[e, 0], pairs[e, 1], links[e], weights)
+        costs[e] = _pair_cost(nodes, outlines, marks, pairs[e, 0], pairs[e, 1], links[e], weights)
     return costs
 
 
@@ -145,10 +167,10 @@ def _costs(
 def _merge(
     nodes: Floats,
     outlines: Floats,
-    earlier: Ints,
+    marks: Ints,
     pairs: Ints,
     links: Floats,
-    weights: Floats,
+    weights: Merging,
     limit: float,
 ) -> tuple[Ints, Ints]:
     parents, merges = np.arange(len(nodes), dtype=np.int32), np.empty_like(pairs)
@@ -159,13 +181,15 @@ def _merge(
             a, b = parents[a], parents[b]
         if a == b:
             continue
-        if count and _pair_cost(nodes, outlines, earlier, a, b, links[e], weights) > limit + 1e-4:
+        if count and _pair_cost(nodes, outlines, marks, a, b, links[e], weights) > limit + 1e-4:
             continue
         if nodes[a, VOLUME] < nodes[b, VOLUME]:
             a, b = b, a
         parents[b], merges[count, 0], merges[count, 1] = a, a, b
         nodes[a] += nodes[b]
         outlines[a] = max(outlines[a] + outlines[b] - 2 * links[e, LENGTH], 0)
-        earlier[a] = earlier[a] if earlier[a] >= 0 else earlier[b]
+        marks[a, _EARLIER] = marks[a if marks[a, _EARLIER] >= 0 else b, _EARLIER]
+        marks[a, _FIRST] = min(marks[a, _FIRST], marks[b, _FIRST])
+        marks[a, _LAST] = max(marks[a, _LAST], marks[b, _LAST])
         count += 1
     return parents, merges[:count]

@@ -12,13 +12,13 @@ class Tracking(Group):
 
     pixels: int = Field(103_000, ge=4_000, le=600_000)
     """Frames are shrunk to this many pixels for tracking. More keeps finer detail, at a cost."""
-    labels: int = Field(600, ge=10, le=4000)
+    labels: int = Field(1200, ge=10, le=4000)
     """Fine labels in a frame, before merging; at least twice `regions` are used."""
     first_frame: Literal["superpixels", "mean_shift"] = "superpixels"
     """The over-segmentation that new labels are merged from."""
     min_area: float = Field(0.2, ge=0.01, le=0.9)
     """A piece under this share of the mean label's area joins a neighbour."""
-    compactness: float = Field(4.0, ge=0.1, le=100)
+    compactness: float = Field(2.5, ge=0.1, le=100)
     """Colour difference that weighs as much as one label's width. More gives rounder labels."""
     motion_split: float = Field(6.0, ge=0, le=100)
     """Colour difference that weighs as much as one pixel of relative motion."""
@@ -139,31 +139,41 @@ class Merging(Group):
     """Frames merged at a time, with half as many again as look-ahead."""
     shortest_life: int = Field(6, ge=0, le=24)
     """τr: a label that lives fewer frames is merged first (eq. 12)."""
-    lightness: float = Field(2.7, ge=0, le=1000)
-    """Difference in mean lightness."""
-    chroma: float = Field(0.5, ge=0, le=1000)
-    """Difference in mean chroma."""
-    colours: float = Field(58.0, ge=0, le=1000)
-    """Distance between colour histograms."""
-    textures: float = Field(5.0, ge=0, le=1000)
-    """Distance between texton histograms."""
-    gradient: float = Field(0.4, ge=0, le=1000)
-    """Gradient on the shared boundary."""
-    colour_step: float = Field(0.6, ge=0, le=1000)
-    """Step in colour across the shared boundary."""
-    motion_step: float = Field(11.0, ge=0, le=1000)
-    """Step in motion across the shared boundary."""
-    motion: float = Field(38.0, ge=0, le=1000)
-    """Difference in motion while both are visible."""
-    salience: float = Field(65.0, ge=0, le=1000)
-    """Difference in how much each moves against the scene."""
-    size: float = Field(0.12, ge=0, le=1)
+    linking: float = Field(0.32, ge=0, le=1)
+    """Difference under which regions that are near, but do not touch, share an id."""
+    colour: float = Field(1.1, ge=0, le=1000)
+    """Weight of the distance between mean RGB colours."""
+    histogram: float = Field(90.0, ge=0, le=1000)
+    """Weight of the distance between Lab histograms."""
+    texture: float = Field(4.5, ge=0, le=1000)
+    """Weight of the distance between texton histograms."""
+    gradient: float = Field(0.16, ge=0, le=1000)
+    """Weight of the gradient on the shared boundary."""
+    colour_step: float = Field(0.27, ge=0, le=1000)
+    """Weight of the step in colour across the shared boundary."""
+    motion_step: float = Field(5.7, ge=0, le=1000)
+    """Weight of the step in motion across the shared boundary."""
+    motion: float = Field(18.0, ge=0, le=1000)
+    """Weight of the difference in motion while both are visible."""
+    salience: float = Field(70.0, ge=0, le=1000)
+    """Weight of the difference in how much each moves against the scene."""
+    separation: float = Field(0.73, ge=0, le=3)
+    """The same difference as a factor. More keeps moving things from the background."""
+    cohesion: float = Field(0.75, ge=0, le=3)
+    """How much more readily two regions merge when both move against the scene."""
+    size: float = Field(0.08, ge=0, le=0.5)
     """Exponent of area. More gives regions of even size."""
+    contrast: float = Field(0.08, ge=0, le=0.3)
+    """How much more a difference counts between large regions."""
+    absorption: float = Field(0.04, ge=0, le=0.3)
+    """Exponent of the ratio of sizes. More lets large regions take in small ones."""
     duration: float = Field(0.11, ge=0, le=1)
     """Exponent of lifetime. More gives fewer, longer-lived ids."""
-    shape: float = Field(0.08, ge=0, le=1)
+    moving_duration: float = Field(0.3, ge=0, le=1)
+    """How much less lifetime counts for things that move."""
+    shape: float = Field(0.15, ge=0, le=0.5)
     """Exponent of the share of the outline that is common. More gives compact regions."""
-    continuity: float = Field(0.24, ge=0, le=2)
+    continuity: float = Field(0.22, ge=0, le=0.5)
     """Exponent of the area that passes between the two. More gives less flicker."""
 
 
@@ -172,12 +182,16 @@ class Finishing(Group):
 
     smooth: bool = True
     """Smooth labels in space and time."""
-    smooth_tolerance: float = Field(12.0, ge=1, le=1000)
+    smooth_tolerance: float = Field(25.0, ge=1, le=1000)
     """RGB difference at which a neighbour's vote fades. More is steadier and less exact."""
     least_smoothed: float = Field(0.0, ge=0, le=0.1)
     """Regions under this share of the frame are spared the smoothing."""
-    edge_tolerance: float = Field(12.0, ge=1, le=1000)
+    edge_tolerance: float = Field(25.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
+    affinity: float = Field(14.0, ge=1, le=1000)
+    """RGB difference at which a region's claim on a pixel fades. Less gives truer colours."""
+    backward: bool = False
+    """Sweep back over each stretch of frames, so that later ones correct earlier ones."""
     least_piece: float = Field(0.0002, ge=0, le=0.01)
     """Pieces under this share of the frame join a neighbour."""
 

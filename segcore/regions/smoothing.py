@@ -1,52 +1,58 @@
 """Space-time smoothing of labels (section IV-E), along each label's motion."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints, Mask
+from segcore.arrays import Bytes, Floats, Ints
 from segcore.kernels import kernel
-
-
-@dataclass(frozen=True)
-class Slice:
-    """One frame of a shot at the working size."""
-
-    rgb: Bytes
-    regions: Ints
-    """(H, W)"""
-    fine: Ints
-    """(H, W) indices into the motions."""
-    motions: Floats
-    arrivals: Floats
+from segcore.regions.slices import Slice
 
 
 def smooth(
-    before: Slice | None, now: Slice, after: Slice | None, tolerance: float, least: float
+    before: Slice | None,
+    now: Slice,
+    after: Slice | None,
+    colours: Ints,
+    likeness: Floats,
+    affinity: Floats,
+    least: float,
 ) -> Ints:
-    """Let each pixel's 3×3×3 neighbours vote on its region, with Gaussian weights.
+    """Let each pixel's 3×3×3 neighbours vote on its region, with Gaussian weights in space.
 
-    A vote also falls with the difference in colour, by `tolerance` in RGB levels, so that a
-    neighbour across an edge, or one that is hidden, has no say. A region with under `least`
-    pixels in the frame loses none.
+    A vote is weighted by the `likeness` of the two pixels, so that a neighbour across an edge, or
+    one that is hidden, has no say; and by the pixel's `affinity` with the region's entry in the
+    palette `colours`. A region with under `least` pixels in the frame loses none.
     """
     regions = np.stack([(one or now).regions for one in (now, before, after)])
+    if regions.max() >= len(colours):
+        raise ValueError(f"need a colour for each id up to {regions.max()}")
     rgb = np.stack([(one or now).rgb for one in (now, before, after)])
     shifts = np.stack([0 * now.motions, -now.arrivals * bool(before), now.motions * bool(after)], 1)
-    likeness = np.exp(-np.arange(766) / (3 * tolerance)).astype(np.float32)
-    areas = np.bincount(now.fine.ravel())
-    owners = np.zeros(len(areas), np.int32)
-    owners[now.fine[:, :]] = now.regions
-    members = np.unique(owners, return_inverse=True)[1]
-    spared = np.bincount(members, areas)[members] < least
     smoothed = now.regions.copy()
-    _vote(regions, rgb, now.fine, np.rint(shifts).astype(np.int32), likeness, spared, smoothed)
+    _vote(
+        regions,
+        rgb,
+        now.fine,
+        np.rint(shifts).astype(np.int32),
+        colours,
+        likeness,
+        affinity,
+        least,
+        smoothed,
+    )
     return smoothed
 
 
 @kernel
 def _vote(
-    regions: Ints, rgb: Bytes, fine: Ints, shifts: Ints, likeness: Floats, spared: Mask, out: Ints
+    regions: Ints,
+    rgb: Bytes,
+    fine: Ints,
+    shifts: Ints,
+    colours: Ints,
+    likeness: Floats,
+    affinity: Floats,
+    least: float,
+    out: Ints,
 ) -> None:
     height, width = out.shape
     names, votes = np.empty(27, np.int32), np.empty(27, np.float32)
@@ -62,7 +68,7 @@ def _vote(
                 v = np.uint32(min(max(y + shifts[label, t, 1], 0), height - 1))
                 u = np.uint32(min(max(x + shifts[label, t, 0], 0), width - 1))
                 differs |= regions[t, v, u] ^ own
-            if not differs or spared[label]:
+            if not differs or colours[own, 3] < least:
                 continue
             names[0], votes[0], count = own, 0, 1
             for t in range(3):
@@ -80,7 +86,10 @@ def _vote(
                         if k == count:
                             names[k], votes[k], count = regions[t, v, u], 0, count + 1
                         votes[k] += likeness[gap] * (2 - abs(dy)) * (2 - abs(dx))
-            best = 0
-            for k in range(1, count):
-                best = k if votes[k] > votes[best] else best
-            out[y, x] = names[best]
+            most = 0.0
+            for k in range(count):
+                gap = 0
+                for c in range(3):
+                    gap += abs(rgb[0, y, x, c] - colours[names[k], c])
+                if colours[names[k], 3] and votes[k] * affinity[gap] > most:
+                    most, out[y, x] = votes[k] * affinity[gap], names[k]

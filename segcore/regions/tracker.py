@@ -1,6 +1,6 @@
 """The first pass: carry fine labels from each frame of a shot to the next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _ROTA = 4  # A label is examined for a split once in this many frames.
 
 @dataclass(frozen=True)
 class Track:
-    """A tracked frame, with all that the next one needs. Labels are numbered from 0 in each frame."""
+    """A tracked frame, with all that the next one needs. Its labels are numbered from 0."""
 
     frame: int
     """Within the shot."""
@@ -128,6 +128,13 @@ def _follow(
             params.diffusion,
         )
     labels = _cut(candidates, densities, last, cues, textons, params)
+    if params.tracking.chi_squared is not None:
+        strayed = last.models.strayed(labels, cues.lab, params.appearance.noise)
+        doubtful = np.append(strayed > params.tracking.chi_squared, False)[labels]
+        if doubtful.any():
+            labels = _cut_again(
+                labels, doubtful, candidates, densities, last, cues, textons, params
+            )
     examined = (last.ids + last.frame) % _ROTA == 0
     return samples, _regroup(labels, examined, cues, last.threshold, wanted, params)
 
@@ -140,28 +147,53 @@ def _cut(
     textons: Bytes,
     params: RegionSettings,
 ) -> Ints:
-    energy = params.energy
+    """Minimise eq. 4. Unexplained pixels get the number after the last label's."""
+    energy, novelty = params.energy, params.tracking.novelty
     with stage("unaries"):
         colour, texture = last.models.costs(candidates, cues.lab, textons, params.appearance.noise)
         moved = np.zeros_like(colour)
         if energy.motion:
             moved = mismatch(last.lab, cues.lab, candidates, last.motions)
-        candidates, costs = unaries(
-            candidates,
-            densities,
-            colour,
-            texture,
-            moved,
-            energy,
-            len(last.ids),
-            params.tracking.novelty,
-        )
+        terms = densities, colour, texture, moved
+        candidates, costs = unaries(candidates, *terms, energy, len(last.motions), novelty)
     with stage("consistency"):
-        costs = with_consistency(
-            candidates, costs, cues.maps, energy.consistency, params.superpixels.quality
-        )
+        strictness = params.superpixels.quality
+        costs = with_consistency(candidates, costs, cues.maps, energy.consistency, strictness)
     with stage("cut"):
         return expand(candidates, costs, cues.weights, energy.cycles, energy.margin)
+
+
+def _cut_again(
+    labels: Ints,
+    doubtful: Mask,
+    candidates: Ints,
+    densities: Floats,
+    last: Track,
+    cues: Cues,
+    textons: Bytes,
+    params: RegionSettings,
+) -> Ints:
+    """Section IV-D: seed the doubtful pixels with new labels, and let them compete with the old.
+
+    Pixels that a new label wins come back as unexplained, to be born when labels are regrouped.
+    """
+    count = len(last.ids)
+    _, firsts, seeds = np.unique(cues.seeds[doubtful], return_index=True, return_inverse=True)
+    seeded = np.full_like(labels, len(firsts))
+    seeded[doubtful] = seeds
+    fresh = np.full(len(firsts) + 1, -1, np.int32)
+    born = last.models.updated(
+        fresh, seeded, doubtful, cues.lab, textons, 0.0, params.appearance.noise
+    )
+    enriched = replace(
+        last,
+        models=last.models.joined(born, len(firsts)),
+        motions=np.concatenate([last.motions, last.motions[labels[doubtful][firsts]]]),
+    )
+    candidates, densities = candidates.copy(), densities.copy()
+    candidates[doubtful] = np.column_stack([count + seeds, candidates[doubtful, :-1]])
+    densities[doubtful, 1:] = densities[doubtful, :-1]
+    return np.minimum(_cut(candidates, densities, enriched, cues, textons, params), count)
 
 
 @stage("manage labels")

@@ -16,18 +16,21 @@ from segcore.regions import evidence as columns
 from segcore.regions.census import Census, region_counts
 from segcore.regions.evidence import Evidence, in_sequence, pooled
 from segcore.regions.graph import Graph, inherit
+from segcore.regions.linking import link_apart
 from segcore.regions.merging import groups_after, merge_order
 from segcore.regions.params import Merging
 
 BLOCK = 8
+_AGES = 10_000
 _CENSUSES = 64  # Most frames that a shot's hierarchy is counted on.
 
 
 @dataclass(frozen=True)
 class Block:
-    frames: int
     evidence: Evidence
     census: Census
+    sightings: tuple[Ints, ...]
+    """The labels in each frame."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +47,16 @@ class Tally:
         return cls((), np.empty(0, np.int32), np.empty(0, np.int32), 0)
 
     def with_frame(self, evidence: Evidence, census: Census) -> "Tally":
-        if not self.blocks or self.blocks[-1].frames == BLOCK:
-            return replace(self, blocks=(*self.blocks, Block(1, evidence, census)))
+        if not self.blocks or len(self.blocks[-1].sightings) == BLOCK:
+            return replace(self, blocks=(*self.blocks, Block(evidence, census, (census.ids,))))
         last = self.blocks[-1]
-        middle = census if last.frames <= BLOCK // 2 else last.census
-        block = Block(last.frames + 1, pooled([last.evidence, evidence]), middle)
+        middle = census if len(last.sightings) <= BLOCK // 2 else last.census
+        block = Block(pooled([last.evidence, evidence]), middle, (*last.sightings, census.ids))
         return replace(self, blocks=(*self.blocks[:-1], block))
 
     @property
     def frames(self) -> int:
-        return sum(block.frames for block in self.blocks)
+        return sum(len(block.sightings) for block in self.blocks)
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,17 @@ def decide(tally: Tally, blocks: int, wanted: int, params: Merging) -> tuple[Tal
     _, here, there = np.intersect1d(seen.ids, tally.ids, assume_unique=True, return_indices=True)
     earlier[here] = tally.regions[there]
 
-    merges, same = merge_order(_tied(seen.graph, earlier), params, earlier)
+    merges, same = merge_order(
+        _tied(seen.graph, earlier), params, earlier, _lives(tally.blocks, seen.ids)
+    )
     counts = region_counts(
         [block.census for block in settled], seen.ids, merges, least_area(wanted)
     )
     enough = np.flatnonzero(counts >= wanted)
     steps = max(enough[-1] if len(enough) else counts.argmax(), same)
     groups, count = groups_after(merges[:steps], len(seen.ids))
+    linked, count = link_apart(seen.graph.contracted(groups, count), params.linking)
+    groups = linked[groups]
 
     volumes = columns.by_period(seen.graph.nodes)[..., 0]
     names = inherit(groups, count, earlier, volumes[:, 0] + 1e-3 * volumes.sum(1) * (earlier >= 0))
@@ -95,7 +102,7 @@ def decide(tally: Tally, blocks: int, wanted: int, params: Merging) -> tuple[Tal
         tuple(replace(block.census, ids=regions_of(block.census.ids)) for block in settled),
     )
     colours = own.graph.nodes[:, [columns.VOLUME, *range(columns.RGB, columns.RGB + 3)]]
-    frames = sum(block.frames for block in settled)
+    frames = sum(len(block.sightings) for block in settled)
     verdict = Verdict(frames, own.ids, regions_of(own.ids), colours, packing.pack(notes))
     return Tally(
         tally.blocks[blocks:], seen.ids, regions, tally.next_region + int(fresh.sum())
@@ -109,11 +116,7 @@ def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summ
     def evidence_of(index: int) -> Evidence:
         notes = packing.unpack(_Notes, verdicts[index].notes)
         stride = 1 + len(verdicts) * len(notes.censuses) // _CENSUSES
-        censuses.extend(
-            notes.censuses[-index * len(notes.censuses) % stride :: stride]
-            if index
-            else notes.censuses[::stride]
-        )
+        censuses.extend(notes.censuses[index * len(notes.censuses) % stride :: stride])
         return notes.evidence
 
     shot = in_sequence(map(evidence_of, range(len(verdicts))))
@@ -125,6 +128,16 @@ def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summ
 def least_area(wanted: int) -> float:
     """The share of a frame from which a piece counts as a region."""
     return min(0.0005, 0.15 / wanted)
+
+
+def _lives(blocks: Sequence[Block], ids: Ints) -> Ints:
+    """(N, 2) first and last frames. A life that reaches an end of the window may go on and on."""
+    frames = [np.searchsorted(ids, seen) for block in blocks for seen in block.sightings]
+    lives = np.zeros((len(ids), 2), np.int32)
+    for frame, (early, late) in enumerate(zip(frames[::-1], frames, strict=True)):
+        lives[early, 0], lives[late, 1] = len(frames) - 1 - frame, frame
+    lives[frames[0], 0], lives[frames[-1], 1] = -_AGES, _AGES
+    return lives
 
 
 def _tied(graph: Graph, earlier: Ints) -> Graph:
