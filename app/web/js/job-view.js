@@ -13,7 +13,8 @@ export async function showJob(view, id, signal) {
   view.replaceChildren(clone("job-view"));
   const root = $(".job", view);
   const error = $("#job-error", root);
-  const act = (button, action) => $(button, root).addEventListener("click", () => reporting(error, action));
+  const act = (button, action) =>
+    $(button, root).addEventListener("click", () => reporting(error, action));
   act("#cancel", () => call("POST", jobPath(id, "/cancel")));
   act("#delete", () => deleteJob(id, $("#job-name", root).textContent));
   $("#again", root).href = `#again=${encodeURIComponent(id)}`;
@@ -59,7 +60,10 @@ const failureText = ({ message, retryable }) =>
 function showProgress(root, job) {
   const { frames_done: done, frames_total: total, fraction, eta_seconds: left } = job.progress;
   const counts = [
-    done && (total ? `${format.number(done)} of ${format.count(total, "frame")}` : format.count(done, "frame")),
+    done &&
+      (total
+        ? `${format.number(done)} of ${format.count(total, "frame")}`
+        : format.count(done, "frame")),
     left && `about ${format.duration(left)} left`,
   ];
   setText($("#phase", root), format.state(job));

@@ -68,7 +68,11 @@ export function showNewJob(view, earlierId, signal) {
     if (!settings.disabled) reporting(error, submit);
   });
   // The browser can only point at a bad value that is in view.
-  form.addEventListener("invalid", (e) => e.target.closest("details")?.toggleAttribute("open", true), true);
+  form.addEventListener(
+    "invalid",
+    (e) => e.target.closest("details")?.toggleAttribute("open", true),
+    true,
+  );
   if (earlierId) reporting(error, copyEarlier);
   return chooseFile;
 }

@@ -12,14 +12,18 @@ export function startExportForm(form, id, manifest, { root: viewer, hierarchy, m
   let ordering = false;
 
   function scope() {
-    if (kind.value === "matte") return format.count(matte.ids.size, "picked region");
+    if (kind.value === "matte")
+      return format.count(hierarchy.countAmong(matte.ids), "picked region");
     return format.count(hierarchy.level ?? hierarchy.finest, "region");
   }
 
   function showScope() {
     const source = kind.value === "matte" ? "Of the" : "At the level of detail above:";
     const unpicked = kind.value === "matte" && !matte.ids.size;
-    setText($("#export-scope", form), unpicked ? "Nothing is picked yet." : `${source} ${scope()}.`);
+    setText(
+      $("#export-scope", form),
+      unpicked ? "Nothing is picked yet." : `${source} ${scope()}.`,
+    );
     setText(error, "");
   }
 
@@ -31,7 +35,8 @@ export function startExportForm(form, id, manifest, { root: viewer, hierarchy, m
     if (fields.kind === "matte") return { ...fields, ...matte.request() };
     if (recolour) {
       const regions = hierarchy.mostlyOf(matte.ids);
-      if (!regions.length) throw new Error("The picked regions are too small to paint at this level of detail.");
+      if (!regions.length)
+        throw new Error("The picked regions are too small to paint at this level of detail.");
       fields.colours = Object.fromEntries(regions.map((region) => [region, colour]));
     }
     return { ...fields, regions: hierarchy.level };

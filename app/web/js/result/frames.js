@@ -35,7 +35,11 @@ export class Frames {
   #picture(index, query) {
     const { width: resizeWidth, height: resizeHeight } = this.#size;
     return this.#get(index, { ...query, format: "jpeg" }, async (response) =>
-      createImageBitmap(await response.blob(), { resizeWidth, resizeHeight, resizeQuality: "medium" }),
+      createImageBitmap(await response.blob(), {
+        resizeWidth,
+        resizeHeight,
+        resizeQuality: "medium",
+      }),
     );
   }
 

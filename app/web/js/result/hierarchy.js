@@ -38,6 +38,11 @@ export class Hierarchy {
     return this.#manifest.regions.id.filter((id) => this.groupOf(id) === group);
   }
 
+  /** How many regions of this level hold any of these stored ones. */
+  countAmong(ids) {
+    return new Set([...ids].map((id) => this.groupOf(id))).size;
+  }
+
   /** A region's mean [r, g, b] over its life. */
   colourOf(group) {
     this.#colours ??= this.#sum((colour) => colour);
@@ -58,7 +63,10 @@ export class Hierarchy {
     ids.forEach((id, row) => {
       const before = sums.get(this.groupOf(id));
       const terms = [1, ...values(colour[row], id)];
-      sums.set(this.groupOf(id), terms.map((term, i) => term * area[row] + (before?.[i] ?? 0)));
+      sums.set(
+        this.groupOf(id),
+        terms.map((term, i) => term * area[row] + (before?.[i] ?? 0)),
+      );
     });
     return sums;
   }

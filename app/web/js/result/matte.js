@@ -52,7 +52,9 @@ export class Matte extends EventTarget {
     const decisions = [...this.#decisions.values()];
     const clicks = decisions.filter((decision) => "frame" in decision);
     return {
-      ids: decisions.filter((decision) => decision.add && !("frame" in decision)).map(({ id }) => id),
+      ids: decisions
+        .filter((decision) => decision.add && !("frame" in decision))
+        .map(({ id }) => id),
       clicks: clicks.map(({ frame, x, y, add }) => ({ frame, x, y, add })),
     };
   }

@@ -24,10 +24,15 @@ export function paintFills(canvas, labels, colours) {
 
 /** Replaces it with lines between regions of different `groups`. */
 export function paintOutlines(canvas, labels, groups) {
-  paint(canvas, labels, groups.map(() => CLEAR), (pixels) => {
-    drawBorders(pixels, labels, groups, CASING, 3);
-    drawBorders(pixels, labels, groups, WHITE, 1);
-  });
+  paint(
+    canvas,
+    labels,
+    groups.map(() => CLEAR),
+    (pixels) => {
+      drawBorders(pixels, labels, groups, CASING, 3);
+      drawBorders(pixels, labels, groups, WHITE, 1);
+    },
+  );
 }
 
 /** Replaces it with the marks of the picked regions and of the one that is pointed at. */

@@ -29,12 +29,20 @@ export class Panes {
       paintOutlines(canvas, labels, groups);
       compose(canvas, source, "destination-over");
     } else if (look === "cutout") {
-      paintFills(canvas, labels, this.#picked(labels).map((inside) => pack([0, 0, 0], 255 * inside)));
+      paintFills(
+        canvas,
+        labels,
+        this.#picked(labels).map((inside) => pack([0, 0, 0], 255 * inside)),
+      );
       compose(canvas, source, "source-in");
     } else {
       // Flat colours also stand in for a cartoon, until the service has drawn this level.
       const colourOf = look === "ids" ? distinctColour : (id) => this.#hierarchy.colourOf(id);
-      paintFills(canvas, labels, groups.map((id) => (id ? pack(colourOf(id)) : 0)));
+      paintFills(
+        canvas,
+        labels,
+        groups.map((id) => (id ? pack(colourOf(id)) : 0)),
+      );
     }
   }
 

@@ -8,7 +8,8 @@ export async function decodeLabels(buffer) {
   const file = new DataView(buffer);
   const [width, height] = [file.getUint32(HEADER), file.getUint32(HEADER + 4)];
   const [depth, colourType, , , interlaced] = new Uint8Array(buffer, HEADER + 8, 5);
-  if (depth !== 8 || colourType !== 2 || interlaced) throw new Error("The labels are not 8-bit RGB.");
+  if (depth !== 8 || colourType !== 2 || interlaced)
+    throw new Error("The labels are not 8-bit RGB.");
 
   const chunks = [];
   for (let at = 8; at < buffer.byteLength; at += file.getUint32(at) + 12) {

@@ -27,7 +27,10 @@ export function startPointer(root, { width, height }, { point, toggle, spread, n
 
   function under({ currentTarget, clientX, clientY }) {
     const box = currentTarget.getBoundingClientRect();
-    return inside(((clientX - box.x) / box.width) * width, ((clientY - box.y) / box.height) * height);
+    return inside(
+      ((clientX - box.x) / box.width) * width,
+      ((clientY - box.y) / box.height) * height,
+    );
   }
 
   function onKey(event) {

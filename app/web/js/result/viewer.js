@@ -23,7 +23,8 @@ export function startViewer(root, id, manifest, signal) {
   let adding = true;
 
   const groupAt = (point) => (frame && point ? hierarchy.groupOf(frame.labels.idAt(point)) : 0);
-  const partsOf = (group) => frame.labels.regions.filter(({ id }) => hierarchy.groupOf(id) === group);
+  const partsOf = (group) =>
+    frame.labels.regions.filter(({ id }) => hierarchy.groupOf(id) === group);
 
   function draw() {
     if (!frame) return;
@@ -71,7 +72,8 @@ export function startViewer(root, id, manifest, signal) {
     point(point, byKeyboard) {
       pointer = point;
       if (groupAt(pointer) !== marked) drawMarks();
-      if (byKeyboard && marked) setText($("#spoken", root), `${describe(marked)}, ${whereIs(point, frame.labels)}`);
+      if (byKeyboard && marked)
+        setText($("#spoken", root), `${describe(marked)}, ${whereIs(point, frame.labels)}`);
     },
     toggle: (point) => pick(point, false),
     spread: (point) => pick(point, true),
@@ -92,9 +94,13 @@ export function startViewer(root, id, manifest, signal) {
 
   $("#look", root).addEventListener("change", restyle);
   startLevelSlider(root, hierarchy, restyle);
-  startMatteControls(root, matte, manifest);
+  startMatteControls(root, matte, hierarchy, manifest);
   matte.addEventListener("change", draw);
-  placeTicks($("#cuts", root), manifest.shots.slice(1).map((shot) => shot.first_frame), manifest);
+  placeTicks(
+    $("#cuts", root),
+    manifest.shots.slice(1).map((shot) => shot.first_frame),
+    manifest,
+  );
   return { root, hierarchy, matte };
 }
 
@@ -112,11 +118,11 @@ function startLevelSlider(root, hierarchy, onChange) {
   update();
 }
 
-function startMatteControls(root, matte, manifest) {
+function startMatteControls(root, matte, hierarchy, manifest) {
   const perShot = manifest.shots.length > 1 ? " A pick holds until the next cut." : "";
   const update = () => {
     const text = matte.ids.size
-      ? `Matte: ${format.count(matte.ids.size, "region")} picked.${perShot}`
+      ? `Matte: ${format.count(hierarchy.countAmong(matte.ids), "region")} picked.${perShot}`
       : "Click or drag over regions, on any frame, to build a matte.";
     setText($("#matte-text", root), text);
     // Not `disabled`, which would drop the keyboard's focus.
@@ -128,6 +134,7 @@ function startMatteControls(root, matte, manifest) {
   $("#clear", root).addEventListener("click", () => matte.clear());
   root.addEventListener("keydown", (event) => event.key === "z" && matte.undo());
   matte.addEventListener("change", update);
+  $("#level", root).addEventListener("input", update);
   update();
 }
 

@@ -1,0 +1,192 @@
+"""Submitting, following, listing and deleting jobs on the page."""
+
+import base64
+import hashlib
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.harness.service import Deployment
+from tests.web.support import (
+    KEY,
+    alert,
+    button,
+    download,
+    expect_frame,
+    open_job_id,
+    seek,
+    tab_to,
+)
+
+
+def choose(page, name, content):
+    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    page.locator("#file").set_input_files(file)
+
+
+def row_of(page, id):
+    return page.locator(f"#job-list a[href='#job={id}']")
+
+
+def test_a_dropped_video_is_segmented_listed_reopened_and_deleted(new_page, embedded, tiny_video):
+    name = '<img src=x onerror="alert(1)"> & 動画.mp4'
+    page = new_page(f"{embedded.url}/#job=missing")
+    expect(alert(page, "There is no job 'missing'")).to_be_visible()
+    dropped = page.evaluate_handle(
+        """([name, content]) => {
+            const transfer = new DataTransfer();
+            const bytes = Uint8Array.from(atob(content), letter => letter.charCodeAt(0));
+            transfer.items.add(new File([bytes], name));
+            return transfer;
+        }""",
+        [name, base64.b64encode(tiny_video.read_bytes()).decode()],
+    )
+    page.dispatch_event("main", "drop", {"dataTransfer": dropped})
+    page.get_by_role("radio", name="Fast").check()
+    page.get_by_label("Regions in a frame").fill("25")
+    page.get_by_text("Trim and shrink").click()
+    page.get_by_label("Longer side").fill("48")
+    button(page, "Segment").click()
+    id = open_job_id(page)
+    expect_frame(page, 0)
+    params = embedded.job({"id": id})["params"]
+    assert (params["preset"], params["regions"], params["max_size"]) == ("fast", 25, 48)
+
+    page.reload()
+    expect_frame(page, 0)
+    expect(page.get_by_role("heading", level=1)).to_have_text(name)
+    expect(row_of(page, id)).to_contain_text(name)
+    expect(row_of(page, id)).to_have_attribute("aria-current", "page")
+    page.get_by_role("link", name="New video").click()
+    expect(button(page, "Segment")).to_be_visible()
+    row_of(page, id).click()
+    expect(page.locator("#job-facts")).to_contain_text("48×32 · 8 frames")
+
+    button(page, "Delete job").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"Delete {name}?")
+    assert page.locator("img[src=x]").count() == 0
+    page.keyboard.press("Escape")
+    button(page, "Delete job").click()
+    assert embedded.get(f"/v1/jobs/{id}").status_code == 200
+    button(page, "Delete").click()
+    expect(row_of(page, id)).to_have_count(0)
+    assert embedded.get(f"/v1/jobs/{id}").status_code == 404
+
+
+def test_a_job_is_watched_cancelled_and_run_again_by_keyboard(new_page, embedded, long_video):
+    page = new_page(embedded.url)
+    tab_to(page, page.locator("#file"))
+    with page.expect_file_chooser() as chooser:
+        page.keyboard.press("Space")
+    chooser.value.set_files(long_video)
+    tab_to(page, page.get_by_role("radio", name="Balanced"))
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    first = {"id": open_job_id(page)}
+    tab_to(page, button(page, "Cancel job"))
+    expect(page.get_by_role("img", name="The regions of the latest frame")).to_be_visible()
+    expect(page.locator("#counts")).to_contain_text("of 400 frames")
+    assert page.locator("#preview").evaluate("img => img.decode().then(() => img.naturalWidth)")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("This job was cancelled")).to_be_visible()
+    assert embedded.job(first)["status"] == "cancelled"
+
+    tab_to(page, page.get_by_role("link", name="Segment again"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("radio", name="Quality")).to_be_checked()
+    tab_to(page, page.get_by_text("Trim and shrink"))
+    page.keyboard.press("Enter")
+    tab_to(page, page.get_by_label("End (s)"))
+    page.keyboard.type("0.1\n")
+    second = {"id": open_job_id(page)}
+    expect(page.locator("#job-facts")).to_contain_text("3 frames")
+    assert embedded.job(second)["video_id"] == embedded.job(first)["video_id"]
+
+
+def test_refusals_and_failures_are_shown_in_the_services_words(new_page, embedded, long_video):
+    page = new_page(embedded.url)
+    button(page, "Segment").click()
+    expect(alert(page, "Choose a video first")).to_be_visible()
+
+    page.get_by_label("Regions in a frame").fill("33")
+    choose(page, "notes.mp4", b"Not a video at all.")
+    button(page, "Segment").click()
+    expect(
+        alert(page, embedded.post_video(b"Not a video at all.").json()["detail"])
+    ).to_be_visible()
+    expect(page.get_by_label("Regions in a frame")).to_have_value("33")
+
+    damaged = bytearray(long_video.read_bytes())
+    start = len(damaged) // 20
+    damaged[start : 2 * start] = np.random.default_rng(0).bytes(start)
+    choose(page, "damaged.mp4", bytes(damaged))
+    button(page, "Segment").click()
+    job = embedded.wait({"id": open_job_id(page)})
+    expect(alert(page, f"The job failed. {job['error']['message']}")).to_be_visible()
+    expect(row_of(page, job["id"])).to_contain_text("Failed")
+
+
+def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded):
+    page = new_page(embedded.url)
+    choose(page, "slow.mp4", bytes(3_000_000))
+    slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 50_000}
+    network = page.context.new_cdp_session(page)
+    network.send("Network.enable")
+    network.send("Network.emulateNetworkConditions", slow)
+    button(page, "Segment").click()
+    expect(page.locator("#upload-text")).to_have_text(re.compile(r"Uploading: \d+ kB of 3.0 MB"))
+    with page.expect_event("requestfailed"):
+        button(page, "Cancel upload").click()
+    expect(button(page, "Segment")).to_be_focused()
+    expect(page.locator("#file-name")).to_have_text("slow.mp4")
+    expect(page.locator("main").get_by_role("alert")).to_be_empty()
+
+
+def test_the_list_pages_and_an_open_job_outlasts_a_restart(new_page, tiny_video, tmp_path):
+    with Deployment(tmp_path) as deployment:
+        api = deployment.serve()
+        oldest = api.submit(tiny_video)
+        for _ in range(21):
+            newest = api.post("/v1/jobs", json={"video_id": oldest["video_id"]}).json()
+        page = new_page(f"{api.url}/#job={newest['id']}")
+        expect(page.locator("#phase")).to_have_text("Queued behind 21 jobs")
+        expect(page.locator("#job-list li")).to_have_count(20)
+        button(page, "Show older jobs").click()
+        expect(row_of(page, oldest["id"])).to_be_visible()
+        expect(button(page, "Show older jobs")).to_be_hidden()
+
+        api.process.kill()
+        expect(alert(page, "Still trying")).to_be_visible()
+        api.process.start()
+        expect(page.locator("#job-error")).to_be_empty()
+        api.post(f"/v1/jobs/{newest['id']}/cancel").raise_for_status()
+        expect(page.get_by_text("This job was cancelled")).to_be_visible()
+
+
+def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, guarded, tiny_video):
+    page = new_page(guarded.url)
+    urls = []
+    page.on("request", lambda request: urls.append(request.url))
+    field = page.get_by_label("API key", exact=True)
+    expect(field).to_be_focused()
+    page.keyboard.type("wrong\n")
+    expect(alert(page, "The API key is not known")).to_be_visible()
+    page.keyboard.type(f" {KEY} \n")
+    expect(field).to_be_hidden()
+
+    choose(page, "clip.mp4", tiny_video.read_bytes())
+    button(page, "Segment").click()
+    job = guarded.succeeded({"id": open_job_id(page)})
+    expect_frame(page, 0)
+    page.reload()
+    seek(page, 5)
+    [labels] = (artefact for artefact in job["artefacts"] if artefact["name"] == "labels.mkv")
+    assert hashlib.sha256(download(page, "labels.mkv").read_bytes()).hexdigest() == labels["sha256"]
+    for route in ("/events", "/frames/", "/manifest"):
+        assert {"token=" in url for url in urls if route in url and "/v1/" in url} == {True}
+    assert all(url.startswith((guarded.url, "data:")) and KEY not in url for url in urls)
+
+    button(page, "Forget key").click()
+    expect(field).to_be_visible()
+    expect(page.locator("#job-list li")).to_have_count(0)
