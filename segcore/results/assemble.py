@@ -15,9 +15,11 @@ from segcore.results.destination import replacing_result
 from segcore.results.facts import ShotFacts
 from segcore.results.hierarchy import merges_among
 from segcore.results.manifest import (
+    FIELDS,
     FORMAT_VERSION,
     LABELS,
     MANIFEST,
+    OUTPUT_FILES,
     VIDEO,
     Frames,
     Layer,
@@ -56,13 +58,13 @@ def assemble(
     regions = Tally.total((_counts(folder, part, "regions") for part in parts), colours)
     present = np.zeros(len(colours), bool)
     present[regions.id] = True
-    videos = {"labels": LABELS, "video": VIDEO}
+    videos = [name for kind, name in OUTPUT_FILES.items() if kind in params.outputs]
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         engine_version=__version__,
         params=params.model_dump(mode="json"),
         source=_describe_source(reader, source, source_name),
-        files=[*(name for kind, name in videos.items() if kind in params.outputs), *side_files],
+        files=[*videos, *side_files],
         width=reader.size[0],
         height=reader.size[1],
         frame_count=len(index),
@@ -81,6 +83,8 @@ def assemble(
             pieces = [part_file(folder, part, VIDEO) for part in parts]
             sound = Sound(source, reader.first_time) if reader.info.has_audio else None
             join(pieces, stage / VIDEO, "h264", rate, sound)
+        if FIELDS in manifest.files:
+            join([part_file(folder, part, FIELDS) for part in parts], stage / FIELDS, "h264", rate)
         for name in side_files:
             shutil.copyfile(folder / name, stage / name)
         manifest.write(stage / MANIFEST)

@@ -27,13 +27,20 @@ class Borders:
     loops: Bytes
     """(K,) 1 for an island's border, which meets no other. Its last point repeats its first."""
 
-    def smooth_values(self, values: Floats, sigma: float) -> Floats:
-        """Blur (N, C) values, one row for each point, along each border. Open ends keep theirs."""
-        reach = int(np.ceil(2.5 * sigma))
-        taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-        blurred = np.empty_like(values)
-        _blur(values, self.starts, self.loops, (taps / taps.sum()).astype(np.float32), blurred)
-        return blurred
+    def normals(self) -> Floats:
+        """(N, 2) unit vectors across the borders."""
+        ahead = np.diff(self.points, axis=0, append=self.points[-1:])
+        ahead[self.starts[1:] - 1] = ahead[self.starts[1:] - 2]
+        length = np.sqrt(ahead[:, :1] ** 2 + ahead[:, 1:] ** 2) + np.float32(1e-6)
+        return np.asarray(np.hstack([ahead[:, 1:], -ahead[:, :1]]) / length, np.float32)
+
+    def averages(self, values: Floats, reach: float) -> Floats:
+        """Average (N, C) values, a row for each point, over `reach` points each way on its border."""
+        means = np.empty_like(values)
+        for _ in range(2):  # Twice makes the window a triangle, and the result smooth.
+            _box_means(values, self.starts, round(reach), means)
+            values = means.copy()
+        return means
 
     def smoothed(self, sigma: float, slack: float) -> "Borders":
         """Iron out the staircase, moving no point much more than `slack` pixels along an axis."""
@@ -48,8 +55,16 @@ class Borders:
         low, high = self.points - slack, self.points + slack
         points = self.points
         for blur in (sigma, sigma / 2):
-            points = np.clip(self.smooth_values(points, blur), low, high)
-        return replace(self, points=self.smooth_values(points, polish))
+            points = np.clip(self._blurred(points, blur), low, high)
+        return replace(self, points=self._blurred(points, polish))
+
+    def _blurred(self, values: Floats, sigma: float) -> Floats:
+        """Blur (N, 2) positions along each border. Open ends stay where they are."""
+        reach = int(np.ceil(2.5 * sigma))
+        taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+        blurred = np.empty_like(values)
+        _blur(values, self.starts, self.loops, (taps / taps.sum()).astype(np.float32), blurred)
+        return blurred
 
 
 def trace_borders(labels: Ints) -> Borders:
@@ -157,3 +172,16 @@ def _blur(values: Floats, starts: Longs, loops: Bytes, taps: Floats, blurred: Fl
                 blurred[last, channel] = blurred[first, channel]
             else:
                 blurred[first, channel], blurred[last, channel] = own[0], own[steps]
+
+
+@kernel
+def _box_means(values: Floats, starts: Longs, reach: int, means: Floats) -> None:
+    sums = np.zeros(np.diff(starts).max() + 1)
+    for border in range(len(starts) - 1):
+        first, count = starts[border], starts[border + 1] - starts[border]
+        for channel in range(values.shape[1]):
+            for i in range(count):
+                sums[i + 1] = sums[i] + values[first + i, channel]
+            for i in range(count):
+                low, high = max(i - reach, 0), min(i + reach + 1, count)
+                means[first + i, channel] = (sums[high] - sums[low]) / (high - low)

@@ -33,8 +33,8 @@ def distinct_colours(ids: Ints) -> Bytes:
     """(N, 3) colours that depend on the id alone, far apart for ids that are close."""
     # Multiples of these fill a cube more evenly than random points do (Roberts' R3 sequence).
     hue, lightness, chroma = (ids[:, None] * 1.2207440846 ** -np.arange(1.0, 4.0) % 1).T
-    ab = (28 + 30 * chroma) * np.exp(2j * np.pi * hue)
-    return from_lab(np.stack([42 + 46 * lightness, ab.real, ab.imag], axis=1))
+    ab = (22 + 26 * chroma) * np.exp(2j * np.pi * hue)
+    return from_lab(np.stack([46 + 42 * lightness, ab.real, ab.imag], axis=1))
 
 
 def vivid(colours: Bytes) -> Bytes:

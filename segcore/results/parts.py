@@ -6,11 +6,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+import cv2
 import numpy as np
 
 from segcore.arrays import Bytes, Ints
 from segcore.params import Output
-from segcore.results.manifest import LABELS, VIDEO
+from segcore.results.manifest import FIELDS, LABELS, VIDEO
 from segcore.results.tally import Tally
 from segcore.video.reader import Frame, VideoReader
 from segcore.video.writer import Encoder, paint_table
@@ -41,6 +42,8 @@ class PartWriter:
         self._tally = Tally(len(colours))
         self._frames: list[tuple[int, int, float, float]] = []
         self._labels = self._video = None
+        self._fields: Encoder | None = None
+        self._rate = reader.frame_rate
         with ExitStack() as stack:
             form = reader.size, reader.frame_rate
             if "labels" in outputs:
@@ -64,6 +67,14 @@ class PartWriter:
             self._video.paint(labels, self._table, frame.time, frame.duration)
         end = frame.time + frame.duration
         self._frames.append((frame.index, frame.source_index, float(frame.time), float(end)))
+
+    def write_fields(self, frame: Frame, png: Bytes) -> None:
+        """Add a picture of the method's inner state, which has a size of its own."""
+        rgb = np.asarray(cv2.imdecode(png, cv2.IMREAD_COLOR_RGB), np.uint8)
+        if self._fields is None:
+            encoder = Encoder(self._path(FIELDS), "h264", (rgb.shape[1], len(rgb)), self._rate)
+            self._fields = self._encoders.enter_context(encoder)
+        self._fields.write(rgb, frame.time, frame.duration)
 
     def __enter__(self) -> Self:
         return self

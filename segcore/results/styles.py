@@ -1,9 +1,8 @@
 """Draw a frame's regions in one of the styles."""
 
-import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints
+from segcore.arrays import Bytes, Doubles, Ints
 from segcore.results.borders import Borders, trace_borders
 from segcore.results.census import Census
 from segcore.results.exports.spec import Look
@@ -19,6 +18,8 @@ from segcore.results.palettes import (
 from segcore.results.result import Result
 
 _INK = "#1a1420"
+# Shading gets no line, and a line soon reaches a full pixel: fainter ones look like dirt.
+_WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
 
 
 class Painter:
@@ -82,31 +83,32 @@ class Painter:
         draw_lines(picture, borders, width, parse_colour(self._look.line_colour or "#ffffff"), 1.0)
 
     def _cartoon(self, picture: Bytes, census: Census, palette: Bytes, rgb: Bytes) -> None:
-        slack = 1.2 * self._scale
-        borders = trace_borders(census.index).smoothed(3.5 * self._scale, slack)
+        slack = 1.4 * self._scale
+        borders = trace_borders(census.index).smoothed(4.5 * self._scale, slack)
         fill_to_curves(picture, census.index, palette, borders, 1.5 * slack + 0.7)
-        strength = _edge_strength(borders, palette, rgb, self._scale)
-        widths = 2.6 * self._scale * self._look.line_width * strength
-        draw_lines(picture, borders, widths, parse_colour(self._look.line_colour or _INK), 0.95)
+        widths = np.interp(_contrast(borders, palette, rgb, self._scale), *_WIDTH_BY_CONTRAST)
+        widths *= self._scale * self._look.line_width
+        ink = parse_colour(self._look.line_colour or _INK)
+        draw_lines(picture, borders, widths.astype(np.float32), ink, 0.95)
 
 
-def _edge_strength(borders: Borders, palette: Bytes, rgb: Bytes, scale: float) -> Floats:
-    """0 to 1 for each point of the borders.
+def _contrast(borders: Borders, palette: Bytes, rgb: Bytes, scale: float) -> Doubles:
+    """How strong an edge each point of the borders lies on, roughly in CIELAB units.
 
-    The contrast between the two fills is steady over time and the same all along a border; the
-    source's own edge says where that border is a real contour and not a step in soft shading.
+    The contrast between the two fills is steady over time and the same all along a border. The
+    step in the source says where that border is a real contour, and not a band in soft shading.
     """
     lab = to_lab(palette)
-    lengths = np.diff(borders.starts)
     between = np.linalg.norm(lab[borders.sides[:, 0]] - lab[borders.sides[:, 1]], axis=1)
 
-    size = max(1, round(rgb.shape[1] / 2 / scale)), max(1, round(rgb.shape[0] / 2 / scale))
-    small = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
-    spread = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    shrink = np.array(size) / (rgb.shape[1], rgb.shape[0])
-    x, y = np.clip((borders.points * shrink).astype(np.int32), 0, np.array(size) - 1).T
-    edge = spread[y, x].mean(axis=1, dtype=np.float32, keepdims=True)
-    edge = borders.smooth_values(edge, 6 * scale)[:, 0]
-
-    contrast = np.sqrt(np.repeat(between, lengths) * np.maximum(edge, 0) / 2.55)
-    return np.asarray(np.clip((contrast - 8) / 32, 0, 1) ** 0.8, np.float32)
+    height, width = rgb.shape[:2]
+    across = borders.normals() * np.float32(3 * scale)
+    sides = (borders.points + across).astype(np.int32), (borders.points - across).astype(np.int32)
+    left, right = (
+        rgb.reshape(-1, 3).take(y.clip(0, height - 1) * width + x.clip(0, width - 1), axis=0)
+        for x, y in (side.T for side in sides)
+    )
+    # Averaged with its sign, texture and noise cancel along the border and a true step remains.
+    step = borders.averages(left.astype(np.float32) - right, 9 * scale)
+    size = np.sqrt(np.einsum("ij,ij->i", step, step) / 3) / 2.55
+    return np.asarray(np.sqrt(np.repeat(between, np.diff(borders.starts)) * size), np.float64)

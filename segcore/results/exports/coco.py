@@ -30,7 +30,7 @@ def write_coco(job: ExportJob, path: Path) -> None:
     )
     annotations = (
         {"image_id": frame.index, **mask}
-        for frame in job.counted(job.frames(source=False))
+        for frame in job.counted(job.read(job.span, source=False))
         for mask in _masks(frame.labels)
     )
     document = {

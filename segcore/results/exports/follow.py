@@ -1,69 +1,156 @@
-"""Carry a choice of regions through a shot, in both directions, along the motion."""
+"""Carry a choice of regions from frame to frame, deciding on the others as they appear.
 
+Each region is scored by how its colours and its motion compare with the thing's and with those of
+the thing's surroundings, by where the flow puts the thing, and by what was decided before.
+Scores are log odds. The weights are round numbers chosen with the matte benchmark.
+"""
+
+from collections import ChainMap
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from segcore.arrays import Floats, Ints
-from segcore.results.census import Census
-from segcore.results.exports.job import ExportJob
-from segcore.results.exports.motion import flow_between, shrink_labels, working_size
+from segcore.arrays import Doubles, Floats, Ints, Mask
+from segcore.results.exports.views import COLOUR_BINS, MOTION_BINS, View
 
-_PIXELS = 320 * 180
+_COLOUR, _MOTION, _MOVING = 4.0, 1.5, 3.0
+_CARRIED, _DISTANCE, _NEIGHBOURS = 0.5, 2.0, 1.5
+_BEFORE, _CHOSEN = 1.0, 3.0
+
+_FARTHEST = 3.0  # In units of the thing's size, which is the root of its area.
+_THING_RATE, _SURROUNDINGS_RATE = 0.01, 0.2
 
 
 @dataclass(frozen=True)
 class Choice:
     """What the caller has said about one shot."""
 
-    span: range
-    """The frames to decide, which include the seeds' frames."""
-    seeds: dict[int, Ints]
-    """For some frames, all the ids that make up the thing there, beside those in `orders`."""
+    seeds: dict[int, dict[int, bool]]
+    """For at least one frame, whether each of its ids is part of the thing.
+
+    An id that was left out stays out. One that was taken is dropped if it strays from the thing.
+    """
     orders: dict[int, bool]
-    """Ids that are in or out in every frame."""
+    """Ids that are in or out in every frame, whatever else is known."""
 
-    def chosen(self) -> list[int]:
-        """The ids that were chosen outright."""
-        seeded = {int(region): True for ids in self.seeds.values() for region in ids}
-        return [region for region, inside in (seeded | self.orders).items() if inside]
+    def verdicts(self) -> dict[int, bool]:
+        """All that was said. Where seeds disagree, the earliest counts."""
+        return dict(ChainMap(self.orders, *(self.seeds[frame] for frame in sorted(self.seeds))))
 
 
-def follow(job: ExportJob, choice: Choice) -> dict[int, Ints]:
-    """The thing's ids in each frame of the choice's span."""
-    size = working_size(job.size, _PIXELS)
-    links = {}
-    verdicts = dict.fromkeys(choice.chosen(), True) | choice.orders
-    before = None
-    for frame in job.counted(job.read(choice.span, True, size)):
-        census = Census(shrink_labels(frame.labels, size))
-        if frame.index in choice.seeds:
-            verdicts = dict.fromkeys(census.ids.tolist(), False) | verdicts
-        if before is not None:
-            links[frame.index] = (
-                before[1].ids,
-                census.ids,
-                _carried(before[1], census, flow_between(before[0], frame.rgb)),
+class Follower:
+    """Takes views one after another, forwards or backwards, beginning at a seed."""
+
+    def __init__(self, choice: Choice) -> None:
+        self._choice = choice
+        self._verdicts = choice.verdicts()
+        self._beliefs = {region: 2.0 * taken - 1 for region, taken in self._verdicts.items()}
+        """From -1 to 1, for every id met so far."""
+        self._thing = self._surroundings = np.zeros(COLOUR_BINS, np.float32)
+        self._mask = self._rivals = np.zeros((0, 0), np.float32)
+
+    def step(self, view: View) -> Ints:
+        """The thing's ids in this view."""
+        ids = view.ids.tolist()
+        seed = self._choice.seeds.get(view.frame)
+        if seed is not None:
+            self._verdicts |= {**seed, **self._choice.orders}
+            beliefs = np.array([2.0 * self._verdicts.get(region, False) - 1 for region in ids])
+            self._mask = view.paint(beliefs > 0)
+            around = _surroundings(self._mask, _distance(self._mask))
+            self._learn(view, around, 0.5 if self._thing.any() else 1, 1)
+            self._rivals = view.paint((beliefs < 0) & (self._colour_score(view) > 0))
+        else:
+            beliefs = self._judge(view)
+        self._beliefs.update(zip(ids, beliefs.tolist(), strict=True))
+        return view.ids[(beliefs > 0) & (view.ids > 0)]
+
+    def _judge(self, view: View) -> Doubles:
+        ids = view.ids.tolist()
+        carried = view.carry(self._mask)
+        distance = _distance(carried)
+        around = _surroundings(carried, distance)
+        likeness = self._colour_score(view) + _motion_score(view, carried, around)
+
+        # What grows out of a look-alike that the caller left out is left out too: a chosen shirt
+        # must not spread over the person who wears it.
+        for region in view.ids[view.means(view.carry(self._rivals)) > 0.5].tolist():
+            if region not in self._beliefs:
+                self._verdicts[region] = False
+        said = np.array([self._verdicts.get(region, np.nan) for region in ids], float)
+        ordered = np.array([self._choice.orders.get(region, False) for region in ids])
+        before = np.array([self._beliefs.get(region, 0.0) for region in ids])
+
+        score = likeness + _BEFORE * before + _CHOSEN * (said == 1)
+        score += _CARRIED * view.means(2 * carried - 1)
+        score -= _DISTANCE * view.means(distance) * (before <= 0)  # A part may return from hiding.
+        score[said == 0], score[ordered] = -np.inf, np.inf
+        score += _NEIGHBOURS * view.neighbour_means(np.tanh(score / 2))
+        beliefs: Doubles = np.tanh(score / 2)
+
+        self._mask = view.paint((beliefs + 1) / 2)
+        self._rivals = view.paint((said == 0) & (likeness > 0))
+        around = _surroundings(self._mask, distance) * (self._mask < 0.5)
+        self._learn(view, around, _THING_RATE, _SURROUNDINGS_RATE)
+        return beliefs
+
+    def _learn(self, view: View, around: Floats, thing_rate: float, around_rate: float) -> None:
+        if (inside := self._mask > 0.5).any():
+            colours = _histogram(view.colours, inside, COLOUR_BINS)
+            self._thing = self._thing + thing_rate * (colours - self._thing)
+        colours = _histogram(view.colours, around, COLOUR_BINS)
+        self._surroundings = self._surroundings + around_rate * (colours - self._surroundings)
+
+    def _colour_score(self, view: View) -> Doubles:
+        taps = np.array([0.15, 0.7, 0.15], np.float32)
+        thing, around = (
+            cv2.filter2D(
+                cv2.sepFilter2D(cube, -1, taps, taps).reshape(-1, len(cube)), -1, taps[None]
             )
-        before = frame.rgb, census
-    start = min(choice.seeds)
-    steps = [links[frame] for frame in range(start + 1, choice.span.stop)]
-    steps += [(b, a, t.T) for a, b, t in (links[f] for f in range(start, choice.span.start, -1))]
-    for known, met, carried in steps:
-        share = np.array([verdicts.get(region, False) for region in known.tolist()]) @ carried
-        verdicts = dict(zip(met.tolist(), share > carried.sum(0) / 2, strict=True)) | verdicts
-    ids = np.array([region for region, inside in verdicts.items() if inside], np.int32)
-    return dict.fromkeys(choice.span, ids)
+            for cube in (self._thing, self._surroundings)
+        )
+        return _COLOUR * view.means(_contrast(thing, around).take(view.colours))
 
 
-def _carried(before: Census, after: Census, flow: Floats) -> Floats:
-    """(N, M) pixels that the flow takes from each region of one frame to each of the next."""
-    height, width = before.index.shape
-    y, x = np.indices((height, width))
-    x = np.rint(x + flow[..., 0]).astype(int).clip(0, width - 1)
-    y = np.rint(y + flow[..., 1]).astype(int).clip(0, height - 1)
-    shape = len(before.ids), len(after.ids)
-    pairs = before.index * shape[1] + after.index[y, x]
-    return (
-        np.bincount(pairs.ravel(), minlength=shape[0] * shape[1]).reshape(shape).astype(np.float32)
+def _motion_score(view: View, carried: Floats, around: Floats) -> Doubles:
+    """Whether regions move as the thing does, and whether they move at all if it does."""
+    assert view.motion is not None, "only a seed's view lacks motion"
+    if not (carried > 0.5).any():
+        return np.zeros(len(view.ids))
+    bins, speed = view.motion.bins, view.motion.speed
+    thing, others = (
+        cv2.GaussianBlur(_histogram(bins, weights, MOTION_BINS), (0, 0), 1)
+        for weights in (carried, around)
     )
+    pace = float((speed * carried).sum() / carried.sum()) + 1e-3
+    stands_out = max(0.0, 1 - 2 * (float(np.median(speed[::4, ::4])) + 0.1) / pace)
+    moving = view.means(2 * np.minimum(speed / pace, 1) - 1)
+    return _MOTION * view.means(_contrast(thing, others).take(bins)) + _MOVING * stands_out * moving
+
+
+def _distance(mask: Floats) -> Floats:
+    """From the thing, in units of its size. While it is out of sight, all places are alike."""
+    outside = mask <= 0.5
+    if outside.all():
+        return np.ones_like(mask)
+    size = max(float(np.sqrt(outside.size - np.count_nonzero(outside))), 6.0)
+    pixels = cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 3)
+    return np.asarray(np.minimum(pixels / size, _FARTHEST), np.float32)
+
+
+def _surroundings(mask: Floats, distance: Floats) -> Floats:
+    """Weights for what is not the thing, highest beside it."""
+    return np.asarray((1 - mask) * (np.exp(-2 * distance) + 0.02), np.float32)
+
+
+def _histogram(bins: NDArray[Any], weights: Floats | Mask, shape: tuple[int, ...]) -> Floats:
+    counts = np.bincount(bins.ravel(), weights.ravel(), np.prod(shape)).reshape(shape)
+    return np.asarray(counts / max(counts.sum(), 1e-6), np.float32)
+
+
+def _contrast(thing: NDArray[Any], others: NDArray[Any]) -> Doubles:
+    """From -1 to 1: how much more a bin speaks for the thing. An empty one says nothing."""
+    return np.asarray((thing - others) / (thing + others + 1e-4), np.float64)

@@ -15,6 +15,7 @@ from segcore.progress import Progress, ProgressCallback
 from segcore.results.exports.spec import Export
 from segcore.results.result import Result
 from segcore.threads import ahead
+from segcore.video.reader import Frame
 from segcore.video.writer import Encoder, Kind
 
 _Item = TypeVar("_Item")
@@ -26,13 +27,12 @@ class ResultFrame:
 
     index: int
     labels: Ints
-    picture: Bytes | None
-    """The source's RGB picture, if it was asked for."""
+    source: Frame | None
 
-    @property
-    def rgb(self) -> Bytes:
-        assert self.picture is not None, "the frame was read without its source"
-        return self.picture
+    def rgb(self, size: tuple[int, int] | None = None) -> Bytes:
+        """The source's picture, at the result's size or shrunk to (width, height)."""
+        assert self.source is not None, "the frame was read without its source"
+        return self.source.rgb(size)
 
 
 class ExportJob:
@@ -49,38 +49,34 @@ class ExportJob:
         self._progress = progress
         self._started = time.monotonic()
 
-    def read(
-        self, span: range, source: bool, size: tuple[int, int] | None = None
-    ) -> Iterator[ResultFrame]:
-        """Frames in order; with `source`, also their pictures, shrunk to any `size`."""
-        return self.ahead(self._decode(span, source, size))
-
-    def frames(self, source: bool) -> Iterator[ResultFrame]:
-        """The exported range."""
-        return self.read(self.span, source)
-
-    def _decode(
-        self, span: range, source: bool, size: tuple[int, int] | None
-    ) -> Generator[ResultFrame, None, None]:
+    def decode(self, span: range, source: bool) -> Generator[ResultFrame, None, None]:
+        """Frames in order, with or without their source."""
         labels = self.result.iter_labels(span.start, span.stop - 1, self.regions)
         with closing(labels), closing(self.result.source.frames(span)) as frames:
-            pictures = (frame.rgb(size) for frame in frames) if source else repeat(None)
-            yield from map(ResultFrame, span, labels, pictures)
+            yield from map(ResultFrame, span, labels, frames if source else repeat(None))
 
-    def ahead(self, items: Iterable[_Item]) -> Iterator[_Item]:
+    def read(self, span: range, source: bool) -> Iterator[ResultFrame]:
+        """Like `decode`, on a thread of its own."""
+        return self.ahead(self.decode(span, source))
+
+    def ahead(self, items: Iterable[_Item], depth: int = 3) -> Iterator[_Item]:
         """Run a stage on its own thread."""
-        return self.resources.enter_context(closing(ahead(items, 2)))
+        return self.resources.enter_context(closing(ahead(items, depth)))
+
+    def advance(self) -> None:
+        """Report one more step. Only the caller's thread may."""
+        self._done += 1
+        if self._progress is not None:
+            fraction = self._done / self.steps
+            eta = (time.monotonic() - self._started) * (1 / fraction - 1)
+            frames = self._done * len(self.span) // self.steps
+            self._progress(Progress("export", frames, len(self.span), fraction, eta))
 
     def counted(self, items: Iterable[_Item]) -> Iterator[_Item]:
-        """Report progress as each frame's item is done with. Use it on the caller's thread."""
+        """Advance as each item is done with."""
         for item in items:
             yield item
-            self._done += 1
-            if self._progress is not None:
-                fraction = self._done / self.steps
-                eta = (time.monotonic() - self._started) * (1 / fraction - 1)
-                frames = self._done * len(self.span) // self.steps
-                self._progress(Progress("export", frames, len(self.span), fraction, eta))
+            self.advance()
 
     def write_video(self, path: Path, kind: Kind, pictures: Iterable[Bytes], audio: bool) -> None:
         """Encode a picture for each frame of the range, with the source's timing, from time 0."""
@@ -89,7 +85,7 @@ class ExportJob:
         rate = Fraction(len(self.span) / (times[len(self.span)] - times[0])).limit_denominator(1001)
         sound = self.result.source.sound(self.span.start) if audio else None
         with Encoder(path, kind, self.size, rate, sound) as encoder:
-            for place, picture in enumerate(self.counted(self.ahead(pictures))):
+            for place, picture in enumerate(self.counted(pictures)):
                 encoder.write(picture, times[place] - times[0], times[place + 1] - times[place])
 
     def write_files(self, path: Path, suffix: str, contents: Iterable[bytes]) -> None:

@@ -1,5 +1,6 @@
 """Mattes and cut-outs of one chosen thing."""
 
+from itertools import starmap
 from pathlib import Path
 
 import cv2
@@ -23,17 +24,16 @@ _ENCODERS: dict[MatteForm, Kind] = {
 def write_matte(job: ExportJob, spec: MatteExport, path: Path) -> None:
     """White, or opaque, where the thing is."""
     cut_out = spec.form in ("prores", "webm")
-    if cut_out:
+    if cut_out or spec.follow:
         job.result.source.locate()
-    chosen = select(job, spec)
 
-    def picture(frame: ResultFrame) -> Bytes:
-        alpha = _alpha(frame.labels, chosen(frame.index), spec)
-        if not cut_out:
-            return np.dstack([alpha] * 3) if spec.form == "mp4" else alpha
-        return _cut_out(frame.rgb, alpha)
+    def picture(frame: ResultFrame, ids: Ints) -> Bytes:
+        alpha = _alpha(frame.labels, ids, spec)
+        if cut_out:
+            return _cut_out(frame.rgb(), alpha)
+        return np.asarray(cv2.merge([alpha] * 3), np.uint8) if spec.form == "mp4" else alpha
 
-    pictures = map(picture, job.frames(source=cut_out))
+    pictures = starmap(picture, select(job, spec, source=cut_out))
     if spec.form == "png":
         job.write_files(path, ".png", map(encode_png, pictures))
     else:

@@ -8,7 +8,7 @@ from segcore.kernels import kernel
 from segcore.motion.flow import dense_flow
 from segcore.regions.params import Flow
 
-_FLOW = Flow(algorithm="dis", level=0, stride=5, refinements=1)
+_FLOW = Flow(algorithm="dis", level=0, stride=6, refinements=0)
 
 
 def working_size(size: tuple[int, int], pixels: int) -> tuple[int, int]:

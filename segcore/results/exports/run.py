@@ -69,7 +69,7 @@ def _write(job: ExportJob, spec: ExportSpec, path: Path) -> None:
         case "matte":
             write_matte(job, spec, path)
         case "labels":
-            pictures = (labels_as_rgb(frame.labels) for frame in job.frames(source=False))
+            pictures = (labels_as_rgb(frame.labels) for frame in job.read(job.span, source=False))
             job.write_files(path, ".png", map(encode_png, pictures))
         case "coco":
             write_coco(job, path)
@@ -81,9 +81,11 @@ def _write(job: ExportJob, spec: ExportSpec, path: Path) -> None:
 
 def _write_render(job: ExportJob, spec: RenderExport, path: Path) -> None:
     painter = Painter(job.result, spec, spec.regions)
-    frames = job.frames(painter.needs_source)
-    pictures = (painter.paint(frame.index, frame.labels, frame.picture) for frame in frames)
-    job.write_video(path, "h264", pictures, spec.audio)
+    pictures = (
+        painter.paint(frame.index, frame.labels, frame.source and frame.rgb())
+        for frame in job.read(job.span, painter.needs_source)
+    )
+    job.write_video(path, "h264", job.ahead(pictures), spec.audio)
 
 
 def _write_svg(job: ExportJob, spec: SvgExport, path: Path) -> None:
@@ -91,5 +93,5 @@ def _write_svg(job: ExportJob, spec: SvgExport, path: Path) -> None:
     palette = np.zeros((columns.id.max(initial=0) + 1, 3), np.uint8)
     palette[columns.id] = columns.colour
     FixedColours.chosen(spec.colours).paint(np.arange(len(palette), dtype=np.int32), palette)
-    documents = (svg_document(frame.labels, palette) for frame in job.frames(source=False))
+    documents = (svg_document(frame.labels, palette) for frame in job.read(job.span, source=False))
     job.write_files(path, ".svg", job.ahead(map(str.encode, documents)))

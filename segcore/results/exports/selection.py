@@ -1,28 +1,35 @@
 """From a caller's ids, masks and clicks to the regions that make up a matte in each frame."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from segcore.arrays import Ints, Mask
 from segcore.errors import ResultError
 from segcore.results.census import Census
-from segcore.results.exports.follow import Choice, follow
-from segcore.results.exports.job import ExportJob
+from segcore.results.exports.follow import Choice, Follower
+from segcore.results.exports.job import ExportJob, ResultFrame
 from segcore.results.exports.masks import read_mask
-from segcore.results.exports.spec import Click, MatteExport
-from segcore.results.manifest import Shot
+from segcore.results.exports.spec import MatteExport
+from segcore.results.exports.views import Thumbnail, Viewer
+
+Selected = Iterator[tuple[ResultFrame, Ints]]
+"""Frames, each with the ids that the matte has in it."""
+
+_BLOCK = 150  # Thumbnails held at once, at 400 kB each, while a shot is read backwards.
 
 
-def select(job: ExportJob, spec: MatteExport) -> Callable[[int], Ints]:
-    """Returns a call that gives the matte's ids in a frame of the exported range."""
-    choices = [
-        choice
-        for shot in job.result.manifest.shots
-        if shot.first_frame < job.span.stop and job.span.start <= shot.last_frame
-        if (choice := _choice_in(shot, job, spec)) is not None
-    ]
+def select(job: ExportJob, spec: MatteExport, source: bool) -> Selected:
+    """The exported range. With `source`, every frame comes with its picture."""
+    shots = (range(shot.first_frame, shot.last_frame + 1) for shot in job.result.manifest.shots)
+    choices = {
+        shown: choice
+        for shot in shots
+        if (shown := range(max(shot.start, job.span.start), min(shot.stop, job.span.stop)))
+        and (choice := _choice_in(shot, job, spec))
+    }
     if not choices:
         raise ResultError(
             "empty_matte",
@@ -30,55 +37,85 @@ def select(job: ExportJob, spec: MatteExport) -> Callable[[int], Ints]:
             "A choice holds for its own shot, and not across a cut.",
         )
     if not spec.follow:
-        ids = np.array([region for choice in choices for region in choice.chosen()], np.int32)
-        return lambda _: ids
-    job.steps += sum(len(choice.span) for choice in choices)
-    by_frame = {frame: ids for choice in choices for frame, ids in follow(job, choice).items()}
-    return lambda frame: by_frame.get(frame, np.empty(0, np.int32))
+        ids = [id_ for each in choices.values() for id_, taken in each.verdicts().items() if taken]
+        return _fixed(job, job.span, source, ids)
+    stretches, done = [], job.span.start
+    for span, choice in choices.items():
+        seed = min(choice.seeds)
+        job.steps += abs(seed - span.start) + (seed > span.start)
+        stretches += [
+            _fixed(job, range(done, span.start), source, []),
+            _before_seed(job, range(span.start, min(seed, span.stop)), source, choice),
+            _from_seed(job, range(max(seed, span.start), span.stop), choice),
+        ]
+        done = span.stop
+    return chain(*stretches, _fixed(job, range(done, job.span.stop), source, []))
 
 
-def _choice_in(shot: Shot, job: ExportJob, spec: MatteExport) -> Choice | None:
-    frames = range(shot.first_frame, shot.last_frame + 1)
-    result, level = job.result, job.result.level(spec.regions)
+def _fixed(job: ExportJob, span: range, source: bool, ids: list[int]) -> Selected:
+    chosen = np.array(ids, np.int32)
+    for frame in job.read(span, source) if span else ():
+        yield frame, chosen
+
+
+def _from_seed(job: ExportJob, span: range, choice: Choice) -> Selected:
+    """Follow forwards while writing, so that the source is decoded only once."""
+    if not span:
+        return
+    follower, viewer = Follower(choice), Viewer()
+    frames = job.read(range(min(choice.seeds), span.stop), source=True)
+    for frame, view in job.ahead((frame, viewer(Thumbnail.of(frame))) for frame in frames):
+        ids = follower.step(view)
+        if frame.index in span:
+            yield frame, ids
+        else:
+            job.advance()
+
+
+def _before_seed(job: ExportJob, span: range, source: bool, choice: Choice) -> Selected:
+    """Follow backwards in a pass of its own, then give the frames in order."""
+    if not span:
+        return
+
+    def backwards() -> Iterator[Thumbnail]:
+        for stop in range(min(choice.seeds) + 1, span.start, -_BLOCK):
+            block = job.decode(range(max(stop - _BLOCK, span.start), stop), source=True)
+            yield from reversed(list(map(Thumbnail.of, block)))
+
+    follower = Follower(choice)
+    views = job.ahead(map(Viewer(), job.ahead(backwards(), _BLOCK)))
+    chosen = {view.frame: follower.step(view) for view in job.counted(views)}
+    for frame in job.read(span, source):
+        yield frame, chosen[frame.index]
+
+
+def _choice_in(shot: range, job: ExportJob, spec: MatteExport) -> Choice | None:
+    labels = lru_cache(1)(lambda frame: job.result.labels(frame, spec.regions))
     shown: dict[int, Mask] = {}
     for mask in spec.masks:
-        if mask.frame in frames:
+        if mask.frame in shot:
             shown[mask.frame] = shown.get(mask.frame, False) | read_mask(mask, job.size)
-    seeds = {
-        frame: _covered(result.labels(frame, spec.regions), pixels)
-        for frame, pixels in shown.items()
-    }
+    seeds = {frame: _covered(labels(frame), pixels) for frame, pixels in shown.items()}
 
-    named = [level[region] for region in spec.ids if level[region].first_frame in frames]
+    level = job.result.level(spec.regions)
+    named = [region for region in map(level.__getitem__, spec.ids) if region.first_frame in shot]
     orders = {region.id: True for region in named}
-    anchors = []
-    if named:  # Where the last of them has appeared, the caller has shown the whole thing.
-        anchors.append(max(region.first_frame for region in named))
-    clicks = [click for click in spec.clicks if click.frame in frames]
-    for click, region in zip(clicks, _clicked(job, clicks), strict=True):
-        if region:
+    # Ids show the whole thing once the last of them has appeared; clicks do in their first frame.
+    anchor = max((region.first_frame for region in named), default=None)
+    for click in spec.clicks:
+        if click.frame in shot and (region := int(labels(click.frame)[click.y, click.x])):
             orders[region] = click.add
-            anchors += [click.frame] * click.add
-
-    if not seeds and any(orders.values()):
-        seeds = {anchors[0]: np.empty(0, np.int32)}
-    if not seeds:
-        return None
-    first = min(max(job.span.start, frames.start), *seeds)
-    last = max(min(job.span[-1], frames[-1]), *seeds)
-    return Choice(range(first, last + 1), seeds, orders)
+            anchor = click.frame if anchor is None and click.add else anchor
+    if not seeds and anchor is not None:
+        seeds[anchor] = dict.fromkeys(Census(labels(anchor)).ids.tolist(), False)
+    return Choice(seeds, orders | {0: False}) if seeds else None
 
 
-def _clicked(job: ExportJob, clicks: list[Click]) -> Iterator[int]:
-    labels = lru_cache(1)(lambda frame: job.result.labels(frame, job.regions))
-    return (int(labels(click.frame)[click.y, click.x]) for click in clicks)
-
-
-def _covered(labels: Ints, mask: Mask) -> Ints:
-    """The regions whose union overlaps the mask best."""
+def _covered(labels: Ints, mask: Mask) -> dict[int, bool]:
+    """For each id, whether it is among the regions whose union overlaps the mask best."""
     census = Census(labels)
     inside = np.bincount(census.index[mask], minlength=len(census.ids))
     order = np.argsort(-inside / census.area, kind="stable")
     union = mask.sum() + np.cumsum((census.area - inside)[order])
-    ids = census.ids[order[: np.argmax(np.cumsum(inside[order]) / union) + 1]]
-    return ids[ids > 0]
+    last = int(np.argmax(np.cumsum(inside[order]) / union))
+    return {region: rank <= last for rank, region in enumerate(census.ids[order].tolist())}

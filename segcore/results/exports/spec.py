@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from segcore.params import Group
+from segcore.settings import Group
 
 Style = Literal["mean", "keyframe", "ids", "outlines", "cartoon"]
 View = Literal["labels", "source", Style]

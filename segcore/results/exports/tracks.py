@@ -5,10 +5,9 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Doubles, Floats
+from segcore.arrays import Doubles, Floats
 from segcore.results.borders import trace_borders
 from segcore.results.census import Census
 from segcore.results.exports.job import ExportJob, ResultFrame
@@ -42,10 +41,7 @@ def _with_flow(job: ExportJob) -> Iterator[tuple[ResultFrame, Floats | None]]:
     shot_ends = {shot.last_frame for shot in job.result.manifest.shots}
     span = range(job.span.start, job.span.stop + (job.span[-1] not in shot_ends))
 
-    def shrunk(frame: ResultFrame) -> tuple[ResultFrame, Bytes]:
-        return frame, np.asarray(cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA))
-
-    frames = map(shrunk, job.read(span, source=True))
+    frames = ((frame, frame.rgb(size)) for frame in job.read(span, source=True))
     pairs = islice(pairwise(chain(frames, [None])), len(job.span))
     return (
         (now[0], flow_between(now[1], then[1]) if then and now[0].index not in shot_ends else None)
@@ -63,7 +59,7 @@ def _regions(frame: ResultFrame, flow: Floats | None) -> list[dict[str, Any]]:
         "centroid": centroids.round(2).tolist(),
         "box": boxes.tolist(),
         "area": census.area.tolist(),
-        "colour": np.rint(census.mean_colours(frame.rgb)).astype(int).tolist(),
+        "colour": np.rint(census.mean_colours(frame.rgb())).astype(int).tolist(),
         "neighbours": _neighbours(frame, census),
         "motion": [None] * count if flow is None else _motions(flow, census, centroids).tolist(),
     }
