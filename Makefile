@@ -50,6 +50,7 @@ $(BIN)/pip:
 	@echo "Installing the locked dependencies into .venv"
 	$(BIN)/pip install --quiet --require-hashes --no-deps -r $<
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q app segcore worker
 	@touch $@
 
 .tools/.installed: scripts/tools.py .venv/.dev

@@ -32,7 +32,7 @@ def main(python: str = sys.executable, requirement: str | None = None) -> None:
             run(python_there, "-m", "pip", "install", "--quiet", requirement)
         else:
             run(*UV, "build", "--wheel", "--out-dir=dist", ROOT)
-            install = *UV, "pip", "install", f"--python={python_there}"
+            install = *UV, "pip", "install", "--compile-bytecode", f"--python={python_there}"
             run(*install, "--require-hashes", "-r", ROOT / "requirements/runtime.txt")
             run(*install, *folder.glob("dist/*.whl"))
 

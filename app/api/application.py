@@ -50,7 +50,7 @@ def create_app(settings: Settings, closing: threading.Event) -> FastAPI:
     app.state.readers = Readers(settings)
     app.state.readers.start()
     app.state.celery = make_celery(settings)
-    app.frontend("/", directory=_WEB, fallback=None, check_dir=False)
+    app.frontend("/", directory=_WEB, fallback=None)
     problems.install(app)
     app.add_middleware(Gate, settings=settings, backend=backend)
     if settings.cors_origins:

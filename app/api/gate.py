@@ -20,6 +20,12 @@ logger = logging.getLogger(__name__)
 
 _JSON_BYTES = 2**20
 _EXPORT_BYTES = 64 * 2**20
+_HEADERS = [(b"x-content-type-options", b"nosniff")]
+_PAGE_HEADERS = [
+    *_HEADERS,
+    (b"cache-control", b"no-cache"),  # Or an upgrade would mix old scripts with new.
+    (b"content-security-policy", b"frame-ancestors 'none'"),
+]
 _JOB_PATH = re.compile(r"/v1/jobs/([^/]+)(/.*)?")
 _PART_PATH = re.compile(r"/v1/videos/[^/]+/parts/[^/]+")
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
@@ -42,18 +48,20 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, began, status = Request(scope), time.perf_counter(), 0
+        is_api = scope["path"].startswith("/v1/")
+        added = _HEADERS if is_api else _PAGE_HEADERS
 
         async def send_noting_status(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+                message["headers"] = [*message["headers"], *added]
             await send(message)
 
         try:
             if not self._settings.api_keys:
                 self._check_local(request)
-            if scope["path"].startswith("/v1/"):
+            if is_api:
                 request.state.tenant = await self._tenant(request)
             await self._app(scope, self._limited(request, receive), send_noting_status)
         except Exception as error:

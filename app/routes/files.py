@@ -1,6 +1,7 @@
 """A job's files and pictures, and the links by which a browser reads them."""
 
 import base64
+import gzip
 import math
 import time
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import fastapi
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
@@ -33,6 +34,7 @@ _SOURCE_TYPES = {
     "ogg": "video/ogg",
     "gif": "image/gif",
 }
+_JSON: dict[str, Any] = {"content": {"application/json": {"schema": {"type": "object"}}}}
 _FILE: dict[int | str, dict[str, Any]] = {
     200: binary("application/octet-stream", "*/*"),
     206: {"description": "The range that was asked for."} | binary("*/*"),
@@ -53,6 +55,20 @@ def get_artefact(ctx: Ctx, job_id: Id, name: Id) -> Response:
             return _serve(ctx, job.results_prefix() + name, name, artefact.media_type)
     names = ", ".join(artefact.name for artefact in job.artefacts)
     raise NotFound("artefact_not_found", f"The job has no file {name!r}. It has {names}.")
+
+
+@router.get(
+    "/jobs/{job_id}/manifest", response_class=Response, responses={200: _JSON} | documented(409)
+)
+def get_manifest(ctx: Ctx, job_id: Id, request: Request) -> Response:
+    """A segmentation's manifest.json, never by a redirect, so that a page can `fetch` it."""
+    job = finished_segmentation(ctx.backend.db, ctx.tenant, job_id, needs_labels=False)
+    with ctx.backend.objects.open(f"{job.results_prefix()}manifest.json") as file:
+        content = file.read()
+    headers = {"Vary": "Accept-Encoding"}
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        content, headers["Content-Encoding"] = gzip.compress(content, compresslevel=1), "gzip"
+    return Response(content, headers=headers, media_type="application/json")
 
 
 @router.get("/jobs/{job_id}/source", response_class=Response, responses=_FILE)

@@ -47,7 +47,16 @@ def test_a_tenant_sees_only_its_own(ann, tiny_video):
     assert Client(ann.url, "ann-key-2").job(job)["id"] == job["id"]
 
     base, video = f"/v1/jobs/{job['id']}", f"/v1/videos/{job['video_id']}"
-    reads = ("", "/events", "/source", "/preview", "/exports", "/frames/0", "/artefacts/labels.mkv")
+    reads = (
+        "",
+        "/manifest",
+        "/events",
+        "/source",
+        "/preview",
+        "/exports",
+        "/frames/0",
+        "/artefacts/labels.mkv",
+    )
     answers = [bob.get(base + path) for path in reads]
     answers += [bob.post(url) for url in (f"{base}/cancel", f"{base}/links", f"{video}/complete")]
     answers += [bob.post(f"{base}/exports", json={"kind": "coco"}), bob.get(f"{video}/parts")]

@@ -48,6 +48,8 @@ def test_artefacts_match_their_descriptions_and_honour_ranges(api, finished, tin
         assert (part.status_code, part.content) == (206, whole.content[10:100])
         assert api.get(artefact["url"], headers={"Range": "bytes=99999999-"}).status_code == 416
     base = f"/v1/jobs/{finished['id']}"
+    manifest = api.get(f"{base}/manifest", follow_redirects=False)
+    assert manifest.content == api.artefact(finished, "manifest.json")
     source = api.get(f"{base}/source")
     assert (source.content, source.headers["content-type"]) == (
         tiny_video.read_bytes(),

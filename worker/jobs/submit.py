@@ -111,14 +111,16 @@ def submit_export(
     return backend.db.transact(change)
 
 
-def finished_segmentation(source: Database | Transaction, tenant: str, id: str) -> JobRecord:
-    """A job from whose labels frames and exports can be derived."""
+def finished_segmentation(
+    source: Database | Transaction, tenant: str, id: str, needs_labels: bool = True
+) -> JobRecord:
+    """A job that has a result, and by default one from which frames and exports can be derived."""
     job = owned(source, JobRecord, tenant, id)
     if job.kind != "segment":
         raise Conflict("not_a_segmentation", f"This job is an export. Use {job.parent_id}.")
     if job.status != "succeeded":
         raise Conflict("no_result", f"The job has no result: its status is {job.status}.")
-    if "labels" not in job.params.outputs:
+    if needs_labels and "labels" not in job.params.outputs:
         raise Conflict(
             "no_labels", "The job's `outputs` left out `labels`, which frames and exports need."
         )
