@@ -82,8 +82,8 @@ def finish(neighbours: Neighbours[_Frame], params: Params) -> tuple[_Frame, Ints
         # A motion layer has no colour of its own.
         affinity = likeness(wanted.affinity if params.method == "regions" else np.inf)
         if wanted.smooth:
-            weights = colours, likeness(wanted.smooth_tolerance), affinity
+            weights = colours, wanted.smooth_tolerance, affinity
             labels = smooth(before, now.slice, after, *weights, wanted.least_smoothed * labels.size)
     with stage("edges"):
-        labels = enlarge(labels, now.levels, colours, likeness(wanted.edge_tolerance), affinity)
+        labels = enlarge(labels, now.levels, colours, wanted.edge_tolerance, affinity)
         return now.frame, without_specks(labels, wanted.least_piece * labels.size)

@@ -18,7 +18,9 @@ def kernel(function: _Function) -> _Function:
     numba caches beside the source, or in the user's cache folder where that is read-only. It does
     not notice edits to a callee in another file, so a kernel calls only kernels of its own file.
     """
-    compile_ = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    compile_ = numba.njit(
+        cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=True
+    )
     return cast(_Function, compile_(function))
 
 
@@ -26,18 +28,29 @@ def kernel(function: _Function) -> _Function:
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause of a first run."""
+class _WhileCompiling(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first run, and has our kernels alone compiled with SLP vectorising.
 
-    said = False
+    That saves a tenth of a run, in short loops of fixed length. It is a global setting that numba
+    has left off since an old LLVM miscompiled with it; the tests compare our kernels with NumPy.
+    """
 
-    def on_start(self, _: event.Event) -> None:
-        if not self.said:
-            self.said = True
-            logger.warning("Compiling segcore's kernels. This happens once for an installation.")
+    def __init__(self) -> None:
+        self._said = False
+        self._before: list[int] = []
+
+    def on_start(self, started: event.Event) -> None:
+        self._before.append(numba.config.SLP_VECTORIZE)
+        if started.data["dispatcher"].py_func.__module__.startswith("segcore."):
+            numba.config.SLP_VECTORIZE = 1
+            if not self._said:
+                logger.warning(
+                    "Compiling segcore's kernels. This happens once for an installation."
+                )
+            self._said = True
 
     def on_end(self, _: event.Event) -> None:
-        pass
+        numba.config.SLP_VECTORIZE = self._before.pop()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())

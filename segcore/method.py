@@ -32,7 +32,7 @@ class Tracked:
     arrivals: Floats
     """(N, 2) working pixels from the frame before."""
     fields: Bytes | None = None
-    """An (H, W, 3) RGB picture of the method's inner state, when `outputs` asks for it."""
+    """A PNG file that shows the method's inner state, when `outputs` asks for it."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from segcore.presets import PRESETS
+from segcore.layers.params import Joint, Layering
+from segcore.presets import LAYER_PRESETS, PRESETS
 from segcore.regions.params import RegionSettings
 
 Output = Literal["labels", "video", "fields"]
@@ -32,18 +33,27 @@ class Params(RegionSettings):
     """Skip frames so that the results have at most this many a second."""
     outputs: tuple[Output, ...] = Field(("labels", "video"), min_length=1, max_length=3)
     """Files to write beside the manifest. `fields` is the inner state of `layers`."""
+    layering: Layering = Layering()
+    joint: Joint = Joint()
 
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, given: object) -> object:
         if not isinstance(given, Mapping):
             return given
-        return _overlay(PRESETS.get(str(given.get("preset")), {}), given)
+        presets = LAYER_PRESETS if given.get("method") == "layers" else PRESETS
+        return _overlay(presets.get(str(given.get("preset", "balanced")), {}), given)
 
     @model_validator(mode="after")
     def _check_span(self) -> Self:
         if self.start is not None and self.end is not None and self.end <= self.start:
             raise ValueError(f"end ({self.end}) must be after start ({self.start})")
+        return self
+
+    @model_validator(mode="after")
+    def _check_outputs(self) -> Self:
+        if "fields" in self.outputs and self.method != "layers":
+            raise ValueError(f"the output `fields` needs method `layers`; got `{self.method}`")
         return self
 
     @classmethod

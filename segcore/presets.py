@@ -43,3 +43,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "finishing": {"smooth_tolerance": 1000, "least_smoothed": 0.001},
     },
 }
+
+LAYER_PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "tracking": {"pixels": 46_000, "labels": 800},
+        "flow": {"level": 0},
+        "diffusion": {"frames": 1},
+        "energy": {"consistency": 0},
+    },
+    "balanced": {"tracking": {"labels": 1500}, "flow": {"level": 0}},
+    "quality": {"tracking": {"pixels": 230_000, "labels": 2500}, "flow": {"level": 0}},
+    "paper": {"layering": {"solver": "icm"}, "finishing": {"smooth": False}},
+}
+"""The same names for `method=layers`."""

@@ -21,6 +21,7 @@ from segcore.regions.graph import sum_rows
 from segcore.results.assemble import assemble
 from segcore.results.destination import check_destination
 from segcore.results.facts import ShotFacts
+from segcore.results.manifest import OUTPUT_FILES
 from segcore.results.parts import PartWriter
 from segcore.results.result import Result
 from segcore.spool import Shot, Spool, Stored
@@ -67,7 +68,7 @@ def segment_video(
     selection = params.model_dump(include={"start", "end", "max_size", "max_fps"})
     with ExitStack() as stack:
         reader = stack.enter_context(VideoReader(video, limits=limits, **selection))
-        check_destination(out, video)
+        check_destination(out, video, [OUTPUT_FILES[kind] for kind in params.outputs])
         stack.enter_context(without_opencv_threads())
         work = work or Path(stack.enter_context(TemporaryDirectory(prefix="segcore-")))
         work.mkdir(parents=True, exist_ok=True)
@@ -164,6 +165,7 @@ def _finish(
     depth: int,
 ) -> None:
     done = spool.part_ends[-1] if spool.part_ends else 0
+    chunks = spool.chunks.by_frame(done)
     # Smoothing looks at the frame before, which the backward pass revises with its stretch.
     start = max(done - 1, 0) // SWEEP * SWEEP
     with closing(reader.frames(start)) as frames:
@@ -180,6 +182,9 @@ def _finish(
                 ):
                     for frame, labels in chain([first], finished):
                         part.write(frame, labels)
+                        if "fields" in params.outputs:
+                            begin, chunk = next(chunks)
+                            part.write_fields(frame, chunk[done - begin].fields)
                         done += 1
                         pacer.report(
                             "finish", done, spool.frames, partial(preview_of, labels, colours)

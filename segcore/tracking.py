@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from segcore.arrays import Bytes
 from segcore.method import AnyMethod, Tracked, Verdict
 from segcore.threads import mapped
@@ -55,6 +57,9 @@ def track_frames(
         frame, rgb, following = pair
         return frame, rgb, following is None, method.measure(rgb, following)
 
+    # Once glibc has freed a block this large, it keeps freed memory for reuse. Otherwise each
+    # frame's arrays are mapped anew, and the page faults take a twentieth of a run.
+    np.empty(30_000_000, np.uint8)
     latest = state.track
 
     def advance(item: tuple[_Frame, Bytes, bool, Any]) -> tuple[_Frame, Bytes, bool, Any, Any]:

@@ -10,7 +10,7 @@ from segcore.arrays import Floats, Ints
 from segcore.kernels import kernel
 
 _WORST = np.float32(12.0)  # Lab distance at which a pixel counts as hidden.
-_SAMPLES = 40
+_SAMPLES = 24
 _LOYALTY = 0.9  # Another motion must match this much better, as a ratio and in Lab units,
 _SLACK = 0.15  # to displace the flow's.
 

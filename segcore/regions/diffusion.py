@@ -19,7 +19,7 @@ _X, _Y, _COLOUR, _WEIGHT, _AGE, _COLUMNS = 0, 1, 2, 5, 6, 7
 _RIM = 0.15  # Weight of a sample outside its core. It is the prior's floor, away from the core.
 _LEAST_ERROR = 2.0  # Eq. 11 would divide by zero on a repeated frame.
 _WIDTHS, _TURNS, _PHASES = 5, 4, 3  # Steps in which Gaussians are tabulated.
-_FAINT = 0.004  # Density under which a label is no candidate. A core's is about 0.25.
+_FAINT = 0.01  # Density under which a label is no candidate. A core's is about 0.25.
 
 
 @dataclass(frozen=True)
@@ -179,10 +179,11 @@ def _spread(
             stamp = (stamp * _PHASES + int((u - x) * _PHASES)) * side * span
             weight = rows[i, _WEIGHT] * trust[label, int(rows[i, _AGE])]
             corner = (y + pad - radius) * stride + x + pad - radius
-            for row in range(2 * radius + 1):
-                for start in range(0, 2 * radius + 1, 8):
-                    target, source = corner + row * stride + start, stamp + row * span + start
-                    _add_eight(canvas, np.uint64(target), table, np.uint64(source), weight)
+            for start in range(0, 2 * radius + 1, 8):
+                target, source = np.uint64(corner + start), np.uint64(stamp + start)
+                for _ in range(2 * radius + 1):
+                    _add_eight(canvas, target, table, source, weight)
+                    target, source = target + np.uint64(stride), source + np.uint64(span)
             top, bottom = min(top, y - radius), max(bottom, y + radius)
             left, right = min(left, x - radius), max(right, x + radius)
             i = following[i]
@@ -198,13 +199,21 @@ def _spread(
                         k -= 1
                     densities[v, u, k], candidates[v, u, k] = density, label
         for y in range(top + pad, bottom + pad + 1):
-            canvas[y * stride + left + pad : y * stride + right + pad + 1] = 0
+            for place in range(
+                np.uint64(y * stride + left + pad), np.uint64(y * stride + right + pad + 1)
+            ):
+                canvas[place] = 0
 
 
 @kernel
 def _add_eight(target: Floats, at: int, source: Floats, start: int, weight: float) -> None:
-    for k in range(np.uint64(8)):
-        target[at + k] += weight * source[start + k]
+    # All loads come before the stores, so that the compiler may make each a single instruction.
+    def added(k: int) -> float:
+        return target[at + np.uint64(k)] + weight * source[start + np.uint64(k)]
+
+    sums = added(0), added(1), added(2), added(3), added(4), added(5), added(6), added(7)
+    for k in range(8):
+        target[at + np.uint64(k)] = sums[k]
 
 
 @kernel

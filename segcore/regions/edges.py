@@ -27,12 +27,12 @@ def pyramid(rgb: Bytes, smallest: tuple[int, int]) -> list[Bytes]:
 
 
 def enlarge(
-    labels: Ints, levels: list[Bytes], colours: Ints, likeness: Floats, affinity: Floats
+    labels: Ints, levels: list[Bytes], colours: Ints, tolerance: float, affinity: Floats
 ) -> Ints:
     """Take labels from the first level of a pyramid to its last.
 
     Each new pixel takes the vote of the 4×4 old ones round it, weighted by distance and, as in
-    `smooth`, by `likeness` and by `affinity` with the palette `colours`.
+    `smooth`, by likeness within `tolerance` and by `affinity` with the palette `colours`.
     """
     if labels.shape != levels[0].shape[:2]:
         raise ValueError(f"labels are {labels.shape}, the smallest picture {levels[0].shape}")
@@ -41,7 +41,19 @@ def enlarge(
         enlarged = np.empty(large.shape[:2], np.int32)
         padded = np.pad(labels, 2, "edge")
         guide = np.asarray(cv2.copyMakeBorder(small, 2, 2, 2, 2, cv2.BORDER_REPLICATE), np.uint8)
-        _vote(padded, guide, large, *rows, *columns, colours, likeness, affinity, enlarged)
+        _vote(
+            padded,
+            guide,
+            large,
+            rows[0],
+            rows[1].repeat(4, 1),
+            columns[0],
+            np.tile(columns[1], 4),
+            colours,
+            np.float32(1 / (24 * tolerance)),
+            affinity,
+            enlarged,
+        )
         labels = enlarged
     return labels
 
@@ -65,7 +77,7 @@ def _vote(
     columns: Ints,
     column_weights: Floats,
     palette: Ints,
-    likeness: Floats,
+    fade: float,
     affinity: Floats,
     out: Ints,
 ) -> None:
@@ -74,7 +86,7 @@ def _vote(
     for u in range(cells):
         cell_of[columns[u] : columns[u + 1]] = u
     mixed, names = np.empty(cells, np.int32), np.empty(16, np.int32)
-    near, colours = np.empty(16, np.int32), np.empty((3, 16), np.int32)
+    near, colours = np.empty(16, np.int32), np.empty((3, 16), np.float32)
     weights = np.empty(16, np.float32)
     for v in range(len(rows) - 1):
         middle = labels[v + 1, 1:]
@@ -89,40 +101,45 @@ def _vote(
         for u in range(cells):
             if not mixed[u]:
                 continue
-            count = 0
             for i in range(16):
                 row, column = np.uint32(v + i // 4), np.uint32(u + i % 4)
-                near[i] = names[count] = labels[row, column]
+                near[i] = labels[row, column]
                 for c in range(3):
                     colours[c, i] = small[row, column, c]
-                k = 0
+            # Only the nearest pixels' regions stand for election.
+            count = 0
+            for i in (5, 6, 9, 10, 1, 4, 11, 14):
+                names[count], k = near[i], 0
                 while names[k] != near[i]:
                     k += 1
                 count += k == count
             for y in range(np.uint32(rows[v]), np.uint32(rows[v + 1])):
                 for x in range(np.uint32(columns[u]), np.uint32(columns[u + 1])):
                     r, g, b = (
-                        np.int32(large[y, x, 0]),
-                        np.int32(large[y, x, 1]),
-                        np.int32(large[y, x, 2]),
+                        np.float32(large[y, x, 0]),
+                        np.float32(large[y, x, 1]),
+                        np.float32(large[y, x, 2]),
                     )
-                    for i in range(16):
+                    for i in range(len(near)):
                         gap = (
                             abs(colours[0, i] - r) + abs(colours[1, i] - g) + abs(colours[2, i] - b)
                         )
-                        weights[i] = (
-                            likeness[np.uint32(gap)]
-                            * row_weights[y, i // 4]
-                            * column_weights[x, i % 4]
-                        )
-                    most = np.float32(0)
+                        # Close to exp(−gap × fade), in a form that vectorises.
+                        like = max(np.float32(1) - gap * fade, np.float32(0.2))
+                        like *= like
+                        like *= like
+                        weights[i] = like * like * row_weights[y, i] * column_weights[x, i]
+                    most, best = np.float32(0), 0
                     for k in range(count):
-                        votes = np.float32(0)
-                        for i in range(16):
-                            votes += weights[i] if near[i] == names[k] else np.float32(0)
-                        mean = palette[np.uint32(names[k])]
-                        votes *= affinity[
-                            np.uint32(abs(mean[0] - r) + abs(mean[1] - g) + abs(mean[2] - b))
-                        ]
-                        if votes > most:
-                            most, out[y, x] = votes, names[k]
+                        name, votes = np.uint32(names[k]), np.float32(0)
+                        for i in range(len(near)):
+                            votes += weights[i] * np.float32(near[i] == names[k])
+                        gap = (
+                            abs(palette[name, 0] - r)
+                            + abs(palette[name, 1] - g)
+                            + abs(palette[name, 2] - b)
+                        )
+                        votes *= affinity[np.uint32(gap)]
+                        best = k if votes > most else best
+                        most = max(most, votes)
+                    out[y, x] = names[best]

@@ -118,38 +118,42 @@ def _add_means(
     shares: Floats,
 ) -> None:
     height, width, slots = candidates.shape
-    names = np.full((count, _SLOTS), -1, np.int32)
-    gains = np.zeros((count, _SLOTS + 1, 2), np.float32)  # Sums of _WORST − cost, and its square.
-    places = np.full(candidates.shape, _SLOTS, np.uint8)
+    # For each superpixel, a small hash table of labels with sums of _WORST − cost and its square.
+    names = np.full(count * _SLOTS, -1, np.int32)
+    gains, squares = np.zeros((2, len(names) + 1), np.float32)
+    places = np.empty(candidates.shape, np.uint32)
     areas = np.zeros(count, np.float32)
     for y in range(height):
         for x in range(width):
             c = np.uint32(ids[y, x])
-            areas[c] += 1
+            areas[c] += np.float32(1)
             for k in range(slots):
                 label, gain = candidates[y, x, k], np.float32(_WORST) - costs[y, x, k]
-                if label < 0:
-                    break
-                for place in range(_SLOTS):
-                    if names[c, place] == label or names[c, place] < 0:
-                        names[c, place], places[y, x, k] = label, place
-                        gain = max(gain, np.float32(0))
-                        gains[c, place, 0] += gain
-                        gains[c, place, 1] += gain * gain
+                places[y, x, k] = len(names)
+                if label < 0 or gain <= 0:
+                    continue
+                for probe in range(_SLOTS):
+                    place = np.uint32(c * _SLOTS + ((label + probe) & (_SLOTS - 1)))
+                    if (names[place] == label) | (names[place] < 0):
+                        names[place], places[y, x, k] = label, place
+                        gains[place] += gain
+                        squares[place] += gain * gain
                         break
     quality = np.empty(count, np.float32)
     for c in range(count):
-        area, best = max(areas[c], 1), gains[c, :, 0].argmax()
-        variance = gains[c, best, 1] / area - (gains[c, best, 0] / area) ** 2
+        best, share = c * _SLOTS, np.float32(1) / max(areas[c], np.float32(1))
+        for place in range(c * _SLOTS, (c + 1) * _SLOTS):
+            best = place if gains[place] > gains[best] else best
+        variance = squares[best] * share - (gains[best] * share) ** 2
         quality[c] = np.exp(-strictness * variance)  # The cap on costs keeps this from underflow.
-        for place in range(_SLOTS + 1):
-            gains[c, place, 0] = quality[c] * (_WORST - gains[c, place, 0] / area)
+        for place in range(c * _SLOTS, (c + 1) * _SLOTS):
+            gains[place] *= quality[c] * share
     for y in range(height):
         for x in range(width):
-            c = np.uint32(ids[y, x])
-            shares[y, x] += quality[c]
+            own = quality[np.uint32(ids[y, x])]
+            shares[y, x] += own
             for k in range(slots):
-                added[y, x, k] += gains[c, places[y, x, k], 0]
+                added[y, x, k] += own * np.float32(_WORST) - gains[places[y, x, k]]
 
 
 @kernel

@@ -117,45 +117,45 @@ def _join(
     The `limits` hold within a label, within unexplained areas, and between labels.
     """
     parents = np.arange(len(sums), dtype=np.int32)
-    pairs, owners, live = pairs.copy(), owners.copy(), len(pairs)
-    partner, cheapest = np.empty(len(sums), np.int32), np.empty(len(sums), np.float32)
+    partner, cheapest = np.zeros(len(sums), np.int32), np.empty(len(sums), np.float32)
+    live = np.empty_like(pairs)
     for between in (False, True):  # Labels are put together again before they meet others.
-        joined = 1
-        while joined:
+        count = 0
+        for e in range(len(pairs)):
+            live[count, 0], live[count, 1] = pairs[e, 0], pairs[e, 1]
+            count += between or owners[pairs[e, 0]] == owners[pairs[e, 1]]
+        while count:
             cheapest[:] = np.inf
-            kept = joined = 0
-            for e in range(live):
-                a, b = pairs[e, 0], pairs[e, 1]
+            kept = 0
+            for e in range(count):
+                a, b = live[e, 0], live[e, 1]
                 while parents[a] != a or parents[b] != b:
                     a, b = parents[a], parents[b]
                 if a == b:
                     continue
-                pairs[kept, 0], pairs[kept, 1] = a, b
-                kept += 1
-                if owners[a] != owners[b] and not between:
-                    continue
                 n, m = sums[a, 0], sums[b, 0]
                 cost = np.float32(0)
-                for c in range(1, 8):
+                for c in range(8):
                     gap = sums[a, c] * m - sums[b, c] * n
                     cost += scales[c] * gap * gap
                 cost /= n * m * (n + m)
                 kind = 2 if owners[a] != owners[b] else int(owners[a] == unexplained)
-                forced = between and min(n, m) < least
-                if cost < limits[kind] or forced:
-                    for one, other in ((a, b), (b, a)):
-                        if cost < cheapest[one]:
-                            cheapest[one], partner[one] = cost, other
-            live = kept
-            for a in range(len(sums)):
-                b = partner[a]
-                if cheapest[a] == np.inf or parents[a] != a or parents[b] != b:
-                    continue
-                # Crumbs need not wait for their partner's consent, and never absorb others.
-                crumb = sums[a, 0] < least <= sums[b, 0]
-                if crumb or (partner[b] == a and sums[a, 0] <= sums[b, 0]):
-                    parents[a], cheapest[b] = b, np.inf if not crumb else cheapest[b]
+                # Joining only makes pieces dearer to join, so a pair that fails is not tried again.
+                if cost < limits[kind] or (between and min(n, m) < least):
+                    live[kept, 0], live[kept, 1] = a, b
+                    kept += 1
+                    partner[a] = b if cost < cheapest[a] else partner[a]
+                    partner[b] = a if cost < cheapest[b] else partner[b]
+                    cheapest[a], cheapest[b] = min(cheapest[a], cost), min(cheapest[b], cost)
+            count = kept
+            for e in range(count):
+                a, b = live[e, 0], live[e, 1]
+                if sums[a, 0] > sums[b, 0]:
+                    a, b = b, a
+                # Crumbs need not wait for their partner's consent.
+                agreed = partner[a] == b and (partner[b] == a or sums[a, 0] < least)
+                if agreed and parents[a] == a and parents[b] == b:
+                    parents[a] = b
                     for c in range(8):
                         sums[b, c] += sums[a, c]
-                    joined += 1
     return parents

@@ -54,7 +54,7 @@ class Diffusion(Group):
     """The part of a label that is carried forward."""
     core_depth: int = Field(1, ge=0, le=10)
     """Pixels between a core and its label's boundary."""
-    frames: int = Field(3, ge=1, le=8)
+    frames: int = Field(2, ge=1, le=8)
     """T: past frames that are fused (eq. 10)."""
     angles: int = Field(8, ge=2, le=32)
     """N: directions in the motion histogram (eq. 6)."""
@@ -141,39 +141,39 @@ class Merging(Group):
     """τr: a label that lives fewer frames is merged first (eq. 12)."""
     linking: float = Field(0.32, ge=0, le=1)
     """Difference under which regions that are near, but do not touch, share an id."""
-    colour: float = Field(1.1, ge=0, le=1000)
+    colour: float = Field(0.9, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    histogram: float = Field(90.0, ge=0, le=1000)
+    histogram: float = Field(85.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
-    texture: float = Field(4.5, ge=0, le=1000)
+    texture: float = Field(4.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
-    gradient: float = Field(0.16, ge=0, le=1000)
+    gradient: float = Field(0.12, ge=0, le=1000)
     """Weight of the gradient on the shared boundary."""
-    colour_step: float = Field(0.27, ge=0, le=1000)
+    colour_step: float = Field(0.2, ge=0, le=1000)
     """Weight of the step in colour across the shared boundary."""
-    motion_step: float = Field(5.7, ge=0, le=1000)
+    motion_step: float = Field(4.0, ge=0, le=1000)
     """Weight of the step in motion across the shared boundary."""
-    motion: float = Field(18.0, ge=0, le=1000)
+    motion: float = Field(15.0, ge=0, le=1000)
     """Weight of the difference in motion while both are visible."""
-    salience: float = Field(70.0, ge=0, le=1000)
+    salience: float = Field(73.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(0.73, ge=0, le=3)
+    separation: float = Field(0.8, ge=0, le=3)
     """The same difference as a factor. More keeps moving things from the background."""
-    cohesion: float = Field(0.75, ge=0, le=3)
+    cohesion: float = Field(0.7, ge=0, le=3)
     """How much more readily two regions merge when both move against the scene."""
-    size: float = Field(0.08, ge=0, le=0.5)
+    size: float = Field(0.06, ge=0, le=0.5)
     """Exponent of area. More gives regions of even size."""
-    contrast: float = Field(0.08, ge=0, le=0.3)
+    contrast: float = Field(0.085, ge=0, le=0.3)
     """How much more a difference counts between large regions."""
-    absorption: float = Field(0.04, ge=0, le=0.3)
+    absorption: float = Field(0.035, ge=0, le=0.3)
     """Exponent of the ratio of sizes. More lets large regions take in small ones."""
-    duration: float = Field(0.11, ge=0, le=1)
+    duration: float = Field(0.13, ge=0, le=1)
     """Exponent of lifetime. More gives fewer, longer-lived ids."""
-    moving_duration: float = Field(0.3, ge=0, le=1)
+    moving_duration: float = Field(0.35, ge=0, le=1)
     """How much less lifetime counts for things that move."""
-    shape: float = Field(0.15, ge=0, le=0.5)
+    shape: float = Field(0.19, ge=0, le=0.5)
     """Exponent of the share of the outline that is common. More gives compact regions."""
-    continuity: float = Field(0.22, ge=0, le=0.5)
+    continuity: float = Field(0.25, ge=0, le=0.5)
     """Exponent of the area that passes between the two. More gives less flicker."""
 
 

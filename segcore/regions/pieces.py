@@ -45,27 +45,34 @@ def without_specks(labels: Ints, least: float) -> Ints:
 
 @kernel
 def _encode(labels: Ints) -> tuple[Ints, Ints]:
-    values, lengths = np.empty(labels.size, np.int32), np.empty(labels.size, np.int32)
-    count = 0
-    for row in labels:
-        start = 0
-        for x in range(1, len(row)):
-            if row[x] != row[x - 1]:
-                values[count], lengths[count] = row[start], x - start
-                count, start = count + 1, x
-        values[count], lengths[count] = row[start], len(row) - start
-        count += 1
-    return values[:count].copy(), lengths[:count].copy()
+    flat, width = labels.reshape(-1), labels.shape[1]
+    ends = np.empty(labels.size + 1, np.int32)
+    count = np.uint32(0)
+    for start in range(0, labels.size, width):
+        for i in range(np.uint32(start + 1), np.uint32(start + width)):
+            ends[count] = i
+            count += np.uint32(flat[i] != flat[i - np.uint32(1)])
+        ends[count] = start + width
+        count += np.uint32(1)
+    values, lengths = np.empty(count, np.int32), np.empty(count, np.int32)
+    for run in range(count):
+        values[run], lengths[run] = flat[ends[run] - 1], ends[run] - (ends[run - 1] if run else 0)
+    return values, lengths
 
 
 @kernel
 def _decode(values: Ints, lengths: Ints) -> Ints:
-    flat = np.empty(lengths.sum(), np.int32)
-    start = 0
+    size = lengths.sum()
+    flat = np.empty(size + 16, np.int32)
+    start = np.uint64(0)
     for run in range(len(values)):
-        flat[start : start + lengths[run]] = values[run]
-        start += lengths[run]
-    return flat
+        value, end = values[run], start + np.uint64(lengths[run])
+        while start < end:  # Sixteen at a time. The next run writes over the excess.
+            for k in range(np.uint64(16)):
+                flat[start + k] = value
+            start += np.uint64(16)
+        start = end
+    return flat[:size]
 
 
 @kernel

@@ -12,13 +12,13 @@ def smooth(
     now: Slice,
     after: Slice | None,
     colours: Ints,
-    likeness: Floats,
+    tolerance: float,
     affinity: Floats,
     least: float,
 ) -> Ints:
     """Let each pixel's 3×3×3 neighbours vote on its region, with Gaussian weights in space.
 
-    A vote is weighted by the `likeness` of the two pixels, so that a neighbour across an edge, or
+    A vote is weighted by the two pixels' likeness, so that a neighbour across an edge, or
     one that is hidden, has no say; and by the pixel's `affinity` with the region's entry in the
     palette `colours`. A region with under `least` pixels in the frame loses none.
     """
@@ -34,7 +34,7 @@ def smooth(
         now.fine,
         np.rint(shifts).astype(np.int32),
         colours,
-        likeness,
+        np.float32(1 / (24 * tolerance)),
         affinity,
         least,
         smoothed,
@@ -49,13 +49,17 @@ def _vote(
     fine: Ints,
     shifts: Ints,
     colours: Ints,
-    likeness: Floats,
+    fade: float,
     affinity: Floats,
     least: float,
     out: Ints,
 ) -> None:
     height, width = out.shape
-    names, votes = np.empty(27, np.int32), np.empty(27, np.float32)
+    names, near = np.empty(8, np.int32), np.zeros(32, np.int32)
+    gaps, weights = np.zeros(32, np.float32), np.zeros(32, np.float32)
+    bell = np.zeros(32, np.float32)
+    for i in range(27):
+        bell[i] = (1 + i % 3 % 2) * (1 + i // 3 % 3 % 2)
     for y in range(height):
         above, below = max(y - 1, 0), min(y + 1, height - 1)
         for x in range(width):
@@ -70,26 +74,44 @@ def _vote(
                 differs |= regions[t, v, u] ^ own
             if not differs or colours[own, 3] < least:
                 continue
-            names[0], votes[0], count = own, 0, 1
+            r, g, b = (
+                np.int32(rgb[0, y, x, 0]),
+                np.int32(rgb[0, y, x, 1]),
+                np.int32(rgb[0, y, x, 2]),
+            )
             for t in range(3):
-                for dy in range(-1, 2):
-                    for dx in range(-1, 2):
-                        row, column = y + dy + shifts[label, t, 1], x + dx + shifts[label, t, 0]
-                        if not (0 <= row < height and 0 <= column < width):
-                            continue
-                        v, u, gap = np.uint32(row), np.uint32(column), 0
-                        for c in range(3):
-                            gap += abs(np.int32(rgb[t, v, u, c]) - np.int32(rgb[0, y, x, c]))
-                        k = 0
-                        while k < count and names[k] != regions[t, v, u]:
-                            k += 1
-                        if k == count:
-                            names[k], votes[k], count = regions[t, v, u], 0, count + 1
-                        votes[k] += likeness[gap] * (2 - abs(dy)) * (2 - abs(dx))
-            most = 0.0
+                for dy in range(3):
+                    v = np.uint32(min(max(y + dy - 1 + shifts[label, t, 1], 0), height - 1))
+                    for dx in range(3):
+                        u = np.uint32(min(max(x + dx - 1 + shifts[label, t, 0], 0), width - 1))
+                        near[9 * t + 3 * dy + dx] = regions[t, v, u]
+                        gaps[9 * t + 3 * dy + dx] = (
+                            abs(rgb[t, v, u, 0] - r)
+                            + abs(rgb[t, v, u, 1] - g)
+                            + abs(rgb[t, v, u, 2] - b)
+                        )
+            for i in range(len(gaps)):
+                like = max(np.float32(1) - gaps[i] * fade, np.float32(0.2))
+                like *= like
+                like *= like
+                weights[i] = like * like * bell[i]
+            count = 0
+            for i in (4, 1, 3, 5, 7, 13, 22):
+                names[count], k = near[i], 0
+                while names[k] != near[i]:
+                    k += 1
+                count += k == count
+            most, best = np.float32(0), 0
             for k in range(count):
-                gap = 0
-                for c in range(3):
-                    gap += abs(rgb[0, y, x, c] - colours[names[k], c])
-                if colours[names[k], 3] and votes[k] * affinity[gap] > most:
-                    most, out[y, x] = votes[k] * affinity[gap], names[k]
+                name, votes = np.uint32(names[k]), np.float32(0)
+                for i in range(len(near)):
+                    votes += weights[i] * np.float32(near[i] == names[k])
+                gap = (
+                    abs(colours[name, 0] - r)
+                    + abs(colours[name, 1] - g)
+                    + abs(colours[name, 2] - b)
+                )
+                votes *= affinity[np.uint32(gap)] * np.float32(colours[name, 3] > 0)
+                best = k if votes > most else best
+                most = max(most, votes)
+            out[y, x] = names[best]

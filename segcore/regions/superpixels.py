@@ -39,12 +39,13 @@ def _cluster(lab: Floats, pull: float, iterations: int, ids: Ints, centres: Floa
     sides = np.empty((2, width), np.int32)
     sides[0], sides[1] = np.maximum(left, 0), np.minimum(left + 1, columns - 1)
     for y in range(height):
+        first = y * rows // height * columns
         for x in range(width):
-            ids[y, x] = y * rows // height * columns + own[x]
+            ids[y, x] = first + own[x]
     planes, best = np.empty((3, width), np.float32), np.empty(width, np.float32)
     near, named = np.empty((4, 5, width), np.float32), np.empty((4, width), np.int32)
-    _recentre(lab, ids, flat)
     for _ in range(iterations):
+        _recentre(lab, ids, flat)
         spread_for = -2
         for y in range(height):
             top = int(np.floor((y + 0.5) * rows / height - 0.5))
@@ -62,7 +63,6 @@ def _cluster(lab: Floats, pull: float, iterations: int, ids: Ints, centres: Floa
             best[:] = np.inf
             for k in range(4):
                 _offer(planes, np.float32(y), pull, near[k], named[k], best, ids[y])
-        _recentre(lab, ids, flat)
 
 
 @kernel
