@@ -7,17 +7,15 @@ from typing import Annotated, Any, Union, get_args
 from pydantic import (
     AfterValidator,
     AwareDatetime,
-    BeforeValidator,
     ConfigDict,
     Field,
     HttpUrl,
     create_model,
 )
 
-from segcore.params import Params
 from segcore.results.exports.spec import ExportSpec
 from worker.jobs.records import MAX_PRIORITY
-from worker.jobs.views import Job, Model, Video
+from worker.jobs.views import Job, Model, ParamsJson, Video
 from worker.stores.database import now
 
 _METADATA_BYTES = 16_384
@@ -44,10 +42,6 @@ def _check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
 
 Expiry = Annotated[AwareDatetime, AfterValidator(_check_expiry)]
 SET_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
-PartialParams = Annotated[
-    dict[str, Any], BeforeValidator(lambda given: given, json_schema_input_type=Params)
-]
-"""Described as Params, but kept as given: only the fields that were named override others."""
 
 
 class Body(Model):
@@ -70,7 +64,7 @@ class JobRequest(JobOptions):
 
     video_id: str | None = Field(None, max_length=200)
     """Needed unless a `video` file is posted."""
-    params: PartialParams | None = None
+    params: ParamsJson | None = None
     """They override the parameter set's."""
     parameter_set: str | None = Field(None, pattern=SET_NAME)
 

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Body, Path
 
 from app.api.context import Context, Ctx
 from app.api.problems import documented
-from app.api.schemas import SET_NAME, ParameterSet, ParameterSets, PartialParams
+from app.api.schemas import SET_NAME, ParameterSet, ParameterSets
 from segcore.params import Params
 from worker.jobs.records import ParameterSetRecord, owned
+from worker.jobs.views import ParamsJson
 from worker.stores.database import now
 
 router = APIRouter(prefix="/parameter-sets", tags=["parameter sets"])
@@ -25,9 +26,7 @@ def list_parameter_sets(ctx: Ctx) -> ParameterSets:
 
 
 @router.put("/{name}", responses=documented(400, 404, 413))
-def put_parameter_set(
-    ctx: Ctx, name: Name, params: Annotated[PartialParams, Body()]
-) -> ParameterSet:
+def put_parameter_set(ctx: Ctx, name: Name, params: Annotated[ParamsJson, Body()]) -> ParameterSet:
     """Create or replace a set. Jobs that were already submitted keep their parameters."""
     Params.model_validate(params)
     record = ParameterSetRecord(

@@ -75,7 +75,7 @@ def submit_segmentation(
             kind="segment",
             video_id=video.id,
             video_name=video.name,
-            params=params,
+            params=params.model_dump(mode="json"),
             lane="short" if short else "long",
         )
 
@@ -120,7 +120,7 @@ def finished_segmentation(
         raise Conflict("not_a_segmentation", f"This job is an export. Use {job.parent_id}.")
     if job.status != "succeeded":
         raise Conflict("no_result", f"The job has no result: its status is {job.status}.")
-    if needs_labels and "labels" not in job.params.outputs:
+    if needs_labels and "labels" not in job.params["outputs"]:
         raise Conflict(
             "no_labels", "The job's `outputs` left out `labels`, which frames and exports need."
         )

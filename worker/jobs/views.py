@@ -1,9 +1,9 @@
 """Jobs and videos as callers see them, in answers and in webhooks."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from segcore.params import Params
 from segcore.video.facts import VideoInfo
@@ -11,6 +11,14 @@ from segcore.video.facts import VideoInfo
 Kind = Literal["segment", "export"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Lane = Literal["short", "long"]
+ParamsJson = Annotated[
+    dict[str, Any], BeforeValidator(lambda given: given, json_schema_input_type=Params)
+]
+"""Described as Params, but kept as plain JSON.
+
+In a request, only the fields that were named may override others. And a stored job must stay
+readable when a later engine has other parameters.
+"""
 
 
 class Model(BaseModel):
@@ -55,7 +63,7 @@ class Job(Model):
     """The segmentation that an export derives from."""
     video_id: str
     video_name: str
-    params: Params
+    params: ParamsJson
     """Resolved and frozen at submission. An export shows its parent's."""
     export_kind: str | None = None
     priority: int = 0

@@ -8,7 +8,10 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 
+from pydantic import ValidationError
+
 from segcore.errors import SegcoreError
+from segcore.params import Params
 from worker.backend import Backend
 from worker.errors import is_disk_full
 from worker.jobs import machine
@@ -81,8 +84,13 @@ class Attempt:
 
     def _segment(self, space: compute.Workspace) -> dict[str, str]:
         job, settings = self._job, self._backend.settings
+        try:
+            params = Params.model_validate(job.params)
+        except ValidationError:
+            message = "The service was upgraded, and no longer takes this job's parameters."
+            raise SegcoreError("parameters_outdated", message) from None
         self._checkpoints.restore(space.work)
-        arguments = job.params, job.video_name, settings.limits, self._threads
+        arguments = params, job.video_name, settings.limits, self._threads
         try:
             return self._compute(compute.segment, space, *arguments, settings.checkpoint_seconds)
         except (Stopped, Crashed):
