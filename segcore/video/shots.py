@@ -94,6 +94,8 @@ def _is_cut(looks: Sequence[_Look], at: int) -> bool:
         for steps in (range(at - 1, 0, -1), range(at + 1, len(looks)))
     ]
 
+    if looks[at - 1].thumb.std() < _FLAT:  # The step into a blank says nothing of the motion.
+        sides[0] = []
     if at in (1, len(looks) - 1):  # At either end of the video, one side speaks for both.
         sides = [sides[0] + sides[1]] * 2
 
@@ -130,6 +132,11 @@ def _novelty(before: Bytes, after: Bytes) -> float:
         return float(_change(before, after) > _NEW_BLANK)
     if _hues_differ(before, after):
         return 1.0
+    return 1 - max(_block_match(old, new), _shifted_match(old, new))
+
+
+def _block_match(old: Floats, new: Floats) -> float:
+    """Mean correlation of each block with its best match nearby."""
     padded = cv2.copyMakeBorder(old, _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REFLECT)
     rows, columns = (
         np.linspace(0, side, max(1, round(side / _BLOCK)) + 1).astype(int) for side in new.shape
@@ -141,7 +148,19 @@ def _novelty(before: Bytes, after: Bytes) -> float:
         weight = cv2.norm(block)
         found += weight * float(cv2.matchTemplate(around, block, cv2.TM_CCORR_NORMED).max())
         total += weight
-    return 1 - found / total
+    return found / total
+
+
+def _shifted_match(old: Floats, new: Floats) -> float:
+    """Correlation after the best single shift, as a scroll or jolt makes, of up to half a side."""
+    reach_y, reach_x = (side // 2 for side in new.shape)
+    padded = np.pad(old, ((reach_y, reach_y), (reach_x, reach_x)))
+    peak = cv2.minMaxLoc(cv2.matchTemplate(padded, new, cv2.TM_CCORR))[3]
+    (old_x, new_x), (old_y, new_y) = (
+        (slice(max(shift, 0), side + min(shift, 0)), slice(max(-shift, 0), side - max(shift, 0)))
+        for shift, side in ((peak[0] - reach_x, new.shape[1]), (peak[1] - reach_y, new.shape[0]))
+    )
+    return float(cv2.matchTemplate(old[old_y, old_x], new[new_y, new_x], cv2.TM_CCORR_NORMED)[0, 0])
 
 
 def _without_bars(before: Bytes, after: Bytes) -> tuple[Bytes, Bytes]:

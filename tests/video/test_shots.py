@@ -72,6 +72,7 @@ def test_flat_pictures_cut_by_colour():
     assert cuts(cartoon((200, 30, 30)), cartoon((30, 30, 200))) == [8]
     black = np.zeros((8, 144, 256, 3))
     assert cuts(black, pan(0), black, black + 255) == [8, 18, 26]
+    assert cuts(grey(pan(0, speed=0)), black[:2], grey(pan(1, speed=0))) == [12]
     assert cuts(black, black + 2, black) == []
 
 
@@ -89,6 +90,7 @@ NOT_CUTS = {
     "dissolve": lambda: pan(0, 16) + (pan(1, 16) - 1.0 * pan(0, 16)) * BLEND,
     "whip pan": lambda: pan(0, 20, speed=70),
     "jolt": lambda: pan(0, 20)[[0] * 8 + [10] * 8],
+    "scroll": lambda: np.concatenate([pan(0, 8, 0, top=20), pan(0, 8, 0, top=75)]),
     "static": lambda: np.random.default_rng(0).integers(0, 256, (12, 48, 64, 3)),
     "heavy noise": lambda: pan(2) + np.random.default_rng(0).normal(0, 50, (10, 144, 256, 3)),
 }
