@@ -20,9 +20,10 @@ from tests.web.support import (
 )
 
 
-def choose(page, name, content):
-    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-    page.locator("#file").set_input_files(file)
+def choose(page, path, content=None):
+    if content is not None:
+        path.write_bytes(content)
+    page.locator("#file").set_input_files(path)
 
 
 def row_of(page, id):
@@ -104,13 +105,13 @@ def test_a_job_is_watched_cancelled_and_run_again_by_keyboard(new_page, embedded
     assert embedded.job(second)["video_id"] == embedded.job(first)["video_id"]
 
 
-def test_refusals_and_failures_are_shown_in_the_services_words(new_page, embedded, long_video):
+def test_refusals_and_failures_are_shown_plainly(new_page, embedded, long_video, tmp_path):
     page = new_page(embedded.url)
     button(page, "Segment").click()
     expect(alert(page, "Choose a video first")).to_be_visible()
 
     page.get_by_label("Regions in a frame").fill("33")
-    choose(page, "notes.mp4", b"Not a video at all.")
+    choose(page, tmp_path / "notes.mp4", b"Not a video at all.")
     button(page, "Segment").click()
     expect(
         alert(page, embedded.post_video(b"Not a video at all.").json()["detail"])
@@ -120,16 +121,19 @@ def test_refusals_and_failures_are_shown_in_the_services_words(new_page, embedde
     damaged = bytearray(long_video.read_bytes())
     start = len(damaged) // 20
     damaged[start : 2 * start] = np.random.default_rng(0).bytes(start)
-    choose(page, "damaged.mp4", bytes(damaged))
+    choose(page, tmp_path / "damaged.mp4", bytes(damaged))
     button(page, "Segment").click()
     job = embedded.wait({"id": open_job_id(page)})
     expect(alert(page, f"The job failed. {job['error']['message']}")).to_be_visible()
     expect(row_of(page, job["id"])).to_contain_text("Failed")
+    button(page, "Delete job").click()
+    button(page, "Keep").click()
+    expect(alert(page, "The job failed")).to_be_visible()
 
 
-def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded):
+def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded, tmp_path):
     page = new_page(embedded.url)
-    choose(page, "slow.mp4", bytes(3_000_000))
+    choose(page, tmp_path / "slow.mp4", bytes(3_000_000))
     slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 50_000}
     network = page.context.new_cdp_session(page)
     network.send("Network.enable")
@@ -143,8 +147,8 @@ def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded):
     expect(page.locator("main").get_by_role("alert")).to_be_empty()
 
 
-def test_the_list_pages_and_an_open_job_outlasts_a_restart(new_page, tiny_video, tmp_path):
-    with Deployment(tmp_path) as deployment:
+def test_a_long_queue_a_restart_and_a_limit_on_uploads(new_page, tiny_video, tmp_path):
+    with Deployment(tmp_path, max_upload_bytes=1_000_000) as deployment:
         api = deployment.serve()
         oldest = api.submit(tiny_video)
         for _ in range(21):
@@ -163,6 +167,12 @@ def test_the_list_pages_and_an_open_job_outlasts_a_restart(new_page, tiny_video,
         api.post(f"/v1/jobs/{newest['id']}/cancel").raise_for_status()
         expect(page.get_by_text("This job was cancelled")).to_be_visible()
 
+        # The service refuses this one while the browser is still sending it.
+        page.get_by_role("link", name="New video").click()
+        choose(page, tmp_path / "large.mp4", bytes(30_000_000))
+        button(page, "Segment").click()
+        expect(alert(page, "past the limit")).to_be_visible()
+
 
 def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, guarded, tiny_video):
     page = new_page(guarded.url)
@@ -175,7 +185,7 @@ def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, g
     page.keyboard.type(f" {KEY} \n")
     expect(field).to_be_hidden()
 
-    choose(page, "clip.mp4", tiny_video.read_bytes())
+    choose(page, tiny_video)
     button(page, "Segment").click()
     job = guarded.succeeded({"id": open_job_id(page)})
     expect_frame(page, 0)

@@ -111,7 +111,7 @@ def test_each_look_draws_the_levels_regions(page, segmented):
     with page.expect_response("**view=cartoon&regions=8*") as answer:
         radio(page, "Cartoon").check()
     expect(page.locator("#viewer")).to_have_attribute("aria-busy", "false")
-    cartoon = np.array(Image.open(io.BytesIO(answer.value.body())))
+    cartoon = np.array(Image.open(io.BytesIO(page.request.get(answer.value.url).body())))
     shown = canvas(page, "painted")[..., :3]
     assert np.abs(shown - cartoon).mean() < np.abs(shown - segmented.colours(0, 8)).mean() / 2
 

@@ -14,7 +14,7 @@ export async function showJob(view, id, signal) {
   const root = $(".job", view);
   const error = $("#job-error", root);
   const act = (button, action) =>
-    $(button, root).addEventListener("click", () => reporting(error, action));
+    $(button, root).addEventListener("click", () => reporting($("#action-error", root), action));
   act("#cancel", () => call("POST", jobPath(id, "/cancel")));
   act("#delete", () => deleteJob(id, $("#job-name", root).textContent));
   $("#again", root).href = `#again=${encodeURIComponent(id)}`;

@@ -7,7 +7,7 @@ import { showNewJob } from "./new-job.js";
 
 const view = $("#view");
 let leaving = new AbortController();
-let chooseFile = null;
+let takeDrop = null;
 
 function route() {
   leaving.abort();
@@ -16,9 +16,9 @@ function route() {
   const id = address.get("job");
   markOpenJob(id);
   document.title = "segcore";
-  chooseFile = null;
+  takeDrop = null;
   if (id) showJob(view, id, leaving.signal);
-  else chooseFile = showNewJob(view, address.get("again"), leaving.signal);
+  else takeDrop = showNewJob(view, address.get("again"), leaving.signal);
 }
 
 function acceptDrops() {
@@ -34,11 +34,11 @@ function acceptDrops() {
     if (!hasFiles(event)) return;
     event.preventDefault();
     highlight(false);
-    if (!chooseFile) {
+    if (!takeDrop) {
       history.pushState(null, "", "#");
       route();
     }
-    chooseFile(event.dataTransfer.files[0]);
+    takeDrop(event.dataTransfer);
   });
 }
 

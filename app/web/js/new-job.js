@@ -6,7 +6,7 @@ import * as format from "./format.js";
 import { readFields, showRelevantParts } from "./forms.js";
 import { refreshJobs } from "./job-list.js";
 
-/** Returns a call that chooses a file, for files that are dropped on the page. */
+/** Returns a call that takes the DataTransfer of a drop on the page. */
 export function showNewJob(view, earlierId, signal) {
   view.replaceChildren(clone("new-view"));
   const form = $("form", view);
@@ -25,6 +25,11 @@ export function showNewJob(view, earlierId, signal) {
 
   function chooseFile(file) {
     if (file && !settings.disabled) choose(file, file.name, format.bytes(file.size));
+  }
+
+  function takeDrop({ files, items }) {
+    if (files.length === 1 && !items[0].webkitGetAsEntry()?.isDirectory) chooseFile(files[0]);
+    else setText(error, "Drop one file at a time. A sequence of images goes in a zip.");
   }
 
   async function copyEarlier() {
@@ -74,7 +79,7 @@ export function showNewJob(view, earlierId, signal) {
     true,
   );
   if (earlierId) reporting(error, copyEarlier);
-  return chooseFile;
+  return takeDrop;
 }
 
 async function uploadJob(form, file, params) {

@@ -18,12 +18,8 @@ export function startExportForm(form, id, manifest, { root: viewer, hierarchy, m
   }
 
   function showScope() {
-    const source = kind.value === "matte" ? "Of the" : "At the level of detail above:";
-    const unpicked = kind.value === "matte" && !matte.ids.size;
-    setText(
-      $("#export-scope", form),
-      unpicked ? "Nothing is picked yet." : `${source} ${scope()}.`,
-    );
+    const source = kind.value === "matte" ? "From the picture" : "At the level of detail";
+    setText($("#export-scope", form), `${source} above: ${scope()}.`);
     setText(error, "");
   }
 

@@ -19,48 +19,47 @@ export function distinctColour(id) {
 
 /** Replaces the canvas's content with a packed colour for each region. */
 export function paintFills(canvas, labels, colours) {
-  paint(canvas, labels, colours, () => {});
+  paint(canvas, labels, colours, []);
 }
 
 /** Replaces it with lines between regions of different `groups`. */
 export function paintOutlines(canvas, labels, groups) {
-  paint(
-    canvas,
-    labels,
-    groups.map(() => CLEAR),
-    (pixels) => {
-      drawBorders(pixels, labels, groups, CASING, 3);
-      drawBorders(pixels, labels, groups, WHITE, 1);
-    },
-  );
+  const lines = [
+    { groups, colour: CASING, weight: 2 },
+    { groups, colour: WHITE, weight: 1 },
+  ];
+  paint(canvas, labels, Array(groups.length).fill(CLEAR), lines);
 }
 
 /** Replaces it with the marks of the picked regions and of the one that is pointed at. */
 export function paintMarks(canvas, labels, picked, pointed, tinted) {
+  const lines = [
+    { groups: pointed, colour: CASING, weight: 2.6 },
+    { groups: pointed, colour: WHITE, weight: 1.3 },
+    { groups: picked, colour: WHITE, weight: 3 },
+    { groups: picked, colour: pack(MATTE), weight: 1.6 },
+  ].filter(({ groups }) => groups.includes(true));
   const tint = (inside, place) => {
-    if (inside && tinted) return pack(MATTE, pointed[place] ? 70 : 105);
+    if (inside && tinted) return pack(MATTE, pointed[place] ? 55 : 85);
     return pointed[place] ? pack([255, 255, 255], 60) : CLEAR;
   };
-  paint(canvas, labels, picked.map(tint), (pixels) => {
-    if (pointed.includes(true)) {
-      drawBorders(pixels, labels, pointed, CASING, 4);
-      drawBorders(pixels, labels, pointed, WHITE, 2);
-    }
-    if (picked.includes(true)) {
-      drawBorders(pixels, labels, picked, WHITE, 5);
-      drawBorders(pixels, labels, picked, pack(MATTE), 3);
-    }
-  });
+  if (lines.length) paint(canvas, labels, picked.map(tint), lines);
+  else canvas.getContext("2d").clearRect(0, 0, canvas.width, canvas.height);
 }
 
 let image = new ImageData(1, 1);
 
-function paint(canvas, { width, height, places }, colours, decorate) {
+/** A line's weight is in CSS pixels, so that it looks the same however large the picture is shown. */
+function paint(canvas, labels, colours, lines) {
+  const { width, height, places } = labels;
   if (image.width !== width || image.height !== height) image = new ImageData(width, height);
   const pixels = new Uint32Array(image.data.buffer);
   const table = Uint32Array.from(colours);
   for (let i = 0; i < pixels.length; i++) pixels[i] = table[places[i]];
-  decorate(pixels);
+  for (const { groups, colour, weight } of lines) {
+    const thickness = Math.round((weight * width) / (canvas.clientWidth || width));
+    drawBorders(pixels, labels, groups, colour, Math.max(1, thickness));
+  }
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
 

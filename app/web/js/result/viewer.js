@@ -20,7 +20,8 @@ export function startViewer(root, id, manifest, signal) {
   let frame = null;
   let pointer = null;
   let marked = 0;
-  let adding = true;
+  /** What the click that began a drag did: true if it added, false if it removed. */
+  let adding = null;
 
   const groupAt = (point) => (frame && point ? hierarchy.groupOf(frame.labels.idAt(point)) : 0);
   const partsOf = (group) =>
@@ -62,10 +63,11 @@ export function startViewer(root, id, manifest, signal) {
 
   function pick(point, extend) {
     const group = groupAt(point);
-    if (!group || (extend && matte.ids.has(frame.labels.idAt(point)) === adding)) return;
+    const add = group ? !matte.ids.has(frame.labels.idAt(point)) : null;
+    if (!extend) adding = add;
+    if (!group || add !== adding) return;
     player.pause();
-    adding = !matte.ids.has(frame.labels.idAt(point));
-    matte.set(hierarchy.membersOf(group), adding, frame, extend && matte.canUndo);
+    matte.set(hierarchy.membersOf(group), add, frame, extend && matte.canUndo);
   }
 
   startPointer(root, paintedSize(manifest), {
