@@ -35,7 +35,7 @@ class Borders:
         return np.asarray(np.hstack([ahead[:, 1:], -ahead[:, :1]]) / length, np.float32)
 
     def averages(self, values: Floats, reach: float) -> Floats:
-        """Average (N, C) values, a row for each point, over `reach` points each way on its border."""
+        """Average (N, C) values, a row for each point, over `reach` points each way."""
         means = np.empty_like(values)
         for _ in range(2):  # Twice makes the window a triangle, and the result smooth.
             _box_means(values, self.starts, round(reach), means)

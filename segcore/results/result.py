@@ -17,7 +17,7 @@ from segcore.video.labels import LabelVideo
 
 
 class Result:
-    """Labels by frame, facts by region, and exports. It holds no file open; threads can share it.
+    """Labels by frame, facts by region, and exports. Threads can share it.
 
     Wherever a call takes `regions`, that is the level of the hierarchy: the mean number of regions
     wanted in a frame. None, or more than were stored, gives the stored level.

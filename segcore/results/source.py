@@ -1,5 +1,7 @@
 """Reading a result's source video again, frame for frame as the engine saw it."""
 
+import threading
+import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
@@ -25,6 +27,10 @@ class SourceVideo:
         self._manifest, self._location = manifest, location
         recorded = None if manifest.source.path is None else Path(manifest.source.path)
         self.path = None if callable(location) else location or recorded
+        self._lock = threading.Lock()
+        self._seeker: VideoReader | None = None
+        self._seeker_files = ExitStack()
+        weakref.finalize(self, self._seeker_files.close)
 
     def locate(self) -> Location:
         """Where the video is. Raises ResultError if it has moved or changed."""
@@ -44,7 +50,7 @@ class SourceVideo:
 
     def frames(self, span: range) -> Generator[Frame, None, None]:
         """The source's frames for consecutive frames of the result."""
-        with self._reader() as reader:
+        with _open(self._manifest, self.locate()) as reader:
             frames = reader.frames(span.start)
             for index in span:
                 frame = next(frames, None)
@@ -53,11 +59,21 @@ class SourceVideo:
                 yield frame
 
     def frame(self, index: int) -> Frame:
-        """The source's frame for one frame of the result, by seeking."""
+        """The source's frame for one frame of the result, by seeking.
+
+        The video then stays open for as long as this object lives, so that stepping through
+        frames does not decode from a key frame each time.
+        """
         frames = self._manifest.frames
         time = self._manifest.source.start_time + float(frames.time[index])
-        with self._reader() as reader:
-            return reader.frame_at(int(frames.source_index[index]), time)
+        with self._lock, ExitStack() as on_failure:
+            on_failure.callback(self._drop_seeker)
+            if self._seeker is None:
+                opening = _open(self._manifest, self.locate())
+                self._seeker = self._seeker_files.enter_context(opening)
+            frame = self._seeker.frame_at(int(frames.source_index[index]), time)
+            on_failure.pop_all()
+        return frame
 
     def sound(self, first_frame: int) -> Sound | None:
         """The source's sound, from a frame of the result on."""
@@ -69,22 +85,24 @@ class SourceVideo:
         start = self._manifest.source.start_time + self._manifest.frames.time[first_frame]
         return Sound(location, Fraction(start).limit_denominator(1_000_000))
 
-    @contextmanager
-    def _reader(self) -> Iterator[VideoReader]:
-        manifest, location = self._manifest, self.locate()
-        selection = {
-            name: manifest.params[name] for name in ("start", "end", "max_size", "max_fps")
-        }
-        # The video passed the limits of whoever segmented it, which may be above the defaults.
-        limits = Limits(max_pixels=None, max_seconds=None, max_frames=None)
-        with ExitStack() as stack:
-            file = stack.enter_context(location()) if callable(location) else location
-            reader = stack.enter_context(VideoReader(file, limits=limits, **selection))
-            if reader.size != (manifest.width, manifest.height):
-                found, wanted = reader.info, manifest.source
-                sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"
-                raise _mismatch(f"it is {sizes}")
-            yield reader
+    def _drop_seeker(self) -> None:
+        self._seeker = None
+        self._seeker_files.close()
+
+
+@contextmanager
+def _open(manifest: Manifest, location: Location) -> Iterator[VideoReader]:
+    selection = {name: manifest.params[name] for name in ("start", "end", "max_size", "max_fps")}
+    # The video passed the limits of whoever segmented it, which may be above the defaults.
+    limits = Limits(max_pixels=None, max_seconds=None, max_frames=None)
+    with ExitStack() as stack:
+        file = stack.enter_context(location()) if callable(location) else location
+        reader = stack.enter_context(VideoReader(file, limits=limits, **selection))
+        if reader.size != (manifest.width, manifest.height):
+            found, wanted = reader.info, manifest.source
+            sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"
+            raise _mismatch(f"it is {sizes}")
+        yield reader
 
 
 def _mismatch(reason: str) -> ResultError:

@@ -14,7 +14,8 @@ from app.cli.export import export
 from segcore.errors import ResultError
 from segcore.results.exports.masks import read_mask
 from segcore.results.exports.spec import RoughMask
-from tests.results.support import beep_time, decode, shot, write_result
+from segcore.sample import Motion, Scene, Sprite, ellipse, photo
+from tests.results.support import beep_time, decode, shot, write_result, write_source
 
 
 def encoded(image, kind="PNG", **options):
@@ -193,3 +194,27 @@ def test_the_command_line_names_a_bad_option(known, arguments, words):
     outcome = run(known.result.folder, *arguments.split())
     assert outcome.exit_code == 2
     assert words in outcome.output
+
+
+@pytest.mark.parametrize("frames", [(0,), (23,), (0, 20)])
+def test_a_region_that_slides_off_the_thing_is_dropped(known, tmp_path, frames):
+    labels = known.labels.copy()
+    strayed = slice(8, 16)
+    upper = labels[strayed] == 70000
+    labels[strayed][upper] = 14
+    labels[strayed, 100:120, 150:185] = 70000
+    result = write_result(known.source, labels, tmp_path / "out")
+    found = matte(result, tmp_path, masks=[mask_on(t, known.thing[t]) for t in frames]) > 0
+    assert np.array_equal(found[10:14], known.thing[10:14])
+    assert np.array_equal(found[16:], known.thing[16:])
+
+
+def test_a_twin_is_left_out(tmp_path):
+    picture, shape = photo("chelsea", (44, 44)), ellipse((44, 44))
+    twins = [Sprite(picture, Motion((x, 40), (2, 0)), shape) for x in (30, 78)]
+    scene = Scene((160, 80), Sprite(photo("brick", (160, 80)), Motion((79.5, 39.5))), tuple(twins))
+    pictures, truth = map(np.stack, zip(*map(scene.render, range(16)), strict=True))
+    labels = 1 + truth + 2 * (truth > 0) * (np.arange(16) // 4)[:, None, None]
+    result = write_result(write_source(tmp_path / "in.mkv", pictures), labels, tmp_path / "out")
+    found = matte(result, tmp_path, clicks=[{"frame": 6, "x": 42, "y": 40}])
+    assert np.array_equal(found > 0, truth == 1)

@@ -95,3 +95,17 @@ def test_ink_is_smooth_and_follows_edge_strength(known):
     assert 0.3 < thin.mean() < thick.mean() / 1.5
     middle = ink[:, 130:170] @ np.arange(40) / thick
     assert np.abs(np.diff(middle) - 1 / 7).max() < 0.15  # A staircase would jump by a whole pixel.
+
+
+def test_stepping_through_stills_opens_the_source_once_and_lets_it_go(known):
+    opened = []
+
+    def source():
+        opened.append(io.BytesIO(known.source.read_bytes()))
+        return opened[-1]
+
+    result = Result(known.result.manifest, None, source)
+    for frame in (5, 6, 4, 20, 0):
+        assert np.array_equal(picture_of(result, frame, "source"), known.pictures[frame])
+    del result
+    assert [file.closed for file in opened] == [True]

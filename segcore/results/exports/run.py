@@ -82,7 +82,7 @@ def _write(job: ExportJob, spec: ExportSpec, path: Path) -> None:
 def _write_render(job: ExportJob, spec: RenderExport, path: Path) -> None:
     painter = Painter(job.result, spec, spec.regions)
     pictures = (
-        painter.paint(frame.index, frame.labels, frame.source and frame.rgb())
+        painter.paint(frame.index, frame.labels, frame.rgb() if frame.source else None)
         for frame in job.read(job.span, painter.needs_source)
     )
     job.write_video(path, "h264", job.ahead(pictures), spec.audio)

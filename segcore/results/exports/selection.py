@@ -18,7 +18,7 @@ from segcore.results.exports.views import Thumbnail, Viewer
 Selected = Iterator[tuple[ResultFrame, Ints]]
 """Frames, each with the ids that the matte has in it."""
 
-_BLOCK = 150  # Thumbnails held at once, at 400 kB each, while a shot is read backwards.
+_BLOCK = 150  # Thumbnails held at once, at 260 kB each, while a shot is read backwards.
 
 
 def select(job: ExportJob, spec: MatteExport, source: bool) -> Selected:

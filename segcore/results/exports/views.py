@@ -14,7 +14,12 @@ from segcore.results.exports.motion import flow_between, shrink_labels, working_
 
 COLOUR_BINS = (16, 16, 16)
 MOTION_BINS = (24, 24)
-_PIXELS = 320 * 180
+_PIXELS = 256 * 144
+
+# What each value of Y, Cr and Cb adds to a colour's bin. Few pixels have strong chroma, so its
+# bins cover only the middle of the range.
+_CHROMA = np.clip((np.arange(256) - 80) // 6, 0, 15)
+_PLACES = np.dstack([np.arange(256) // 16 * 256, _CHROMA * 16, _CHROMA]).astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Motion:
     def __init__(self, flow: Floats) -> None:
         grid = _grid(*flow.shape[:2])
         self.origins: Floats = grid + flow
-        points, motions = grid[::8, ::8].reshape(-1, 2), flow[::8, ::8].reshape(-1, 2)
+        points, motions = (field[::11, ::11].reshape(-1, 2) for field in (grid, flow))
         camera = dominant_motion(points, motions, np.ones(len(points), np.float32))
         dx, dy = cv2.split(flow - cv2.transform(grid, camera.T).reshape(flow.shape))
         self.speed = np.asarray(cv2.magnitude(dx, dy), np.float32)
@@ -56,11 +61,9 @@ class View:
 
     def __init__(self, thumbnail: Thumbnail, previous: Thumbnail | None) -> None:
         self.frame, self.ids = thumbnail.frame, thumbnail.ids
-        self.motion = previous and Motion(flow_between(thumbnail.rgb, previous.rgb))
-        luma, red, blue = cv2.split(cv2.cvtColor(thumbnail.rgb, cv2.COLOR_RGB2YCrCb))
-        chroma = np.clip((np.arange(256) - 80) // 6, 0, 15).astype(np.uint8)
-        low = cv2.LUT(red, chroma * 16) | cv2.LUT(blue, chroma)
-        self.colours: Longs = (luma >> 4).astype(np.int64) * 256 + low
+        self.motion = Motion(flow_between(thumbnail.rgb, previous.rgb)) if previous else None
+        places = np.asarray(cv2.LUT(cv2.cvtColor(thumbnail.rgb, cv2.COLOR_RGB2YCrCb), _PLACES))
+        self.colours: Longs = (places[..., 0] + places[..., 1] + places[..., 2]).astype(np.int64)
 
         self._index = index = thumbnail.index
         self._runs = Census(index)
@@ -90,7 +93,7 @@ class View:
         """Bring (H, W) values from the view before along the flow."""
         assert self.motion is not None, "the first view has none before it"
         origins = self.motion.origins
-        moved = cv2.remap(values, origins, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        moved = cv2.remap(values, origins, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         return np.asarray(moved, np.float32)
 
 
