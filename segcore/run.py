@@ -165,7 +165,8 @@ def _finish(
     depth: int,
 ) -> None:
     done = spool.part_ends[-1] if spool.part_ends else 0
-    chunks = spool.chunks.by_frame(done)
+    chunks = spool.chunks.by_frame(done) if "fields" in params.outputs else ()
+    fields = (chunk[index - begin].fields for index, (begin, chunk) in enumerate(chunks, done))
     # Smoothing looks at the frame before, which the backward pass revises with its stretch.
     start = max(done - 1, 0) // SWEEP * SWEEP
     with closing(reader.frames(start)) as frames:
@@ -182,9 +183,8 @@ def _finish(
                 ):
                     for frame, labels in chain([first], finished):
                         part.write(frame, labels)
-                        if "fields" in params.outputs:
-                            begin, chunk = next(chunks)
-                            part.write_fields(frame, chunk[done - begin].fields)
+                        if (picture := next(fields, None)) is not None:
+                            part.write_fields(frame, picture)
                         done += 1
                         pacer.report(
                             "finish", done, spool.frames, partial(preview_of, labels, colours)

@@ -1,0 +1,1 @@
+"""The second paper: motion, intensity and layer fields."""

@@ -1,0 +1,1 @@
+"""The second paper as published: three fields, estimated frame by frame with ICM."""

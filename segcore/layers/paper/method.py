@@ -1,0 +1,149 @@
+"""The paper's estimate as the pipeline sees it, with what keeps a layer's id from frame to frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from segcore.arrays import Bytes, Floats, Ints
+from segcore.layers.fields import edge_distances, fields_picture
+from segcore.layers.paper.blocks import affine_models, assign, cluster_blocks, proven
+from segcore.layers.paper.estimate import Fields, alternate
+from segcore.layers.paper.icm import Frames
+from segcore.layers.paper.start import first_motion, first_segments, segment_means
+from segcore.layers.verdicts import Showing, layer_sums, summarise, verdict_on
+from segcore.method import Summary, Tracked, Verdict
+from segcore.params import Params
+from segcore.regions.graph import sum_rows
+from segcore.regions.pieces import Runs
+from segcore.timing import stage
+
+_ESTABLISHED = 3  # Frames in which a layer must be proven before it may stand still.
+
+
+@dataclass(frozen=True)
+class Pictures:
+    rgb: Bytes
+    grey: Floats
+    following: Floats
+    """Empty at the end of a shot."""
+    segments: Ints
+
+
+@dataclass(frozen=True)
+class Estimate:
+    grey: Floats
+    fields: Fields
+    names: Ints
+    """(K,) sorted, for the layers of `fields`."""
+    proofs: Ints
+    """(K,) frames in which each was seen to move on its own."""
+    next_name: int
+
+
+@dataclass(frozen=True)
+class Unreported:
+    frames: tuple[Showing, ...]
+    colours: tuple[Floats, ...]
+
+
+class JointLayers:
+    """Estimates each frame's fields by ICM. Its fine labels are the layers themselves."""
+
+    track_type = Estimate
+    tally_type = Unreported
+
+    def __init__(self, params: Params, window: int) -> None:
+        self._params, self._window = params, window
+
+    @stage("intensity")
+    def measure(self, rgb: Bytes, following: Bytes | None) -> Pictures:
+        grey = _grey(rgb)
+        return Pictures(rgb, grey, _grey(following), first_segments(grey, self._params.joint))
+
+    def advance(self, last: Estimate | None, cues: Pictures) -> Estimate:
+        joint = self._params.joint
+        before = last.grey if last else _grey(None)
+        frames = Frames(before, cues.grey, cues.following, joint.correlation)
+        with stage("flow"):
+            motion = first_motion(frames, joint)
+        with stage("layers"):
+            layers, names, proofs = self._first_layers(last, frames, motion)
+        with stage("icm"):
+            fields = alternate(frames, Fields(motion, cues.segments, layers), joint)
+        used = np.bincount(fields.layers.ravel(), minlength=len(names)) > 0
+        layers = (np.cumsum(used, dtype=np.int32) - 1)[fields.layers]
+        names, first_new = names[used], last.next_name if last else 0
+        born = names < 0
+        names[born] = first_new + np.arange(born.sum())
+        fields = Fields(fields.motion, fields.segments, layers)
+        return Estimate(cues.grey, fields, names, proofs[used], first_new + int(born.sum()))
+
+    @stage("evidence")
+    def judge(
+        self, tally: Unreported | None, last: Estimate | None, track: Estimate, cues: Pictures
+    ) -> tuple[Unreported, Tracked, Verdict | None]:
+        fields, count = track.fields, len(track.names)
+        layers, (height, width) = fields.layers.ravel(), fields.layers.shape
+        places = np.indices((height, width), np.float32)[::-1].reshape(2, -1).T
+        sums = layer_sums(layers, count, np.ones(len(layers), np.float32), places, (width, height))
+        maps = affine_models(fields.motion, fields.layers, count).swapaxes(1, 2) + np.eye(2, 3)
+        colours = np.hstack([sums[:, :1], sum_rows(cues.rgb.reshape(-1, 3), layers, count)])
+        tally = tally or Unreported((), ())
+        showing = Showing(track.names, sums, maps.astype(np.float32))
+        tally = Unreported((*tally.frames, showing), (*tally.colours, colours))
+
+        shifts = sum_rows(fields.motion.reshape(-1, 2), layers, count) / sums[:, :1]
+        picture = self._picture(track) if "fields" in self._params.outputs else None
+        tracked = Tracked(Runs.of(fields.layers), track.names, shifts, shifts, picture)
+        if cues.following.size and len(tally.frames) < self._window:
+            return tally, tracked, None
+        names = np.concatenate([frame.names for frame in tally.frames])
+        ids, rows = np.unique(names, return_inverse=True)
+        totals = sum_rows(np.concatenate(tally.colours), rows.astype(np.int32), len(ids))
+        return Unreported((), ()), tracked, verdict_on(tally.frames, ids, ids, totals)
+
+    def summarise(self, verdicts: Sequence[Verdict]) -> Summary:
+        return summarise(verdicts)
+
+    def _first_layers(
+        self, last: Estimate | None, frames: Frames, motion: Floats
+    ) -> tuple[Ints, Ints, Ints]:
+        """The (H, W) layers that ICM starts from, and their names (-1 if new) and proofs."""
+        joint, wanted = self._params.joint, self._params.layers
+        carried = _carried(last.fields.layers, motion) if last else None
+        known = len(last.names) if last else 0
+        models = cluster_blocks(motion, carried, known, wanted, self._params.layering.most, joint)
+        names, proofs = np.full(len(models), -1, np.int32), np.zeros(len(models), np.int32)
+        if last:
+            names[:known], proofs[:known] = last.names, last.proofs
+        layers = assign(motion, models, carried, joint)
+        moving = proven(frames, models, layers)
+        proofs += moving
+        kept = moving | (proofs >= _ESTABLISHED) | bool(wanted)
+        if not kept.all():
+            numbers = np.where(kept, np.cumsum(kept) - 1, -1)
+            remembered = None if carried is None else numbers[carried]
+            layers = assign(motion, models[kept], remembered, joint)
+        return layers, names[kept], proofs[kept]
+
+    def _picture(self, track: Estimate) -> Bytes:
+        joint, segments = self._params.joint, track.fields.segments
+        greys = segment_means(track.grey, segments, joint.levels)[:, None].repeat(3, 1)
+        distances = edge_distances(segments, joint.radius)
+        return fields_picture(track.fields.motion, segments, greys, distances)
+
+
+def _grey(rgb: Bytes | None) -> Floats:
+    if rgb is None:
+        return np.empty((0, 0), np.float32)
+    return np.asarray(cv2.cvtColor(rgb.astype(np.float32), cv2.COLOR_RGB2GRAY), np.float32)
+
+
+def _carried(layers: Ints, motion: Floats) -> Ints:
+    """For each pixel, the layer of the place that it came from."""
+    y, x = np.indices(layers.shape)
+    rows = np.rint(y - motion[..., 1]).astype(np.int32).clip(0, layers.shape[0] - 1)
+    columns = np.rint(x - motion[..., 0]).astype(np.int32).clip(0, layers.shape[1] - 1)
+    return layers[rows, columns]

@@ -1,0 +1,155 @@
+"""Choosing the number of layers: split them by their looks, and merge what motion cannot defend."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from segcore.arrays import Bytes, Doubles, Floats, Ints
+from segcore.layers import models
+from segcore.layers.growth import best_stretch
+from segcore.layers.labelling import Labelling
+from segcore.layers.window import PALETTE, Window
+from segcore.regions.textons import learn_codebook, nearest_textons
+
+_LEAST_SPLIT = 15  # Nodes in a frame.
+_STRETCH = 16  # Frames over which a layer must earn its cost.
+_CUT = 3.0  # False layers gain about as much as their boundary costs; true ones, many times that.
+_CUT2 = 1.0
+_TOUCH = 0.1
+_COLOUR = 0.5
+_COLOUR_FOR_MOTION = 2.0  # Looks strengthen a difference in motion, and never stand in for one.
+
+_Group = frozenset[int]
+
+
+def split_by_looks(window: Window, labelling: Labelling, wanted: int | None) -> Labelling:
+    """Halve the largest things by colour and texture, and any layer while there are too few.
+
+    A reflection, a shadow or a patch of flat ground moves much as the thing beside it does. Once
+    it has a model of its own, it can join the layer that it belongs to.
+    """
+    layers, graph = labelling.layers.copy(), window.graph
+    free = np.arange(len(layers)) >= labelling.settled
+    within = replace(graph, weights=graph.weights * ~graph.cut(layers))
+    looks = np.column_stack([within.spread(column, 6) for column in window.looks.T])
+
+    def halve(layer: int) -> None:
+        members = np.flatnonzero((layers == layer) & free)
+        halves = _halves(looks[members])
+        layers[members[halves != np.bincount(halves).argmax()]] = max(
+            layers.max() + 1, labelling.known
+        )
+
+    sizes = window.by_frame(layers, labelling.count, free.astype(np.float32))
+    # A known layer may be standing still, and then motion could not put its halves together again.
+    sizes[:, : labelling.known] = sizes[:, window.background(layers)] = 0
+    for layer in np.argsort(-sizes.sum(0), kind="stable")[:3]:
+        if sizes[:, layer].sum() > _LEAST_SPLIT * np.count_nonzero(sizes[:, layer]):
+            halve(int(layer))
+    for _ in range((wanted or 0) - len(np.unique(layers[free]))):
+        halve(int(np.bincount(layers[free]).argmax()))
+    return labelling.with_layers(layers)
+
+
+def _halves(looks: Floats) -> Bytes:
+    """Two-means, started from the ends of the direction in which (N, D) looks vary most."""
+    sample = looks[:: len(looks) // 2000 + 1]
+    centred = sample - sample.mean(0)
+    along = (centred * np.linalg.eigh(np.einsum("ni,nj->ij", centred, centred))[1][:, -1]).sum(1)
+    tail = len(sample) // 10
+    ordered = sample[np.argsort(along, kind="stable")[tail : len(sample) - tail]]
+    return nearest_textons(looks, learn_codebook(ordered[None], 2))
+
+
+def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> Labelling:
+    """Merge the pair that has least to lose, down to `wanted` or until every pair loses."""
+    judge = _Judge(window, labelling)
+    groups = [frozenset([layer]) for layer in np.unique(labelling.layers).tolist()]
+    present = set(labelling.present.tolist())
+    while len(groups) > 1:
+        back = next(group for group in groups if judge.back in group)
+        showing = sum(not group.isdisjoint(present) for group in groups)
+        crowded = showing > (wanted or window.params.most)
+        loss, a, b = min(
+            ((judge.loss(a, b, back), a, b) for a, b in combinations(groups, 2)),
+            key=lambda trial: trial[0],
+        )
+        if not crowded and (wanted or loss > 0):
+            break
+        groups = [group for group in groups if group not in (a, b)] + [a | b]
+    table, sizes = np.arange(labelling.count, dtype=np.int32), np.bincount(labelling.layers)
+    for group in groups:
+        table[list(group)] = max(sorted(group), key=lambda n: (n < labelling.known, sizes[n]))
+    # Settled nodes are only context by now, so they follow their layer.
+    return replace(labelling, layers=table[labelling.layers])
+
+
+class _Judge:
+    """Prices merges of groups of layers, frame by frame, on a sample of their nodes."""
+
+    def __init__(self, window: Window, labelling: Labelling) -> None:
+        layers, count = labelling.layers, labelling.count
+        self.back = window.background(layers)
+        self._window, self._layers, self._known = window, layers, labelling.known
+        self._stride = window.length // 24 + 1
+        chosen, self._weights = window.sample(layers, count, 50)
+        self._chosen = chosen[window.frames[chosen] % self._stride == 0]
+        periods = window.frames // self._stride
+        self._periods = int(periods[-1]) + 1
+        bins = (periods * count + layers) * PALETTE + window.shades
+        shades = np.bincount(bins, window.weights, self._periods * count * PALETTE)
+        self._shades = window.blurred(shades.reshape(-1, count, PALETTE)) / self._stride
+        cut = window.graph.cut(layers)
+        a, b = window.graph.pairs[cut].T
+        bins = (periods[b] * count + layers[a]) * count + layers[b]
+        cuts = np.bincount(bins, window.graph.weights[cut], self._periods * count * count)
+        cuts = cuts.reshape(-1, count, count) / self._stride
+        self._cuts = cuts + cuts.swapaxes(1, 2)
+        self._misfit = cache(self._fit)
+        self.loss = cache(self._loss)
+
+    def _loss(self, a: _Group, b: _Group, back: _Group) -> float:
+        """What a merge loses in a frame of the stretch where it loses most, less a layer's cost."""
+        params = self._window.params
+        motion, cut = self._apart(a, b), self._cut(a, b)
+        colour = self._disorder(a | b) - self._disorder(a) - self._disorder(b)
+        losses = motion + np.clip(_COLOUR * colour, 0, _COLOUR_FOR_MOTION * motion.clip(0))
+        span, attached = min(max(_STRETCH // self._stride, 1), self._periods), False
+        if back in (a, b):
+            loss = best_stretch(losses - _CUT * cut - params.layer_cost, span) / span
+        else:
+            loss = best_stretch(losses - _CUT2 * cut - params.layer_cost, span) / span
+            rest = frozenset(range(self._cuts.shape[1]))
+            outline = min(self._cut(a, rest - a).sum(), self._cut(b, rest - b).sum())
+            salience = min(self._apart(a, back).mean(), self._apart(b, back).mean())
+            attached = cut.sum() > _TOUCH * outline and salience > motion.mean() + params.layer_cost
+            if attached:
+                loss = (losses - _CUT2 * cut).mean() - params.layer_cost - params.attachment
+        if max(min(a), min(b)) < self._known and not attached:
+            # Both have been reported as things, and one of them may only be standing still.
+            return max(loss, 0) + params.layer_cost + 1
+        return loss
+
+    def _apart(self, a: _Group, b: _Group) -> Doubles:
+        return self._misfit(a | b) - self._misfit(a) - self._misfit(b)
+
+    def _cut(self, a: _Group, b: _Group) -> Doubles:
+        return self._cuts[:, sorted(a)][:, :, sorted(b)].sum((1, 2))  # type: ignore[no-any-return]
+
+    def _disorder(self, group: _Group) -> Doubles:
+        counts = self._shades[:, sorted(group)].sum(1) + 1e-9
+        return -(counts * np.log(counts / counts.sum(1, keepdims=True))).sum(1)  # type: ignore[no-any-return]
+
+    def _fit(self, group: _Group) -> Doubles:
+        """The cost in each sampled frame of explaining a group by one motion."""
+        window = self._window
+        nodes: Ints = self._chosen[np.isin(self._layers[self._chosen], sorted(group))]
+        periods = window.frames[nodes] // self._stride
+        starts = np.searchsorted(periods, np.arange(self._periods + 1))
+        fitted = models.fit(
+            window.places, window.matches, self._weights, nodes, starts, window.prior
+        )
+        costs = models.costs(window.places[nodes], window.matches[nodes], periods, fitted[:, None])
+        return np.bincount(periods, costs[:, 0] * self._weights[nodes], self._periods)
