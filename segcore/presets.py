@@ -4,12 +4,14 @@ from typing import Any
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
-        "tracking": {"pixels": 46_000},
+        "tracking": {"pixels": 26_000, "labels": 500},
+        "flow": {"refinements": 0},
         "diffusion": {"frames": 1},
-        "energy": {"consistency": 0},
+        "superpixels": {"fine": False},
     },
     "quality": {
-        "tracking": {"pixels": 230_000, "labels": 1200},
+        "tracking": {"pixels": 230_000, "labels": 2000, "novelty": 7},
+        "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
     },
     "paper": {
@@ -21,7 +23,13 @@ PRESETS: dict[str, dict[str, Any]] = {
             "chi_squared": 0.25,
         },
         "flow": {"algorithm": "sift", "match_labels": False},
-        "diffusion": {"cores": "skeleton", "core_depth": 3, "spread": 6, "coherence": 2},
+        "diffusion": {
+            "cores": "skeleton",
+            "core_depth": 3,
+            "frames": 3,
+            "spread": 6,
+            "coherence": 2,
+        },
         "appearance": {"light_response": 1, "filters": "bank", "textons": 200},
         "superpixels": {
             "fine": False,

@@ -192,7 +192,7 @@ class Finishing(Group):
     """RGB difference at which a region's claim on a pixel fades. Less gives truer colours."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""
-    least_piece: float = Field(0.0002, ge=0, le=0.01)
+    least_piece: float = Field(0.00025, ge=0, le=0.01)
     """Pieces under this share of the frame join a neighbour."""
 
 

@@ -1,0 +1,123 @@
+"""What users count on, on generated scenes whose truth is exact."""
+
+import numpy as np
+import pytest
+from skimage.measure import label
+
+from segcore import Params, segment_video
+from segcore.sample import Motion, Scene, Sprite, ellipse, flat, photo, sample_scene, write_scene
+
+SIZE = 192, 128
+WALL = Sprite(photo("brick", SIZE, (150, 190, 230)), Motion((96, 64)))
+
+
+def ball(x, y=64, velocity=(0, 0), tint=(255, 120, 60), enters=0):
+    return Sprite(
+        photo("gravel", (36, 36), tint), Motion((x, y), velocity), ellipse((36, 36)), enters
+    )
+
+
+@pytest.fixture
+def run(tmp_path):
+    def segmented(scene, frames, **params):
+        write_scene(tmp_path / "scene.mp4", scene, frames, 24)
+        params = Params.layered({"regions": 20, "outputs": ["labels"]}, params)
+        result = segment_video(tmp_path / "scene.mp4", tmp_path / "out", params)
+        truth = np.stack([scene.render(t)[1] for t in range(frames)])
+        return np.stack(list(result.iter_labels())), truth
+
+    return segmented
+
+
+def picked_iou(labels, thing, frame=0):
+    """Each frame's overlap between a thing and the ids that lie mostly on it in one frame."""
+    inside, everywhere = (
+        np.bincount(labels[frame].ravel(), w, labels.max() + 1)
+        for w in (thing[frame].ravel(), None)
+    )
+    picked = (inside > everywhere / 2)[labels]
+    return (picked & thing).sum((1, 2)) / np.maximum((picked | thing).sum((1, 2)), 1)
+
+
+def changes(labels):
+    return (labels[1:] != labels[:-1]).mean((1, 2))
+
+
+@pytest.mark.parametrize("preset", ["fast", "balanced", "quality", "paper"])
+def test_ids_hold_through_motion(run, preset):
+    labels, truth = run(Scene(SIZE, WALL, (ball(30, velocity=(6, 1)),)), 20, preset=preset)
+    assert picked_iou(labels, truth == 1).min() > 0.85
+
+
+def test_a_thing_that_returns_from_behind_another_gets_its_id_back(run):
+    pillar = Sprite(photo("grass", (60, 128), (90, 220, 90)), Motion((96, 64)))
+    labels, truth = run(Scene(SIZE, WALL, (ball(24, velocity=(3, 0)), pillar)), 48)
+    assert not (truth[24] == 1).any()
+    assert picked_iou(labels, truth == 1)[-5:].min() > 0.8
+    assert picked_iou(labels, truth == 2).min() > 0.9
+
+
+def test_ids_hold_through_a_slow_change_of_light(run):
+    labels, truth = run(Scene(SIZE, WALL, (ball(50, velocity=(1, 0)),), light=-0.007), 70)
+    assert picked_iou(labels, truth == 1).min() > 0.85
+    wall = (truth == 0).all(0)
+    assert (labels[0] == labels[-1])[wall].mean() > 0.85
+
+
+def test_a_new_thing_gets_a_new_id(run):
+    labels, truth = run(Scene(SIZE, WALL, (ball(60, velocity=(2, 0), enters=10),)), 24)
+    assert np.isin(labels[12:][truth[12:] == 1], labels[:9]).mean() < 0.1
+    assert picked_iou(labels, truth == 1, frame=12)[11:].min() > 0.85
+
+
+def test_parts_that_look_alike_but_move_apart_get_different_ids(run):
+    twins = ball(80, velocity=(-2, 0)), ball(112, velocity=(2, 0))
+    labels, truth = run(Scene(SIZE, WALL, twins), 24, regions=10)
+    assert min(picked_iou(labels, truth == twin, frame=-1)[5:].min() for twin in (1, 2)) > 0.8
+
+
+def test_a_camouflaged_thing_is_told_from_its_background_by_motion(run):
+    ground = Sprite(photo("gravel", (400, 400)), Motion((96, 64)))
+    thing = Sprite(photo("gravel", (400, 400))[:48, :48].copy(), Motion((40, 64), (4, 0)))
+    labels, truth = run(Scene(SIZE, ground, (thing,)), 24, regions=10)
+    assert picked_iou(labels, truth == 1, frame=4)[4:].mean() > 0.7
+
+
+def test_a_still_scene_with_noise_keeps_its_labels_still_across_windows(run):
+    scene = Scene(SIZE, Sprite(photo("coffee", SIZE), Motion((96, 64))), noise=6)
+    labels, _ = run(scene, 70, regions=50, merging={"window": 16})
+    assert changes(labels).mean() < 0.01 and changes(labels)[5:].max() < 0.03
+    assert (labels[10] == labels[-1]).mean() > 0.9
+
+
+def test_flat_areas_are_one_region_each(run):
+    bar = Sprite(flat((0, 0, 0), (192, 20)), Motion((95.5, 9.5)))
+    disc = Sprite(flat((250, 200, 0), (40, 40)), Motion((50, 70), (3, 0)), ellipse((40, 40)))
+    scene = Scene(SIZE, Sprite(flat((40, 90, 200), SIZE), Motion((96, 64))), (bar, disc))
+    labels, truth = run(scene, 12, regions=100)
+    for part in range(3):
+        assert np.bincount(labels[truth == part]).max() > 0.85 * (truth == part).sum()
+
+
+@pytest.mark.parametrize("regions", [10, 100, 300])
+def test_the_number_of_regions_is_met(run, regions):
+    labels, _ = run(sample_scene((320, 180), 16), 16, regions=regions)
+    areas = [np.bincount(label(frame).ravel())[1:] / frame.size for frame in labels]
+    assert np.mean([(one >= 0.0005).sum() for one in areas]) == pytest.approx(regions, rel=0.15)
+    assert np.mean([(one < 0.0005).sum() for one in areas]) <= max(30, regions / 3)
+
+
+def test_no_region_comes_and_goes_within_a_few_frames(run):
+    labels, _ = run(sample_scene((192, 108), 40), 40, regions=60)
+    inner = set(np.unique(labels)) - set(np.unique(labels[[0, -1]]))
+    lives = [(labels == region).any((1, 2)).sum() for region in inner]
+    assert sum(life < 3 for life in lives) <= 0.03 * len(np.unique(labels))
+
+
+def test_cuts_in_real_footage_are_found_and_no_id_crosses_one(footage, tmp_path):
+    params = Params(preset="fast", outputs=["labels"])
+    result = segment_video(footage / "speed/bikes.mp4", tmp_path, params)
+    cuts = [shot.first_frame for shot in result.manifest.shots[1:]]
+    assert cuts == [30, 76, 137, 187, 242]
+    for region in result.regions.values():
+        assert not any(region.first_frame < cut <= region.last_frame for cut in cuts)
