@@ -16,8 +16,8 @@ INTRODUCTION = """\
 # Parameters
 
 One model, `segcore.Params`, serves the library, the command line (`--params FILE`) and HTTP
-(`params`). Most callers set only `regions`, `preset` and `method`. A preset fills in the fields that
-are not given, and an unknown field is an error.
+(`params`). Most callers set only `regions`, `preset` and `method`. A preset fills in the fields
+that are not given, and an unknown field is an error.
 
 ```json
 {"preset": "fast", "regions": 60, "finishing": {"smooth_tolerance": 60}}

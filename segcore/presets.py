@@ -10,7 +10,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "superpixels": {"fine": False},
     },
     "quality": {
-        "tracking": {"pixels": 230_000, "labels": 2000, "novelty": 7},
+        "tracking": {"pixels": 230_000, "labels": 1500, "novelty": 7},
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
     },

@@ -28,7 +28,7 @@ class Cues:
     """(H, W, 2) to the next frame; zero at the end of a shot."""
     coherence: Floats
     edges: Floats
-    """(H, W) length of the colour gradient."""
+    """(H, W) length of the colour gradient, at a scale that ignores texture."""
     weights: Floats
     """The pairwise term."""
     textons: Bytes
@@ -69,8 +69,9 @@ def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: Regio
 
 
 def _edges(lab: Floats) -> Floats:
-    dx, dy = (cv2.Sobel(lab, -1, *order, scale=1 / 4) for order in ((1, 0), (0, 1)))
-    squares = cv2.transform(dx * dx + dy * dy, np.ones((1, 3), np.float32))
+    wide = cv2.GaussianBlur(lab, (0, 0), np.sqrt(lab.size / 3) / 80)
+    dx, dy = (cv2.Sobel(wide, -1, *order, scale=3 / 4) for order in ((1, 0), (0, 1)))
+    squares = cv2.transform(dx * dx + dy * dy, np.array([[1, 4, 4]], np.float32))
     return np.asarray(np.sqrt(squares), np.float32).reshape(lab.shape[:2])
 
 

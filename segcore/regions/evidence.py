@@ -14,7 +14,8 @@ from segcore.regions.textons import GRADIENT_TEXTONS
 from segcore.regions.tracker import Track
 
 # Columns of a node. Areas are shares of a frame, and each column is weighted by area.
-VOLUME, LAB, RGB, SALIENCE, COLOURS = 0, 1, 4, 7, 8
+# `PLAIN` is the part whose pixels equal their neighbours, as in drawings and screen recordings.
+VOLUME, RGB, SALIENCE, PLAIN, COLOURS = 0, 1, 4, 5, 6
 _BINS = 16
 TEXTONS = COLOURS + 3 * _BINS
 PERIODS = TEXTONS + GRADIENT_TEXTONS
@@ -53,7 +54,7 @@ def observe(last: Track | None, track: Track, cues: Cues) -> Evidence:
     own = nodes[: len(sums)]
     _count_pixels(track.labels, cues.rgb, cues.lab, cues.textons, _LIGHT_BIN, _CHROMA_BIN, own)
     own *= area / np.maximum(own[:, VOLUME, None], 1)
-    own[:, [VOLUME, PERIODS]], own[:, LAB : LAB + 3] = area, sums[:, lifecycle.COLOUR]
+    own[:, [VOLUME, PERIODS]] = area
     own[:, SALIENCE, None] = area * salience
     own[:, PERIODS + MOVED : PERIODS + PLACE] = (
         area * track.against_scene / (speed + usual)[:, None]
@@ -131,7 +132,10 @@ def _count_pixels(
             label = np.uint32(labels[y, x])
             nodes[label, VOLUME] += 1
             nodes[label, TEXTONS + textons[y, x]] += 1
+            below, right = min(y + 1, labels.shape[0] - 1), min(x + 2, labels.shape[1] - 1)
+            differs = 0
             for c in range(3):
+                differs |= (rgb[y, x, c] ^ rgb[below, x, c]) | (rgb[y, x, c] ^ rgb[y, right, c])
                 nodes[label, RGB + c] += rgb[y, x, c]
                 level = np.uint32(lab[y, x, c] + np.float32(128.5))
                 # Shared between two bins, so that a bin's edge never parts like colours.
@@ -140,6 +144,7 @@ def _count_pixels(
                 column = np.uint32(COLOURS + c * _BINS + np.uint32(place))
                 nodes[label, column] += np.float32(1) - upper
                 nodes[label, column + np.uint32(1)] += upper
+            nodes[label, PLAIN] += differs == 0
 
 
 @kernel

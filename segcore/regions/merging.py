@@ -16,6 +16,8 @@ from segcore.regions.evidence import (
     MOVED,
     PERIOD,
     PERIODS,
+    PLACE,
+    PLAIN,
     RGB,
     SALIENCE,
     TEXTONS,
@@ -34,6 +36,8 @@ _SHORT_LIVED = -1.0
 _SAME = -30.0  # For a pair that nothing tells apart.
 # A typical region where 100 are left. Exponents are measured from it, so that they do not interact.
 _USUAL_VOLUME, _USUAL_PERIODS, _USUAL_DIFFERENCE = 0.016, 4.0, 67.0
+_STEADY = 0.3  # Drift that costs nothing.
+_FAINT = 16.0  # Squared RGB distance times volume in a period: 45 levels on 0.1% of the frame.
 _TINY = np.float32(1e-12)
 
 
@@ -99,7 +103,7 @@ def _histogram_distance(p: Floats, q: Floats, first: int, end: int, total: float
 def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> float:
     """The log cost of merging node `p` with the larger `q`, given the shorter of their outlines."""
     n, m = p[VOLUME] + _TINY, q[VOLUME] + _TINY
-    colour = together = motion = squares = np.float32(0)
+    colour = together = motion = squares = across = down = wander = np.float32(0)
     for c in range(RGB, RGB + 3):
         colour += (p[c] / n - q[c] / m) ** 2
     for c in range(PERIODS, len(p), PERIOD):
@@ -107,8 +111,12 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
         if p[c] > 0 and q[c] > 0:
             dx = p[c + MOVED] / p[c] - q[c + MOVED] / q[c]
             dy = p[c + MOVED + 1] / p[c] - q[c + MOVED + 1] / q[c]
-            together += min(p[c], q[c])
-            motion += min(p[c], q[c]) * np.sqrt(dx * dx + dy * dy)
+            weight = min(p[c], q[c])
+            together, motion = together + weight, motion + weight * np.sqrt(dx * dx + dy * dy)
+            dx = p[c + PLACE] / p[c] - q[c + PLACE] / q[c]
+            dy = p[c + PLACE + 1] / p[c] - q[c + PLACE + 1] / q[c]
+            across, down = across + weight * dx, down + weight * dy
+            wander += weight * (dx * dx + dy * dy)
     # Area that passes from one to the other counts as boundary without any contrast.
     contact = link[LENGTH] + 2.5 * link[HANDOVER] + _TINY
     apart, moving = abs(p[SALIENCE] / n - q[SALIENCE] / m), min(p[SALIENCE] / n, q[SALIENCE] / m)
@@ -127,16 +135,23 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
     )
     periods = n * n / (squares + _TINY * _TINY) + 1e-3
     size = np.log(n * m / (n + m) / periods / _USUAL_VOLUME)
+    # The spread of the offset between the two over time, against their size.
+    wander -= (across * across + down * down) / (together + _TINY)
+    drift = np.sqrt(max(wander, 0) / (together + _TINY) / (n / periods + 0.03)) * 2.5 * moving
+    # Beside a plain fill, a faint patch is the codec's ringing.
+    faint = q[PLAIN] > 0.7 * m and colour * n / periods < _FAINT
     return (  # type: ignore[no-any-return]
         difference * (1 + w.contrast * max(size, -2))
         + w.size * size
         + (w.duration - w.moving_duration * moving) * np.log(periods / _USUAL_PERIODS)
         - w.shape * np.log(contact / (outline + 1e-6) + 0.02)
         - w.continuity * np.log(1 + 4 * link[HANDOVER] * periods / n)
-        - w.absorption * np.log(m / n)
+        - w.border * np.log(link[LENGTH] / periods + 1e-3)
+        - w.fringe * np.log(1 + link[GRADIENT] / contact)
+        + w.drift * max(drift - _STEADY, 0)
         + w.separation * apart
         - w.cohesion * moving
-        + _SAME * (colour < 3 and link[GRADIENT] < contact)
+        + _SAME * ((colour < 3 and link[GRADIENT] < contact) or faint)
     )
 
 
