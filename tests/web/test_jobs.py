@@ -174,7 +174,7 @@ def test_a_long_queue_a_restart_and_a_limit_on_uploads(new_page, tiny_video, tmp
         expect(alert(page, "past the limit")).to_be_visible()
 
 
-def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, guarded, tiny_video):
+def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, guarded, long_video):
     page = new_page(guarded.url)
     urls = []
     page.on("request", lambda request: urls.append(request.url))
@@ -185,7 +185,9 @@ def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, g
     page.keyboard.type(f" {KEY} \n")
     expect(field).to_be_hidden()
 
-    choose(page, tiny_video)
+    choose(page, long_video)
+    page.get_by_text("Trim and shrink").click()
+    page.get_by_label("End (s)").fill("2")
     button(page, "Segment").click()
     job = guarded.succeeded({"id": open_job_id(page)})
     expect_frame(page, 0)
@@ -195,7 +197,8 @@ def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, g
     assert hashlib.sha256(download(page, "labels.mkv").read_bytes()).hexdigest() == labels["sha256"]
     for route in ("/events", "/frames/", "/manifest"):
         assert {"token=" in url for url in urls if route in url and "/v1/" in url} == {True}
-    assert all(url.startswith((guarded.url, "data:")) and KEY not in url for url in urls)
+    own = (guarded.url, guarded.deployment.s3.url, "data:")
+    assert not [url for url in urls if KEY in url or not url.startswith(own)]
 
     button(page, "Forget key").click()
     expect(field).to_be_visible()

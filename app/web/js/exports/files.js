@@ -11,6 +11,7 @@ const RETRY_MS = 2000;
 const KINDS = { render: "Video", svg: "SVG", coco: "COCO" };
 const CONTENTS = {
   "regions.mp4": "Region-coloured video",
+  "fields.mp4": "Motion, segments and distances",
   "labels.mkv": "Each pixel’s id, lossless",
   "manifest.json": "Regions, shots and levels",
 };
