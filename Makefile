@@ -28,8 +28,7 @@ wheel-check: install-dev  ## Build the wheel and try it in a clean environment.
 	$(BIN)/python scripts/check_wheel.py
 
 openapi: install
-	$(BIN)/python -m app.api.openapi > openapi/openapi.json.new
-	mv openapi/openapi.json.new openapi/openapi.json
+	$(BIN)/python -m app.api.openapi openapi/openapi.json
 
 lock: install-dev  ## Lock what pyproject.toml asks for. ARGS=--upgrade moves every version on.
 	$(UV_LOCK) --group dev $(ARGS) -o requirements/dev.txt

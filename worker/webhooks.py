@@ -41,11 +41,14 @@ def is_allowed(address: str, allowed: Networks) -> bool:
 
 def check_url(url: str, allowed: Networks) -> None:
     """Refuse at submission what can be seen without a look-up. Delivery checks again."""
-    host = httpx.URL(url).host
+    try:
+        host = httpx.URL(url).host
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise SegcoreError("invalid_parameters", f"webhook_url: {error}") from None
     try:
         if is_allowed("127.0.0.1" if host == "localhost" else host, allowed):
             return
-    except ValueError:
+    except ValueError:  # A name, and no address.
         return
     raise _refusal(host)
 

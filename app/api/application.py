@@ -1,5 +1,6 @@
 """Putting the application together."""
 
+import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -70,5 +71,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     Sweeper(app.state.backend).start(app.state.closing)
     # Also connects to the broker, which the first job would otherwise wait for.
     await to_thread.run_sync(wake_workers, app.state.celery)
+    gc.freeze()  # A full collection would otherwise walk every module while requests wait.
     yield
     app.state.closing.set()

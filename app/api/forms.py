@@ -44,7 +44,13 @@ async def read_body(
     elif is_form(request):
         with backend.scratch() as folder:
             form = _Form(folder, json_fields, backend.settings.max_upload_bytes)
-            await form.read(request)
+            try:
+                await form.read(request)
+            except BaseException:
+                # The parser leaves its file open, which would hold the space until collected.
+                for path in folder.iterdir():
+                    os.truncate(path, 0)
+                raise
             yield form.fields, form.upload
     else:
         message = "Send multipart/form-data with a `video` file, or application/json."

@@ -1,6 +1,8 @@
-"""The OpenAPI document. `python -m app.api.openapi` prints it."""
+"""The OpenAPI document. `python -m app.api.openapi PATH` writes it."""
 
 import json
+import sys
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
@@ -42,7 +44,9 @@ def form_or_json(form: str, model: type[BaseModel]) -> dict[str, Any]:
 
 
 def binary(*media_types: str) -> dict[str, Any]:
-    return {"content": {kind: {"schema": _FILE} for kind in media_types}}
+    """Client generators return bytes only for application/octet-stream, so that always leads."""
+    kinds = "application/octet-stream", *media_types
+    return {"content": {kind: {"schema": _FILE} for kind in kinds}}
 
 
 def document(app: FastAPI) -> dict[str, Any]:
@@ -90,4 +94,4 @@ def _describe_defaults(schemas: dict[str, Any], name: str) -> None:
 if __name__ == "__main__":
     from app.api.application import bare_app
 
-    print(json.dumps(document(bare_app()), indent=1))
+    Path(sys.argv[1]).write_text(json.dumps(document(bare_app()), indent=1) + "\n")

@@ -19,7 +19,7 @@ from worker.jobs.views import Job
 
 router = APIRouter(tags=["jobs"])
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 _KEEP_ALIVE_SECONDS = 15
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}},

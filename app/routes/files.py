@@ -36,7 +36,7 @@ _SOURCE_TYPES = {
 }
 _JSON: dict[str, Any] = {"content": {"application/json": {"schema": {"type": "object"}}}}
 _FILE: dict[int | str, dict[str, Any]] = {
-    200: binary("application/octet-stream", "*/*"),
+    200: binary("*/*"),
     206: {"description": "The range that was asked for."} | binary("*/*"),
     307: {"description": "On S3: a signed URL that lasts 15 minutes."},
 } | documented(400, 416)

@@ -78,7 +78,7 @@ def list_parts(ctx: Ctx, video_id: Id) -> Parts:
     "/{video_id}/parts/{number}",
     status_code=204,
     responses=documented(400, 404, 408, 409, 413, 507),
-    openapi_extra={"requestBody": {"required": True} | binary("application/octet-stream")},
+    openapi_extra={"requestBody": {"required": True} | binary()},
 )
 async def put_part(
     ctx: Ctx, video_id: Id, number: Annotated[int, Path(ge=1)], request: Request

@@ -195,3 +195,19 @@ def test_damaged_videos_fail_their_own_job_and_nothing_else(embedded, tiny_video
             assert job["attempt"] == 1
             assert not job["error"] or job["error"]["code"] != "internal_error"
     embedded.succeeded(embedded.submit(tiny_video))
+
+
+def test_real_formats_give_their_size_and_frame_count(embedded, footage):
+    lines = (footage / "formats" / "README.md").read_text().splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[1:5]] for line in lines if "|" in line][2:]
+    assert rows
+    for name, frames, _, size in rows:
+        params = {"preset": "fast", "max_size": 64, "outputs": ["labels"]}
+        answer = embedded.post_video(footage / "formats" / name, params=params)
+        if name.endswith(".mp3"):
+            problem(answer, 422, "cover_art_only")
+            continue
+        job = embedded.succeeded(answer.raise_for_status().json())
+        source = json.loads(embedded.artefact(job, "manifest.json"))["source"]
+        found = embedded.labels(job)[0], f"{source['width']}x{source['height']}"
+        assert found == (int(frames), size), name

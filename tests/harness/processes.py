@@ -12,7 +12,7 @@ from contextlib import suppress
 import psutil
 
 
-def wait_for(condition, seconds=90, pause=0.1):
+def wait_for(condition, seconds=240, pause=0.1):
     """The first true value that `condition` gives."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

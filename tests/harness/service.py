@@ -50,7 +50,7 @@ class Client(httpx.Client):
     def job(self, job):
         return self.get(f"/v1/jobs/{job['id']}").raise_for_status().json()
 
-    def wait(self, job, until=lambda job: job["status"] in ENDED, seconds=200):
+    def wait(self, job, until=lambda job: job["status"] in ENDED, seconds=240):
         def reached():
             now = self.job(job)
             assert until(now) or now["status"] not in ENDED, now

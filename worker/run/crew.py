@@ -63,7 +63,7 @@ class Crew:
                 with suppress(Unavailable):  # Then the lease runs out, and tombstones do the rest.
                     Attempt(self._backend, job, child, threads, self.stopping).run()
                 # Allocators keep what a large job used, which would count against the next one.
-                if child.memory() > self._backend.settings.max_job_memory_bytes * 0.9:
+                if child.memory() > self._backend.settings.max_job_memory_bytes / 2:
                     child.kill()
             finally:
                 slot.job = None
