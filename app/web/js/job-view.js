@@ -79,7 +79,6 @@ async function showResult(root, job, signal) {
     `${manifest.width}×${manifest.height}`,
     format.count(manifest.frame_count, "frame"),
     manifest.shots.length > 1 && format.count(manifest.shots.length, "shot"),
-    `segmented in ${format.duration((new Date(job.finished_at) - new Date(job.started_at)) / 1000)}`,
   ];
   setText($("#job-facts", root), facts.filter(Boolean).join(" · "));
 
