@@ -16,7 +16,7 @@ from segcore.sample import sample_scene, write_sample
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 FRAME = 40
-CAT = 2  # Its layer in the sample's truth.
+ASTRONAUT = 2  # Its layer in the sample's truth.
 
 
 def picture(result: segcore.Result, view: str) -> np.ndarray:
@@ -24,8 +24,8 @@ def picture(result: segcore.Result, view: str) -> np.ndarray:
 
 
 def cut_out(result: segcore.Result, folder: Path) -> np.ndarray:
-    """The cat on a checkerboard, chosen by a box round it in the first frame."""
-    left, top, width, height = cv2.boundingRect(np.uint8(sample_scene().render(0)[1] == CAT))
+    """The astronaut on a checkerboard, chosen by a box round it in the first frame."""
+    left, top, width, height = cv2.boundingRect(np.uint8(sample_scene().render(0)[1] == ASTRONAUT))
     box = np.zeros((result.manifest.height, result.manifest.width), np.uint8)
     box[top : top + height, left : left + width] = 255
     cv2.imwrite(str(folder / "box.png"), box)

@@ -49,7 +49,7 @@ class Borders:
     def faithful(self) -> "Borders":
         """Smooth as far as is possible with every pixel's centre left on its own side."""
         across_crack = self.points == np.floor(self.points)
-        return self._relaxed(3.0, across_crack * np.float32(0.4), 0.55)
+        return self._relaxed(3.0, across_crack * np.float32(0.35), 0.45)
 
     def _relaxed(self, sigma: float, slack: float | Floats, polish: float) -> "Borders":
         low, high = self.points - slack, self.points + slack

@@ -209,12 +209,14 @@ def test_a_region_that_slides_off_the_thing_is_dropped(known, tmp_path, frames):
     assert np.array_equal(found[16:], known.thing[16:])
 
 
-def test_a_twin_is_left_out(tmp_path):
+@pytest.mark.parametrize(("x", "enters"), [(78, 0), (96, 7)])
+def test_a_twin_is_left_out(tmp_path, x, enters):
     picture, shape = photo("chelsea", (44, 44)), ellipse((44, 44))
-    twins = [Sprite(picture, Motion((x, 40), (2, 0)), shape) for x in (30, 78)]
-    scene = Scene((160, 80), Sprite(photo("brick", (160, 80)), Motion((79.5, 39.5))), tuple(twins))
+    wall = Sprite(photo("brick", (160, 80)), Motion((79.5, 39.5)))
+    cat = Sprite(picture, Motion((30, 40), (2, 0)), shape)
+    scene = Scene((160, 80), wall, (cat, Sprite(picture, Motion((x, 40), (2, 0)), shape, enters)))
     pictures, truth = map(np.stack, zip(*map(scene.render, range(16)), strict=True))
     labels = 1 + truth + 2 * (truth > 0) * (np.arange(16) // 4)[:, None, None]
     result = write_result(write_source(tmp_path / "in.mkv", pictures), labels, tmp_path / "out")
-    found = matte(result, tmp_path, clicks=[{"frame": 6, "x": 42, "y": 40}])
+    found = matte(result, tmp_path, clicks=[{"frame": 5, "x": 40, "y": 40}])
     assert np.array_equal(found > 0, truth == 1)

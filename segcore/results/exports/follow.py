@@ -20,7 +20,7 @@ _COLOUR, _MOTION, _MOVING = 4.0, 1.5, 3.0
 _CARRIED, _DISTANCE, _NEIGHBOURS = 0.5, 2.0, 1.5
 _BEFORE, _CHOSEN = 1.0, 3.0
 
-_FARTHEST = 3.0  # In units of the thing's size, which is the root of its area.
+_REACH, _FARTHEST = 0.3, 3.0  # In units of the thing's size, which is the root of its area.
 _THING_RATE, _SURROUNDINGS_RATE = 0.01, 0.2
 
 
@@ -51,6 +51,7 @@ class Follower:
         """From -1 to 1, for every id met so far."""
         self._thing = self._surroundings = np.zeros(COLOUR_BINS, np.float32)
         self._mask = self._rivals = np.zeros((0, 0), np.float32)
+        self._seed_area = 0.0
 
     def step(self, view: View) -> Ints:
         """The thing's ids in this view."""
@@ -60,6 +61,7 @@ class Follower:
             self._verdicts |= {**seed, **self._choice.orders}
             beliefs = np.array([2.0 * self._verdicts.get(region, False) - 1 for region in ids])
             self._mask = view.paint(beliefs > 0)
+            self._seed_area = float(self._mask.sum())
             around = _surroundings(self._mask, _distance(self._mask))
             self._learn(view, around, 0.5 if self._thing.any() else 1, 1)
             self._rivals = view.paint((beliefs < 0) & (self._colour_score(view) > 0))
@@ -85,11 +87,19 @@ class Follower:
         before = np.array([self._beliefs.get(region, 0.0) for region in ids])
 
         score = likeness + _BEFORE * before + _CHOSEN * (said == 1)
-        score += _CARRIED * view.means(2 * carried - 1)
+        overlap = view.means(2 * carried - 1)
+        score += _CARRIED * overlap
         score -= _DISTANCE * view.means(distance) * (before <= 0)  # A part may return from hiding.
         score[said == 0], score[ordered] = -np.inf, np.inf
         score += _NEIGHBOURS * view.neighbour_means(np.tanh(score / 2))
         beliefs: Doubles = np.tanh(score / 2)
+
+        # While the thing is in plain sight, something similar that turns up elsewhere is not it.
+        known = (beliefs > 0) & ((before > 0) | (said == 1) | (overlap > 0))
+        if view.paint(known & (likeness > 0)).sum() > self._seed_area / 2:
+            apart = _apart(view, beliefs > 0, known, distance)
+            beliefs[apart], said[apart & (before == 0)] = -1, 0
+            self._verdicts |= dict.fromkeys(view.ids[said == 0].tolist(), False)
 
         self._mask = view.paint((beliefs + 1) / 2)
         self._rivals = view.paint((said == 0) & (likeness > 0))
@@ -129,6 +139,17 @@ def _motion_score(view: View, carried: Floats, around: Floats) -> Doubles:
     stands_out = max(0.0, 1 - 2 * (float(np.median(speed[::4, ::4])) + 0.1) / pace)
     moving = view.means(2 * np.minimum(speed / pace, 1) - 1)
     return _MOTION * view.means(_contrast(thing, others).take(bins)) + _MOVING * stands_out * moving
+
+
+def _apart(view: View, taken: Mask, known: Mask, distance: Floats) -> Mask:
+    """Taken regions that no chain of taken ones links to a known part, or to the thing's place."""
+    if not (taken & ~known).any():
+        return np.zeros_like(taken)
+    inside = view.paint(taken) > 0
+    pieces = np.asarray(cv2.connectedComponents(inside.view(np.uint8))[1], np.int32)
+    linked = np.zeros(pieces.max() + 1, np.float32)
+    linked[pieces[inside & ((distance < _REACH) | (view.paint(known) > 0))]] = 1
+    return np.asarray(taken & ~known & (view.means(linked[pieces]) < 0.5))
 
 
 def _distance(mask: Floats) -> Floats:

@@ -10,7 +10,7 @@ from segcore.arrays import Bytes, Floats, Ints, Longs
 from segcore.kernels import kernel
 from segcore.results.borders import Borders, trace_borders
 
-_FIT_ERROR = 0.25
+_FIT_ERROR = 0.3
 
 Curve = list[str]
 """A start, then two handles and an end for each cubic piece, each written "x,y"."""
@@ -18,7 +18,7 @@ Curve = list[str]
 
 def svg_document(labels: Ints, palette: Bytes) -> str:
     """A path for each id of (H, W) labels but 0, filled from a (max id + 1, 3) palette."""
-    borders = trace_borders(labels).faithful()
+    borders = trace_borders(labels)
     curves: dict[int, list[Curve]] = defaultdict(list)
     for (left, right), curve in zip(borders.sides.tolist(), _fit_curves(borders), strict=True):
         curves[left].append(curve)
@@ -51,10 +51,11 @@ def _rings(curves: list[Curve]) -> Iterator[Curve]:
             yield ring
 
 
-def _fit_curves(borders: Borders) -> list[Curve]:
+def _fit_curves(cracks: Borders) -> list[Curve]:
+    borders = cracks.faithful()
     controls = np.empty((3 * len(borders.points), 2), np.float32)
     starts = np.zeros_like(borders.starts)
-    _fit(borders.points, borders.starts, borders.loops, _FIT_ERROR, controls, starts)
+    _fit(borders.points, cracks.points, borders.starts, borders.loops, controls, starts)
     tenths = np.rint(controls[: starts[-1]].ravel() * 10).astype(np.int32)
     distinct, places = np.unique(tenths, return_inverse=True)
     numbers = np.array([f"{value / 10:g}" for value in distinct.tolist()], object)[places]
@@ -64,9 +65,12 @@ def _fit_curves(borders: Borders) -> list[Curve]:
 
 @kernel
 def _fit(
-    points: Floats, starts: Longs, loops: Bytes, error: float, controls: Floats, ends: Longs
+    points: Floats, cracks: Floats, starts: Longs, loops: Bytes, controls: Floats, ends: Longs
 ) -> None:
-    """Cover each border with cubics that share tangents, splitting each at its worst point."""
+    """Cover each border with cubics that share tangents, splitting each at its worst point.
+
+    A cubic also fails where it passes on the wrong side of a pixel beside its point's crack.
+    """
     filled = 0
     pending = np.empty(len(points), np.int64)
     for border in range(len(loops)):
@@ -89,13 +93,18 @@ def _fit(
             length = along[last] - along[first]
             out = xy[first] + tangents[first] * length / 3
             back = xy[last] - tangents[last] * length / 3
-            worst, split = error**2, 0
+            worst, split = _FIT_ERROR**2, 0
             for i in range(first + 1, last):
                 t = (along[i] - along[first]) / length
                 s = 1 - t
                 on = s * s * (s * xy[first] + 3 * t * out) + t * t * (3 * s * back + t * xy[last])
                 off = (on - xy[i]) * np.conj(tangents[i])
                 miss = off.imag**2 + off.real**2 / 9  # Running early or late hardly shows.
+                x, y = cracks[starts[border] + i]
+                room = abs(tangents[i].imag if x == np.floor(x) else tangents[i].real) / 2
+                astray = abs(((on - x - 1j * y) * np.conj(tangents[i])).imag) > room
+                if astray and abs(off.imag) > 0.07:
+                    miss += _FIT_ERROR**2
                 if miss > worst:
                     worst, split = miss, i
             if split:
