@@ -71,7 +71,7 @@ class Result:
 
     def labels(self, frame: int, regions: int | None = None) -> Ints:
         """One frame's (H, W) ids."""
-        self.span(frame, frame)
+        frame = self.span(frame, frame).start  # A plain int, also from a NumPy one.
         with self._label_video() as video:
             return self.level(regions).relabel(video.read(frame))
 

@@ -41,7 +41,7 @@ def test_regions_of_every_level_match_its_labels(known, regions):
 
 
 def test_levels_follow_the_merge_order(known):
-    assert np.array_equal(known.result.labels(13, regions=100), known.labels[13])
+    assert np.array_equal(known.result.labels(np.int64(13), regions=100), known.labels[13])
     assert np.array_equal(known.result.labels(13, 2), np.where(known.thing[13], 70000, 1))
     assert (known.result.labels(13, 1) == 1).all()
 

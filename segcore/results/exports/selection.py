@@ -100,12 +100,14 @@ def _choice_in(shot: range, job: ExportJob, spec: MatteExport) -> Choice | None:
     level = job.result.level(spec.regions)
     named = [region for region in map(level.__getitem__, spec.ids) if region.first_frame in shot]
     orders = {region.id: True for region in named}
-    # Ids show the whole thing once the last of them has appeared; clicks do in their first frame.
-    anchor = max((region.first_frame for region in named), default=None)
+    # Clicks show the whole thing in their first frame; ids, once the last of them has appeared.
+    anchor = None
     for click in spec.clicks:
         if click.frame in shot and (region := int(labels(click.frame)[click.y, click.x])):
             orders[region] = click.add
             anchor = click.frame if anchor is None and click.add else anchor
+    if anchor is None:
+        anchor = max((region.first_frame for region in named), default=None)
     if not seeds and anchor is not None:
         seeds[anchor] = dict.fromkeys(Census(labels(anchor)).ids.tolist(), False)
     return Choice(seeds, orders | {0: False}) if seeds else None
