@@ -22,7 +22,7 @@ router = APIRouter(tags=["jobs"])
 _POLL_SECONDS = 0.2
 _KEEP_ALIVE_SECONDS = 15
 _ANSWERS: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}},
+    200: {"content": {"text/event-stream": {"schema": {"description": "Server-sent events."}}}},
     204: {"description": "You have had the last event."},
 }
 

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -41,7 +42,7 @@ class Stopped(Exception):
 
 
 class Fault(Exception):
-    """The call raised something unforeseen. The helper has logged the traceback."""
+    """The call raised something unforeseen. The text is its traceback."""
 
 
 class Link:
@@ -194,5 +195,4 @@ def _portable(error: Exception) -> Exception:
         return MemoryError()
     if isinstance(error, SegcoreError | Unavailable | Stopped):
         return error
-    logger.error("a call failed", exc_info=error)
-    return Fault(type(error).__name__)
+    return Fault("".join(traceback.format_exception(error)))
