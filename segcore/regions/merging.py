@@ -36,6 +36,7 @@ _SHORT_LIVED = -1.0
 _SAME = -30.0  # For a pair that nothing tells apart.
 # A typical region where 100 are left. Exponents are measured from it, so that they do not interact.
 _USUAL_VOLUME, _USUAL_PERIODS, _USUAL_DIFFERENCE = 0.016, 4.0, 67.0
+_LARGEST_THING = 0.8  # Volume in a period: a tenth of the frame.
 _STEADY = 0.3  # Drift that costs nothing.
 _FAINT = 16.0  # Squared RGB distance times volume in a period: 45 levels on 0.1% of the frame.
 _TINY = np.float32(1e-12)
@@ -103,11 +104,11 @@ def _histogram_distance(p: Floats, q: Floats, first: int, end: int, total: float
 def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> float:
     """The log cost of merging node `p` with the larger `q`, given the shorter of their outlines."""
     n, m = p[VOLUME] + _TINY, q[VOLUME] + _TINY
-    colour = together = motion = squares = across = down = wander = np.float32(0)
+    colour = together = motion = squares = larger_squares = across = down = wander = np.float32(0)
     for c in range(RGB, RGB + 3):
         colour += (p[c] / n - q[c] / m) ** 2
     for c in range(PERIODS, len(p), PERIOD):
-        squares += p[c] * p[c]
+        squares, larger_squares = squares + p[c] * p[c], larger_squares + q[c] * q[c]
         if p[c] > 0 and q[c] > 0:
             dx = p[c + MOVED] / p[c] - q[c + MOVED] / q[c]
             dy = p[c + MOVED + 1] / p[c] - q[c + MOVED + 1] / q[c]
@@ -120,11 +121,14 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
     # Area that passes from one to the other counts as boundary without any contrast.
     contact = link[LENGTH] + 2.5 * link[HANDOVER] + _TINY
     apart, moving = abs(p[SALIENCE] / n - q[SALIENCE] / m), min(p[SALIENCE] / n, q[SALIENCE] / m)
+    histogram = _histogram_distance(p, q, COLOURS, TEXTONS, 3 * np.sqrt(n * m))
+    # What moves and fills much of the frame is water or near ground, rather than one thing.
+    thing = moving / (1 + (larger_squares / m / _LARGEST_THING) ** 2)
     difference = np.log(
         (
             0.5
             + w.colour * np.sqrt(colour)
-            + w.histogram * _histogram_distance(p, q, COLOURS, TEXTONS, 3 * np.sqrt(n * m))
+            + w.histogram * histogram
             + w.texture * _histogram_distance(p, q, TEXTONS, PERIODS, np.sqrt(n * m))
             + (w.gradient * link[GRADIENT] + w.colour_step * link[COLOUR_STEP]) / contact
             + w.motion_step * link[MOTION_STEP] / contact
@@ -143,14 +147,15 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
     return (  # type: ignore[no-any-return]
         difference * (1 + w.contrast * max(size, -2))
         + w.size * size
-        + (w.duration - w.moving_duration * moving) * np.log(periods / _USUAL_PERIODS)
+        + (w.duration - w.moving_duration * thing) * np.log(periods / _USUAL_PERIODS)
         - w.shape * np.log(contact / (outline + 1e-6) + 0.02)
         - w.continuity * np.log(1 + 4 * link[HANDOVER] * periods / n)
         - w.border * np.log(link[LENGTH] / periods + 1e-3)
         - w.fringe * np.log(1 + link[GRADIENT] / contact)
         + w.drift * max(drift - _STEADY, 0)
         + w.separation * apart
-        - w.cohesion * moving
+        - w.cohesion * thing
+        + w.caution * histogram * max(size - 1.5, 0)
         + _SAME * ((colour < 3 and link[GRADIENT] < contact) or faint)
     )
 

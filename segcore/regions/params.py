@@ -141,43 +141,45 @@ class Merging(Group):
     """τr: a label that lives fewer frames is merged first (eq. 12)."""
     linking: float = Field(0.34, ge=0, le=1)
     """Difference under which regions that are near, but do not touch, share an id."""
-    colour: float = Field(1.1, ge=0, le=1000)
+    colour: float = Field(0.8, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    histogram: float = Field(82.0, ge=0, le=1000)
+    histogram: float = Field(88.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
-    texture: float = Field(5.0, ge=0, le=1000)
+    texture: float = Field(7.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
     gradient: float = Field(0.15, ge=0, le=1000)
     """Weight of the gradient on the shared boundary."""
-    colour_step: float = Field(0.2, ge=0, le=1000)
+    colour_step: float = Field(0.24, ge=0, le=1000)
     """Weight of the step in colour across the shared boundary."""
-    motion_step: float = Field(7.0, ge=0, le=1000)
+    motion_step: float = Field(5.0, ge=0, le=1000)
     """Weight of the step in motion across the shared boundary."""
-    motion: float = Field(25.0, ge=0, le=1000)
+    motion: float = Field(15.0, ge=0, le=1000)
     """Weight of the difference in motion while both are visible."""
     salience: float = Field(75.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(0.67, ge=0, le=3)
+    separation: float = Field(1.0, ge=0, le=3)
     """The same difference as a factor. More keeps moving things from the background."""
-    cohesion: float = Field(0.52, ge=0, le=3)
+    cohesion: float = Field(0.3, ge=0, le=3)
     """How much more readily two regions merge when both move against the scene."""
-    size: float = Field(0.12, ge=0, le=0.5)
+    size: float = Field(0.1, ge=0, le=0.5)
     """Exponent of area. More gives regions of even size."""
-    contrast: float = Field(0.13, ge=0, le=0.3)
+    contrast: float = Field(0.18, ge=0, le=0.3)
     """How much more a difference counts between large regions."""
-    border: float = Field(0.185, ge=0, le=0.5)
+    caution: float = Field(0.42, ge=0, le=3)
+    """How much more unlike colours count once both regions cover over 1% of the frame."""
+    border: float = Field(0.175, ge=0, le=0.5)
     """Exponent of the shared boundary's length. More gives less outline in all."""
-    fringe: float = Field(0.2, ge=0, le=0.5)
+    fringe: float = Field(0.135, ge=0, le=0.5)
     """Exponent of the wide gradient there. More removes slivers along strong edges."""
     drift: float = Field(1.0, ge=0, le=5)
     """How much it counts against two moving regions that they drift apart."""
-    duration: float = Field(0.28, ge=0, le=1)
+    duration: float = Field(0.25, ge=0, le=1)
     """Exponent of lifetime. More gives fewer, longer-lived ids."""
-    moving_duration: float = Field(0.38, ge=0, le=1)
+    moving_duration: float = Field(0.4, ge=0, le=1)
     """How much less lifetime counts for things that move."""
-    shape: float = Field(0.09, ge=0, le=0.5)
+    shape: float = Field(0.06, ge=0, le=0.5)
     """Exponent of the share of the outline that is common. More gives compact regions."""
-    continuity: float = Field(0.24, ge=0, le=0.5)
+    continuity: float = Field(0.25, ge=0, le=0.5)
     """Exponent of the area that passes between the two. More gives less flicker."""
 
 
@@ -192,7 +194,7 @@ class Finishing(Group):
     """Regions under this share of the frame are spared the smoothing."""
     edge_tolerance: float = Field(25.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(12.0, ge=1, le=1000)
+    affinity: float = Field(11.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades. Less gives truer colours."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""
