@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from segcore.layers import warm as layers
 from segcore.params import Params
 from segcore.results import warm as results
 from segcore.run import segment_video
@@ -15,6 +16,7 @@ from segcore.video.writer import Encoder
 def warm_up() -> None:
     """Import the engine, and compile its kernels or load them from disk."""
     video.warm_up()
+    layers.warm_up()
     picture = (
         np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8).repeat(12, 0).repeat(12, 1)
     )

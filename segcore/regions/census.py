@@ -19,6 +19,8 @@ class Census:
     """(N,) as shares of the frame."""
     pairs: Ints
     """(E, 2) pieces that touch."""
+    loss: float = 0.0
+    """Area that a small region will lose before it is counted."""
 
 
 def region_counts(frames: Sequence[Census], ids: Ints, merges: Ints, least: float) -> Doubles:
@@ -26,6 +28,7 @@ def region_counts(frames: Sequence[Census], ids: Ints, merges: Ints, least: floa
 
     (M, 2) `merges` index the sorted `ids`: the kept one, then the absorbed one.
     """
+    least += frames[0].loss
     starts = np.cumsum([0, *(len(frame.ids) for frame in frames)], dtype=np.int32)
     owners = np.searchsorted(ids, np.concatenate([frame.ids for frame in frames]))
     areas = np.concatenate([frame.areas for frame in frames]).astype(np.float64)

@@ -38,6 +38,7 @@ _SAME = -30.0  # For a pair that nothing tells apart.
 _USUAL_VOLUME, _USUAL_PERIODS, _USUAL_DIFFERENCE = 0.016, 4.0, 67.0
 _LARGEST_THING = 0.8  # Volume in a period: a tenth of the frame.
 _STEADY = 0.3  # Drift that costs nothing.
+_OPPOSED = 1.0  # Motions are scaled to under 1, so only unlike directions differ by more.
 _FAINT = 16.0  # Squared RGB distance times volume in a period: 45 levels on 0.1% of the frame.
 _TINY = np.float32(1e-12)
 
@@ -53,6 +54,10 @@ def merge_order(
     """
     weights = _Weights(**{name: np.float32(value) for name, value in params})
     nodes, pairs, links = graph.nodes.copy(), graph.pairs, graph.links
+    if (
+        nodes[:, PLAIN].sum() > 0.8 * nodes[:, VOLUME].sum()
+    ):  # A drawing: its small fills count too.
+        nodes[:, PLAIN] = nodes[:, VOLUME]
     names = np.arange(len(nodes), dtype=np.int32)
     marks = np.empty((len(nodes), 3), np.int32)
     marks[:, _EARLIER] = -1 if earlier is None else earlier
@@ -121,6 +126,7 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
     # Area that passes from one to the other counts as boundary without any contrast.
     contact = link[LENGTH] + 2.5 * link[HANDOVER] + _TINY
     apart, moving = abs(p[SALIENCE] / n - q[SALIENCE] / m), min(p[SALIENCE] / n, q[SALIENCE] / m)
+    motion /= together + 0.1 * n
     histogram = _histogram_distance(p, q, COLOURS, TEXTONS, 3 * np.sqrt(n * m))
     # What moves and fills much of the frame is water or near ground, rather than one thing.
     thing = moving / (1 + (larger_squares / m / _LARGEST_THING) ** 2)
@@ -132,7 +138,7 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
             + w.texture * _histogram_distance(p, q, TEXTONS, PERIODS, np.sqrt(n * m))
             + (w.gradient * link[GRADIENT] + w.colour_step * link[COLOUR_STEP]) / contact
             + w.motion_step * link[MOTION_STEP] / contact
-            + w.motion * motion / (together + 0.1 * n)
+            + w.motion * motion
             + w.salience * apart
         )
         / _USUAL_DIFFERENCE
@@ -152,7 +158,7 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
         - w.continuity * np.log(1 + 4 * link[HANDOVER] * periods / n)
         - w.border * np.log(link[LENGTH] / periods + 1e-3)
         - w.fringe * np.log(1 + link[GRADIENT] / contact)
-        + w.drift * max(drift - _STEADY, 0)
+        + w.drift * (max(drift - _STEADY, 0) + 2 * max(motion - _OPPOSED, 0))
         + w.separation * apart
         - w.cohesion * thing
         + w.caution * histogram * max(size - 1.5, 0)

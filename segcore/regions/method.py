@@ -14,6 +14,8 @@ from segcore.regions.tracker import Track, advance
 from segcore.regions.windows import BLOCK, Tally, decide, hierarchy
 from segcore.timing import stage
 
+_EROSION = 3  # Pixels that smoothing takes from a small region.
+
 
 class Regions:
     """Tracks fine labels, and merges them to the number of regions that was asked for."""
@@ -36,9 +38,8 @@ class Regions:
         self, tally: Tally | None, last: Track | None, track: Track, cues: Cues
     ) -> tuple[Tally, Tracked, Verdict | None]:
         with stage("evidence"):
-            census = Census(
-                track.ids, track.graph.nodes[:, AREA] / track.labels.size, track.graph.pairs
-            )
+            areas = track.graph.nodes[:, AREA] / track.labels.size
+            census = Census(track.ids, areas, track.graph.pairs, _EROSION / track.labels.size)
             tally = (tally or Tally.empty()).with_frame(observe(last, track, cues), census)
             tracked = Tracked(Runs.of(track.labels), track.ids, track.motions, track.arrivals)
         ended, verdict = cues.following is None, None

@@ -172,7 +172,7 @@ class Merging(Group):
     fringe: float = Field(0.135, ge=0, le=0.5)
     """Exponent of the wide gradient there. More removes slivers along strong edges."""
     drift: float = Field(1.0, ge=0, le=5)
-    """How much it counts against two moving regions that they drift apart."""
+    """How much it counts against two moving regions that they part or drift apart."""
     duration: float = Field(0.25, ge=0, le=1)
     """Exponent of lifetime. More gives fewer, longer-lived ids."""
     moving_duration: float = Field(0.4, ge=0, le=1)
