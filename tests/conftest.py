@@ -33,7 +33,7 @@ def long_video(tmp_path_factory):
     from segcore.sample import write_sample
 
     path = tmp_path_factory.mktemp("videos") / "long.mp4"
-    write_sample(path, size=(256, 144), frames=400)
+    write_sample(path, size=(256, 144), frames=240)
     return path
 
 

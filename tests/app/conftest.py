@@ -2,8 +2,8 @@
 
 import pytest
 
-from segcore.run import segment_video
-from tests.harness.service import Deployment, labels_digest
+from segcore import Params, segment_video
+from tests.harness.service import CHEAP, Deployment, labels_digest
 
 
 @pytest.fixture(scope="session")
@@ -29,5 +29,5 @@ def finished(api, tiny_video):
 def undisturbed(long_video, tmp_path_factory):
     """The labels that the library gives the long video."""
     out = tmp_path_factory.mktemp("undisturbed")
-    segment_video(long_video, out)
+    segment_video(long_video, out, Params(**CHEAP))
     return labels_digest(out / "labels.mkv")

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from segcore import Params, segment_video
 from tests.harness.processes import wait_for
-from tests.harness.service import in_phase, labels_digest, problem
+from tests.harness.service import CHEAP, in_phase, labels_digest, problem
 
 
 def events(api, job, **headers):
@@ -59,7 +59,7 @@ def test_artefacts_match_their_descriptions_and_honour_ranges(api, finished, tin
 
 
 def test_events_show_progress_and_previews_and_resume(api, long_video):
-    job = api.submit(long_video, params={"end": 5})
+    job = api.submit(long_video, params=CHEAP)
     seen = []
     for event in events(api, job):
         seen.append(event)

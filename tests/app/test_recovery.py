@@ -10,9 +10,9 @@ import pytest
 
 from tests.harness.processes import wait_for
 from tests.harness.servers import S3Server
-from tests.harness.service import Deployment, in_phase, problem
+from tests.harness.service import CHEAP, Deployment, in_phase, problem
 
-QUICK = {"lease_seconds": 3, "checkpoint_seconds": 0.3}
+QUICK = {"lease_seconds": 3, "checkpoint_seconds": 0.2}
 
 
 def saved(process, phase):
@@ -40,7 +40,7 @@ def helper_of(process, job, attempt=1):
 def test_a_job_outlives_its_workers_in_both_passes(tmp_path, s3_server, long_video, undisturbed):
     with Deployment(tmp_path, s3_server, **QUICK) as deployment:
         worker, api = deployment.worker(), deployment.serve()
-        job = api.submit(long_video)
+        job = api.submit(long_video, params=CHEAP)
         for phase in ("track", "finish"):
             frame = saved(worker, phase)
             worker.kill()
@@ -59,7 +59,7 @@ def test_the_embedded_service_resumes_after_ctrl_c_and_after_kill(
     with Deployment(tmp_path, lease_seconds=3) as deployment:
         api = deployment.serve(workers=1, settings={"checkpoint_seconds": 1000})
         done = api.succeeded(api.submit(tiny_video))
-        labels, job = api.labels(done), api.submit(long_video)
+        labels, job = api.labels(done), api.submit(long_video, params=CHEAP)
         frame = api.wait(job, in_phase("track", 40))["progress"]["frames_done"]
         started = api.process.descendants()
         api.process.signal(signal.SIGINT)
@@ -85,7 +85,7 @@ def test_a_worker_that_wakes_past_its_lease_changes_nothing(
 ):
     with Deployment(tmp_path, s3_server, **QUICK) as deployment:
         sleeper, api = deployment.worker(), deployment.serve()
-        job = api.submit(long_video)
+        job = api.submit(long_video, params=CHEAP)
         saved(sleeper, "track")
         sleeper.signal(signal.SIGSTOP)
         other = deployment.worker()
@@ -107,12 +107,12 @@ def test_thirty_seconds_without_redis_and_s3_fail_no_job(
     tmp_path, tiny_video, long_video, undisturbed
 ):
     s3 = S3Server(tmp_path / "s3")
-    with Deployment(tmp_path, s3, lease_seconds=8, checkpoint_seconds=1) as deployment:
+    with Deployment(tmp_path, s3, lease_seconds=8, checkpoint_seconds=0.2) as deployment:
         deployment.processes.append(s3)
         deployment.worker()
         api = deployment.serve()
         done = api.succeeded(api.submit(tiny_video))
-        running, waiting = api.submit(long_video), api.submit(tiny_video)
+        running, waiting = api.submit(long_video, params=CHEAP), api.submit(tiny_video)
         api.wait(running, in_phase("track"))
 
         s3.kill()
@@ -208,7 +208,7 @@ def test_a_full_disk_gives_a_clear_error_and_no_half_result(tmp_path, tiny_video
 
         helper = helper_of(api.process, api.succeeded(api.submit(tiny_video)))
         limit(helper, 1000)
-        failed = api.wait(api.submit(long_video))
+        failed = api.wait(api.submit(long_video, params=CHEAP))
         assert (failed["error"]["code"], failed["error"]["retryable"]) == ("disk_full", True)
         assert not deployment.stored(failed["id"]) and not deployment.scratch_files()
         limit(helper, psutil.RLIM_INFINITY)

@@ -15,6 +15,8 @@ from tests.harness.processes import Process, free_port, wait_for
 from tests.harness.servers import RedisServer
 
 SEGCORE = Path(sys.executable).with_name("segcore")
+CHEAP = {"regions": 20, "tracking": {"pixels": 6000, "labels": 60}}
+"""Parameters with which the long video takes a few seconds, shared between both passes."""
 ENDED = ("succeeded", "failed", "cancelled")
 
 
