@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcore.arrays import Floats, Ints
-from segcore.layers.window import PALETTE, Window, faded
+from segcore.layers.window import PALETTE, Window, binned, faded
 
 RAREST = 0.02
 """A layer is taken to hold every shade at least this often, relative to the whole frame."""
@@ -18,10 +18,10 @@ def colour_costs(window: Window, layers: Ints, count: int, votes: Floats) -> Flo
     Each node counts towards its own layer's histogram by its (N,) `votes`.
     """
     bins = (window.frames * count + layers) * PALETTE + window.shades
-    counts = np.bincount(bins, votes, window.length * count * PALETTE).astype(np.float32)
+    counts = binned(bins, votes, window.length * count * PALETTE)
     counts = window.blurred(faded(counts.reshape(-1, count, PALETTE), 0, _COLOUR_FRAMES))
     ratio = shares(counts) / (shares(counts.sum(1, keepdims=True)) + 1e-6)
-    return -np.log(ratio + RAREST)[window.frames, :, window.shades]  # type: ignore[no-any-return]
+    return -np.log(ratio + RAREST)[window.frames, :, window.shades]
 
 
 def place_costs(window: Window, layers: Ints, count: int) -> Floats:
@@ -29,7 +29,7 @@ def place_costs(window: Window, layers: Ints, count: int) -> Floats:
     cells = ((window.places - window.places.min(0)) / _CELL).astype(np.int32)
     columns, rows = cells.max(0) + 1
     bins = ((window.frames * count + layers) * rows + cells[:, 1]) * columns + cells[:, 0]
-    grid = np.bincount(bins, window.areas, window.length * count * rows * columns)
+    grid = binned(bins, window.areas, window.length * count * rows * columns)
     grid = grid.reshape(window.length, count, rows, columns)
     for axis, scale in ((0, _PLACE_FRAMES), (2, _REACH / _CELL), (3, _REACH / _CELL)):
         grid = faded(grid, axis, scale)

@@ -15,7 +15,7 @@ def edge_distances(segments: Ints, radius: int) -> Floats:
     square = np.ones((2 * radius + 1,) * 2, np.uint8)
     inner = cv2.morphologyEx(segments.astype(np.float32), cv2.MORPH_GRADIENT, square) == 0
     distances = cv2.distanceTransform(inner.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    return np.minimum(distances, np.float32(sum(segments.shape)), dtype=np.float32)
+    return np.asarray(np.minimum(distances, sum(segments.shape)), np.float32)
 
 
 def fields_picture(motion: Floats, segments: Ints, colours: Floats, distances: Floats) -> Bytes:
@@ -28,7 +28,7 @@ def fields_picture(motion: Floats, segments: Ints, colours: Floats, distances: F
     hsv = np.dstack([angle, speed / (speed + _HALF_SATURATED), np.ones_like(speed)])
     wheel = (255 * cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)).astype(np.uint8)
     grid = np.s_[_NEEDLES // 2 :: _NEEDLES, _NEEDLES // 2 :: _NEEDLES]
-    roots = np.dstack(np.indices(speed.shape)[::-1])[grid]
+    roots = np.indices(speed.shape)[::-1].transpose(1, 2, 0)[grid]
     needles = np.rint(16 * np.stack([roots, roots + motion[grid]], 2)).astype(np.int32)
     cv2.polylines(wheel, list(needles.reshape(-1, 2, 2)), False, (0, 0, 0), 1, cv2.LINE_AA, 4)
     flat = np.rint(colours[:, ::-1]).astype(np.uint8)[segments]

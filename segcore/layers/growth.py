@@ -6,7 +6,7 @@ from segcore.arrays import Doubles, Floats, Ints, Mask
 from segcore.layers import models
 from segcore.layers.appearance import RAREST, shares
 from segcore.layers.labelling import MOST_MOTION, Labelling
-from segcore.layers.window import PALETTE, Window
+from segcore.layers.window import PALETTE, Window, binned
 
 _SEED = 8  # Nodes that a layer starts from.
 _RELUCTANCE = 0.5  # Cost of joining, which keeps a layer out of areas that show no motion.
@@ -47,15 +47,14 @@ def add_layers(window: Window, labelling: Labelling) -> Labelling:
         trial = labelling.with_layers(np.where(support, new, labelling.layers))
         saved = (costs - follower.costs) * window.weights * support
         added = graph.weights * (graph.cut(trial.layers) & ~graph.cut(labelling.layers))
-        gains = np.bincount(window.frames, saved) - np.bincount(
-            window.frames[graph.pairs[:, 1]], added, window.length
-        )
+        gains = binned(window.frames, saved, window.length)
+        gains -= binned(window.frames[graph.pairs[:, 1]], added, window.length)
         if best_stretch(gains, 1) > _LEAST_GAIN * min(window.length, _STRETCH):
             labelling, costs = trial, _own_costs(window, trial.layers)
     return labelling
 
 
-def best_stretch(gains: Doubles, least: int) -> float:
+def best_stretch(gains: Floats | Doubles, least: int) -> float:
     """The largest sum of at least `least` consecutive values."""
     totals = np.cumsum([0, *gains])
     return float((totals[least:] - np.minimum.accumulate(totals)[:-least]).max())
@@ -95,10 +94,9 @@ class _Follower:
             history = 0.9 * history + self._shades(frame - way, inside.astype(np.float32))
             pairs, weights = window.links[max(frame, frame - way)]
             source, target = pairs.T[::way]
-            count = window.starts[frame + 1] - window.starts[frame]
+            count = int(window.starts[frame + 1] - window.starts[frame])
             pull, total = (
-                np.bincount(target, values, count).astype(np.float32)
-                for values in (weights * inside[source], weights)
+                binned(target, values, count) for values in (weights * inside[source], weights)
             )
             inside = self._claim(frame, pull / (total + 0.1), history, total - 2 * pull)
 
@@ -126,5 +124,5 @@ class _Follower:
 
     def _shades(self, frame: int, shares_inside: Floats) -> Floats:
         window, nodes = self._window, self._window.nodes(frame)
-        counts = np.bincount(window.shades[nodes], window.areas[nodes] * shares_inside, PALETTE)
+        counts = binned(window.shades[nodes], window.areas[nodes] * shares_inside, PALETTE)
         return window.blurred(counts)

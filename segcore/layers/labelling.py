@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints
+from segcore.arrays import Floats, Ints, Longs
 from segcore.layers.appearance import colour_costs, place_costs
 from segcore.layers.window import Window
 
@@ -34,7 +34,7 @@ class Labelling:
         """The layers that have a node which is not settled."""
         return np.flatnonzero(np.bincount(self.layers[self.settled :])).astype(np.int32)
 
-    def with_layers(self, layers: Ints) -> "Labelling":
+    def with_layers(self, layers: Ints | Longs) -> "Labelling":
         """Take (N,) layers for the nodes that are not settled."""
         kept = np.concatenate([self.layers[: self.settled], layers[self.settled :]])
         return Labelling(kept.astype(np.int32), self.settled, self.known)

@@ -88,8 +88,8 @@ class GraphLayers:
         window = Window.of(tally.seen, size, self._params.layering)
         known, earlier = np.unique(tally.names, return_inverse=True)
         found = find_layers(window, earlier.astype(np.int32), tally.settled, self._params.layers)
-        used, layers = np.unique(found.layers, return_inverse=True)
-        layers, old = layers.astype(np.int32), used[used < len(known)]
+        used, numbers = np.unique(found.layers, return_inverse=True)
+        layers, old = numbers.astype(np.int32), used[used < len(known)]
         born = tally.next_name + np.arange(len(used) - len(old))
         names = np.concatenate([known[old], born]).astype(np.int32)
         maps = window.affine_maps(layers, len(names))

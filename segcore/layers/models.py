@@ -7,7 +7,7 @@ uncertainty of their measurement. Misses follow Student's t distribution.
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints
+from segcore.arrays import Floats, Ints, Longs
 from segcore.kernels import kernel
 
 SIZE = 9
@@ -18,7 +18,12 @@ _FREEDOM = 2.0  # Of the t distribution.
 
 
 def fit(
-    places: Floats, matches: Floats, weights: Floats, members: Ints, starts: Ints, prior: Floats
+    places: Floats,
+    matches: Floats,
+    weights: Floats,
+    members: Ints | Longs,
+    starts: Longs,
+    prior: Floats,
 ) -> Floats:
     """Fit a model in each direction of time to each group of labels. Returns (G, 2, SIZE).
 

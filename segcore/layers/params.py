@@ -32,13 +32,13 @@ class Layering(Group):
     """Weight of a label's colour and texture under its layer's histogram."""
     place: float = Field(1.0, ge=0, le=20)
     """Weight of a label's distance from the rest of its layer."""
-    background: float = Field(1.0, ge=0, le=20)
+    background: float = Field(0.8, ge=0, le=20)
     """Cost of not being background. More gives tighter outlines, and loses thin parts."""
-    boundary: float = Field(1.5, ge=0, le=50)
+    boundary: float = Field(1.3, ge=0, le=50)
     """Cost of a boundary one label long where the picture has no edge."""
     contrast: float = Field(8.0, ge=0.5, le=100)
     """Lab difference at which a boundary costs about half as much."""
-    continuity: float = Field(4.0, ge=0, le=50)
+    continuity: float = Field(3.0, ge=0, le=50)
     """Cost of changing layer from one frame to the next. More gives less flicker."""
     hold: float = Field(3.0, ge=0, le=50)
     """Reward for staying in a layer while that stands still."""

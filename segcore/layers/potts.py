@@ -131,4 +131,4 @@ def _spread(values: Floats, pairs: Ints, weights: Floats) -> Floats:
         sums[b] += weights[e] * values[a]
         totals[a] += weights[e]
         totals[b] += weights[e]
-    return sums / totals
+    return sums / totals  # type: ignore[no-any-return]

@@ -6,19 +6,19 @@ from itertools import combinations
 
 import numpy as np
 
-from segcore.arrays import Bytes, Doubles, Floats, Ints
+from segcore.arrays import Bytes, Floats, Ints
 from segcore.layers import models
 from segcore.layers.growth import best_stretch
 from segcore.layers.labelling import Labelling
-from segcore.layers.window import PALETTE, Window
+from segcore.layers.window import PALETTE, Window, binned
 from segcore.regions.textons import learn_codebook, nearest_textons
 
 _LEAST_SPLIT = 15  # Nodes in a frame.
-_STRETCH = 16  # Frames over which a layer must earn its cost.
+_STRETCH = 32  # Frames over which a layer must earn its cost.
 _CUT = 3.0  # False layers gain about as much as their boundary costs; true ones, many times that.
-_CUT2 = 1.0
-_TOUCH = 0.1
-_COLOUR = 0.5
+_TOUCH = 0.1  # Share of its outline that a part has in common with the rest of its thing.
+_USUAL_LABELS = 1500  # In a frame. Fewer give less evidence, so a layer costs less.
+_COLOUR = 0.5  # Weight of the difference in looks.
 _COLOUR_FOR_MOTION = 2.0  # Looks strengthen a difference in motion, and never stand in for one.
 
 _Group = frozenset[int]
@@ -37,6 +37,8 @@ def split_by_looks(window: Window, labelling: Labelling, wanted: int | None) -> 
 
     def halve(layer: int) -> None:
         members = np.flatnonzero((layers == layer) & free)
+        if np.ptp(looks[members], axis=0).max() < 1:
+            return
         halves = _halves(looks[members])
         layers[members[halves != np.bincount(halves).argmax()]] = max(
             layers.max() + 1, labelling.known
@@ -66,6 +68,7 @@ def _halves(looks: Floats) -> Bytes:
 def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> Labelling:
     """Merge the pair that has least to lose, down to `wanted` or until every pair loses."""
     judge = _Judge(window, labelling)
+    loss_of = cache(judge.loss)
     groups = [frozenset([layer]) for layer in np.unique(labelling.layers).tolist()]
     present = set(labelling.present.tolist())
     while len(groups) > 1:
@@ -73,7 +76,7 @@ def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> La
         showing = sum(not group.isdisjoint(present) for group in groups)
         crowded = showing > (wanted or window.params.most)
         loss, a, b = min(
-            ((judge.loss(a, b, back), a, b) for a, b in combinations(groups, 2)),
+            ((loss_of(a, b, back), a, b) for a, b in combinations(groups, 2)),
             key=lambda trial: trial[0],
         )
         if not crowded and (wanted or loss > 0):
@@ -93,56 +96,62 @@ class _Judge:
         layers, count = labelling.layers, labelling.count
         self.back = window.background(layers)
         self._window, self._layers, self._known = window, layers, labelling.known
+        scale = (len(layers) / window.length / _USUAL_LABELS) ** 0.5
+        self._price: float = scale * window.params.layer_cost
+        self._attachment = scale * window.params.attachment
         self._stride = window.length // 24 + 1
         chosen, self._weights = window.sample(layers, count, 50)
         self._chosen = chosen[window.frames[chosen] % self._stride == 0]
         periods = window.frames // self._stride
         self._periods = int(periods[-1]) + 1
         bins = (periods * count + layers) * PALETTE + window.shades
-        shades = np.bincount(bins, window.weights, self._periods * count * PALETTE)
+        shades = binned(bins, window.weights, self._periods * count * PALETTE)
         self._shades = window.blurred(shades.reshape(-1, count, PALETTE)) / self._stride
         cut = window.graph.cut(layers)
         a, b = window.graph.pairs[cut].T
         bins = (periods[b] * count + layers[a]) * count + layers[b]
-        cuts = np.bincount(bins, window.graph.weights[cut], self._periods * count * count)
-        cuts = cuts.reshape(-1, count, count) / self._stride
+        cuts = binned(bins, window.graph.weights[cut], self._periods * count * count)
+        cuts = cuts.reshape(-1, count, count) / np.float32(self._stride)
         self._cuts = cuts + cuts.swapaxes(1, 2)
-        self._misfit = cache(self._fit)
-        self.loss = cache(self._loss)
+        self._misfits: dict[_Group, Floats] = {}
 
-    def _loss(self, a: _Group, b: _Group, back: _Group) -> float:
+    def loss(self, a: _Group, b: _Group, back: _Group) -> float:
         """What a merge loses in a frame of the stretch where it loses most, less a layer's cost."""
-        params = self._window.params
         motion, cut = self._apart(a, b), self._cut(a, b)
         colour = self._disorder(a | b) - self._disorder(a) - self._disorder(b)
         losses = motion + np.clip(_COLOUR * colour, 0, _COLOUR_FOR_MOTION * motion.clip(0))
         span, attached = min(max(_STRETCH // self._stride, 1), self._periods), False
         if back in (a, b):
-            loss = best_stretch(losses - _CUT * cut - params.layer_cost, span) / span
+            loss = best_stretch(losses - _CUT * cut - self._price, span) / span
         else:
-            loss = best_stretch(losses - _CUT2 * cut - params.layer_cost, span) / span
+            loss = best_stretch(losses - cut - self._price, span) / span
             rest = frozenset(range(self._cuts.shape[1]))
             outline = min(self._cut(a, rest - a).sum(), self._cut(b, rest - b).sum())
             salience = min(self._apart(a, back).mean(), self._apart(b, back).mean())
-            attached = cut.sum() > _TOUCH * outline and salience > motion.mean() + params.layer_cost
+            attached = cut.sum() > _TOUCH * outline and salience > motion.mean() + self._price
             if attached:
-                loss = (losses - _CUT2 * cut).mean() - params.layer_cost - params.attachment
+                loss = (losses - cut).mean() - self._price - self._attachment
         if max(min(a), min(b)) < self._known and not attached:
             # Both have been reported as things, and one of them may only be standing still.
-            return max(loss, 0) + params.layer_cost + 1
+            return max(loss, 0) + self._price + 1
         return loss
 
-    def _apart(self, a: _Group, b: _Group) -> Doubles:
+    def _apart(self, a: _Group, b: _Group) -> Floats:
         return self._misfit(a | b) - self._misfit(a) - self._misfit(b)
 
-    def _cut(self, a: _Group, b: _Group) -> Doubles:
+    def _cut(self, a: _Group, b: _Group) -> Floats:
         return self._cuts[:, sorted(a)][:, :, sorted(b)].sum((1, 2))  # type: ignore[no-any-return]
 
-    def _disorder(self, group: _Group) -> Doubles:
+    def _disorder(self, group: _Group) -> Floats:
         counts = self._shades[:, sorted(group)].sum(1) + 1e-9
         return -(counts * np.log(counts / counts.sum(1, keepdims=True))).sum(1)  # type: ignore[no-any-return]
 
-    def _fit(self, group: _Group) -> Doubles:
+    def _misfit(self, group: _Group) -> Floats:
+        if group not in self._misfits:
+            self._misfits[group] = self._fit(group)
+        return self._misfits[group]
+
+    def _fit(self, group: _Group) -> Floats:
         """The cost in each sampled frame of explaining a group by one motion."""
         window = self._window
         nodes: Ints = self._chosen[np.isin(self._layers[self._chosen], sorted(group))]
@@ -152,4 +161,4 @@ class _Judge:
             window.places, window.matches, self._weights, nodes, starts, window.prior
         )
         costs = models.costs(window.places[nodes], window.matches[nodes], periods, fitted[:, None])
-        return np.bincount(periods, costs[:, 0] * self._weights[nodes], self._periods)
+        return binned(periods, costs[:, 0] * self._weights[nodes], self._periods)

@@ -36,7 +36,7 @@ class _Notes:
 def outwardness(places: Floats, size: Size) -> Floats:
     """For (N, 2) pixels: near 0 in the frame's middle, and 1 on its rim."""
     x, y = ((2 * places[:, axis] + 1) / np.float32(size[axis]) - 1 for axis in (0, 1))
-    return np.maximum(x * x, y * y) + np.float32(0.01)
+    return np.asarray(np.maximum(x * x, y * y) + 0.01, np.float32)
 
 
 def layer_sums(layers: Ints, count: int, areas: Floats, places: Floats, size: Size) -> Floats:
@@ -61,7 +61,7 @@ def summarise(verdicts: Sequence[Verdict]) -> Summary:
     """Describe a shot's layers. A level of its hierarchy counts layers, in one piece or not."""
     notes = [packing.unpack(_Notes, verdict.notes) for verdict in verdicts]
     counts = np.concatenate([one.counts for one in notes])
-    frames = np.repeat(np.arange(len(counts)), counts)
+    frames = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     names = np.concatenate([one.rows.names for one in notes])
     sums = np.concatenate([one.rows.sums for one in notes])
     motions = np.concatenate([one.rows.motions for one in notes])
@@ -99,7 +99,7 @@ def _motion_gaps(frames: Ints, names: Ints, sums: Floats, motions: Floats) -> Gr
         keys = np.column_stack([names[a], names[b], frames[a] // _PERIOD])
         keys, groups = np.unique(keys, axis=0, return_inverse=True)
         weights = sums[smaller, :1]
-        totals = sum_rows(np.hstack([weights, weights * gap]), groups.ravel(), len(keys))
+        totals = sum_rows(np.hstack([weights, weights * gap]), groups.astype(np.int32), len(keys))
         pairs.append(keys[:, :2])
         links.append(np.column_stack([totals[:, 0], np.hypot(totals[:, 1], totals[:, 2])]))
     volumes = sum_rows(sums[:, :1], names, int(names.max()) + 1)

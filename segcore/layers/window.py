@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints
+from segcore.arrays import Floats, Ints, Longs
 from segcore.kernels import kernel
 from segcore.layers import models
 from segcore.layers.params import Layering
@@ -18,7 +18,7 @@ from segcore.regions.textons import learn_codebook, nearest_textons
 PALETTE = 64
 _LIGHTNESS, _TEXTURE = 0.6, 6.0  # Weights beside chroma; shading makes lightness less telling.
 _EDGE_FLOOR = 0.15  # Share of a boundary's cost that even the sharpest edge pays.
-_RIDGES = 0.05, 1.0
+_RIDGES = 0.02, 1.0  # On the linear and the perspective terms of a motion.
 _BLUR = 0.003  # Variance that interpolation leaves in the best of matches.
 
 
@@ -108,8 +108,7 @@ class Window:
 
     def by_frame(self, layers: Ints, count: int, values: Floats | None = None) -> Floats:
         """(T, count) sums of (N,) values, or else numbers of nodes, by frame and layer."""
-        sums = np.bincount(self.frames * count + layers, values, self.length * count)
-        return sums.reshape(self.length, count).astype(np.float32)
+        return binned(self.frames * count + layers, values, self.length * count).reshape(-1, count)
 
     def sample(self, layers: Ints, count: int, most: int) -> tuple[Ints, Floats]:
         """About `most` nodes at most of each layer in each frame, and (N,) weights to suit."""
@@ -151,18 +150,23 @@ class Window:
     def blurred(self, counts: Floats) -> Floats:
         """Share out (..., PALETTE) histograms among kindred shades."""
         # Not `@`, whose threads would spin on after so small a product.
-        return np.einsum("...a,ab->...b", counts.astype(np.float32), self.kinship)  # type: ignore[no-any-return]
+        return np.einsum("...a,ab->...b", counts, self.kinship)  # type: ignore[no-any-return]
 
     def background(self, layers: Ints) -> int:
         """The layer that has most of the frame's rim, given the layers of some first nodes."""
         return int(np.bincount(layers, self.rims[: len(layers)]).argmax())
 
 
+def binned(bins: Ints | Longs, values: Floats | None, count: int) -> Floats:
+    """Add up (N,) values, or ones, in `count` bins."""
+    return np.bincount(bins, values, count).astype(np.float32)
+
+
 def faded(values: Floats, axis: int, scale: float) -> Floats:
     """Blur along an axis: each value adds exp(-distance / scale) of itself to every place."""
     shape = values.shape
     rows = np.ascontiguousarray(values, np.float32).reshape(prod(shape[:axis]), shape[axis], -1)
-    return _fade(rows, np.float32(np.exp(-1 / scale))).reshape(shape)
+    return _fade(rows, float(np.exp(-1 / scale))).reshape(shape)
 
 
 @kernel

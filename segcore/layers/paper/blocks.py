@@ -12,7 +12,7 @@ from segcore.layers.paper.start import smoothed
 from segcore.layers.params import Joint
 
 _WORST_DISTORTION = 4.0  # Squared pixels. Beyond it, one model is as wrong as another.
-_WORST_DIFFERENCE = 400.0
+_LEAST_DIFFERENCE, _WORST_DIFFERENCE = 16.0, 400.0  # Of U1; less than the least may be the light.
 _PROOF = 0.7  # A true layer leaves under this share of the U1 that any other would.
 
 
@@ -24,7 +24,7 @@ def affine_models(motion: Floats, groups: Ints, count: int) -> Doubles:
 def model_flow(model: Doubles, shape: tuple[int, ...]) -> Floats:
     """(H, W, 2) motion of every pixel under a model."""
     rows, columns = np.arange(shape[0])[:, None, None], np.arange(shape[1])[:, None]
-    return (columns * model[0] + model[2]).astype(np.float32) + (rows * model[1]).astype(np.float32)
+    return np.asarray(columns * model[0] + model[2] + rows * model[1], np.float32)
 
 
 def cluster_blocks(
@@ -66,7 +66,7 @@ def assign(motion: Floats, models: Doubles, carried: Ints | None, params: Joint)
         costs[..., layer] = np.minimum(miss[..., 0] ** 2 + miss[..., 1] ** 2, _WORST_DISTORTION)
         if carried is not None:
             costs[..., layer] += np.float32(params.memory) * (carried != layer)
-    layers = costs.argmin(2).astype(np.int32)
+    layers: Ints = costs.argmin(2).astype(np.int32)
     for _ in range(3):
         layers = smoothed(costs, layers, params.assignment_smoothness, params.radius)
     return layers
@@ -81,12 +81,19 @@ def proven(frames: Frames, models: Doubles, layers: Ints) -> Mask:
     result, rival = np.zeros(len(models), bool), None
     for layer in np.argsort(-sizes, kind="stable"):
         misses = frames.differences(model_flow(models[layer], layers.shape)).ravel()
-        misses = np.minimum(misses, _WORST_DIFFERENCE) + 1
+        misses = np.minimum(misses, np.float32(_WORST_DIFFERENCE)) + np.float32(_LEAST_DIFFERENCE)
         inside = flat == layer
         result[layer] = rival is None or misses[inside].sum() < _PROOF * rival[inside].sum()
         if result[layer]:
             rival = misses if rival is None else np.minimum(rival, misses)
     return result
+
+
+def at_rest(models: Doubles, layers: Ints, limit: float) -> Mask:
+    """Which models, over their own pixels, are within `limit` of the largest layer's."""
+    back = models[np.bincount(layers.ravel()).argmax()]
+    moments = _moments(model_flow(back, layers.shape), layers, len(models))
+    return _near(models, moments, limit**2).diagonal()
 
 
 def _consensus(moments: Doubles, limit: float) -> tuple[Doubles, float]:
@@ -120,7 +127,8 @@ def _moments(motion: Floats, groups: Ints, count: int) -> Doubles:
 
 def _solve(moments: Doubles) -> Doubles:
     # The ridge gives a line of pixels, or none, a plain shift.
-    return np.linalg.solve(moments[:, :3, :3] + np.diag([1, 1, 1e-9]), moments[:, :3, 3:])
+    normal = moments[:, :3, :3] + np.diag([1, 1, 1e-9])
+    return np.asarray(np.linalg.solve(normal, moments[:, :3, 3:]), np.float64)
 
 
 def _outer(models: Doubles) -> Doubles:

@@ -1,4 +1,4 @@
-"""The paper's estimate as the pipeline sees it, with what keeps a layer's id from frame to frame."""
+"""The paper's estimate as the pipeline sees it, and what keeps a layer's id through a shot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from segcore.arrays import Bytes, Floats, Ints
 from segcore.layers.fields import edge_distances, fields_picture
-from segcore.layers.paper.blocks import affine_models, assign, cluster_blocks, proven
+from segcore.layers.paper.blocks import affine_models, assign, at_rest, cluster_blocks, proven
 from segcore.layers.paper.estimate import Fields, alternate
 from segcore.layers.paper.icm import Frames
 from segcore.layers.paper.start import first_motion, first_segments, segment_means
@@ -69,11 +69,12 @@ class JointLayers:
         with stage("flow"):
             motion = first_motion(frames, joint)
         with stage("layers"):
-            layers, names, proofs = self._first_layers(last, frames, motion)
+            layers, held, names, proofs = self._first_layers(last, frames, motion)
         with stage("icm"):
             fields = alternate(frames, Fields(motion, cues.segments, layers), joint)
-        used = np.bincount(fields.layers.ravel(), minlength=len(names)) > 0
-        layers = (np.cumsum(used, dtype=np.int32) - 1)[fields.layers]
+        layers = np.where(held >= 0, held, fields.layers)
+        used = np.bincount(layers.ravel(), minlength=len(names)) > 0
+        layers = (np.cumsum(used, dtype=np.int32) - 1)[layers]
         names, first_new = names[used], last.next_name if last else 0
         born = names < 0
         names[born] = first_new + np.arange(born.sum())
@@ -89,7 +90,9 @@ class JointLayers:
         places = np.indices((height, width), np.float32)[::-1].reshape(2, -1).T
         sums = layer_sums(layers, count, np.ones(len(layers), np.float32), places, (width, height))
         maps = affine_models(fields.motion, fields.layers, count).swapaxes(1, 2) + np.eye(2, 3)
-        colours = np.hstack([sums[:, :1], sum_rows(cues.rgb.reshape(-1, 3), layers, count)])
+        colours = np.hstack(
+            [sums[:, :1], sum_rows(cues.rgb.reshape(-1, 3).astype(np.float32), layers, count)]
+        )
         tally = tally or Unreported((), ())
         showing = Showing(track.names, sums, maps.astype(np.float32))
         tally = Unreported((*tally.frames, showing), (*tally.colours, colours))
@@ -109,8 +112,9 @@ class JointLayers:
 
     def _first_layers(
         self, last: Estimate | None, frames: Frames, motion: Floats
-    ) -> tuple[Ints, Ints, Ints]:
-        """The (H, W) layers that ICM starts from, and their names (-1 if new) and proofs."""
+    ) -> tuple[Ints, Ints, Ints, Ints]:
+        """The (H, W) layers that ICM starts from and those that it may not change, or -1 there;
+        and the layers' names (-1 if new) and proofs."""
         joint, wanted = self._params.joint, self._params.layers
         carried = _carried(last.fields.layers, motion) if last else None
         known = len(last.names) if last else 0
@@ -122,11 +126,16 @@ class JointLayers:
         moving = proven(frames, models, layers)
         proofs += moving
         kept = moving | (proofs >= _ESTABLISHED) | bool(wanted)
+        numbers = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
+        held = np.full_like(layers, -1)
+        if carried is not None:
+            # Smoothness alone would wear away a layer that stands still.
+            resting = (proofs >= _ESTABLISHED) & at_rest(models, layers, joint.distinct / 4)
+            held = np.where(resting[carried] & resting[layers], numbers[carried], held)
+            carried = numbers[carried]
         if not kept.all():
-            numbers = np.where(kept, np.cumsum(kept) - 1, -1)
-            remembered = None if carried is None else numbers[carried]
-            layers = assign(motion, models[kept], remembered, joint)
-        return layers, names[kept], proofs[kept]
+            layers = assign(motion, models[kept], carried, joint)
+        return layers, held, names[kept], proofs[kept]
 
     def _picture(self, track: Estimate) -> Bytes:
         joint, segments = self._params.joint, track.fields.segments
@@ -146,4 +155,4 @@ def _carried(layers: Ints, motion: Floats) -> Ints:
     y, x = np.indices(layers.shape)
     rows = np.rint(y - motion[..., 1]).astype(np.int32).clip(0, layers.shape[0] - 1)
     columns = np.rint(x - motion[..., 0]).astype(np.int32).clip(0, layers.shape[1] - 1)
-    return layers[rows, columns]
+    return np.asarray(layers[rows, columns])

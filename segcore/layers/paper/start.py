@@ -33,7 +33,7 @@ def segment_means(grey: Floats, segments: Ints, count: int) -> Floats:
 
 def intensity_costs(grey: Floats, segments: Ints, count: int) -> Floats:
     """U2 of eq. 10b for each pixel and segment: (H, W, count)."""
-    return np.square(grey[..., None] - segment_means(grey, segments, count))
+    return np.asarray(np.square(grey[..., None] - segment_means(grey, segments, count)))
 
 
 def smoothed(costs: Floats, labels: Ints, weight: float, radius: int) -> Ints:
