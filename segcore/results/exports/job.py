@@ -1,6 +1,7 @@
 """What every export shares: its frames, read ahead on another thread, and its progress."""
 
 import time
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from segcore.arrays import Bytes, Ints
 from segcore.progress import Progress, ProgressCallback
 from segcore.results.exports.spec import Export
 from segcore.results.result import Result
-from segcore.threads import ahead
+from segcore.threads import ahead, mapped
 from segcore.video.reader import Frame
 from segcore.video.writer import Encoder, Kind
 
@@ -84,9 +85,16 @@ class ExportJob:
         times = [*manifest.frames.time[self.span.start : self.span.stop + 1], manifest.end_time]
         rate = Fraction(len(self.span) / (times[len(self.span)] - times[0])).limit_denominator(1001)
         sound = self.result.source.sound(self.span.start) if audio else None
-        with Encoder(path, kind, self.size, rate, sound) as encoder:
-            for place, picture in enumerate(self.counted(pictures)):
-                encoder.write(picture, times[place] - times[0], times[place + 1] - times[place])
+
+        def encode(numbered: tuple[int, Bytes]) -> None:
+            place, picture = numbered
+            encoder.write(picture, times[place] - times[0], times[place + 1] - times[place])
+
+        with (
+            Encoder(path, kind, self.size, rate, sound) as encoder,
+            closing(mapped(encode, enumerate(self.counted(pictures)), 3)) as encoded,
+        ):
+            deque(encoded, maxlen=0)
 
     def write_files(self, path: Path, suffix: str, contents: Iterable[bytes]) -> None:
         """Store a file for each frame, named by its number: in `path` if a folder, or as a zip."""

@@ -85,7 +85,7 @@ def _write_render(job: ExportJob, spec: RenderExport, path: Path) -> None:
         painter.paint(frame.index, frame.labels, frame.rgb() if frame.source else None)
         for frame in job.read(job.span, painter.needs_source)
     )
-    job.write_video(path, "h264", job.ahead(pictures), spec.audio)
+    job.write_video(path, "h264", pictures, spec.audio)
 
 
 def _write_svg(job: ExportJob, spec: SvgExport, path: Path) -> None:
