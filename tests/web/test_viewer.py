@@ -267,17 +267,18 @@ def test_a_frame_that_cannot_be_fetched_is_reported_and_tried_again(page, segmen
     expect(page.locator("#viewer-error")).to_be_empty()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_a_phone_shows_it_all_and_picks_by_tap(new_page, segmented, scheme):
+def test_a_phone_shows_it_all_and_picks_by_tap(new_page, segmented):
     window = {"width": 320, "height": 640}
-    page = new_page(segmented.url, viewport=window, has_touch=True, color_scheme=scheme)
+    page = new_page(segmented.url, viewport=window, has_touch=True)
     expect_frame(page, 0)
     page.touchscreen.tap(*place(page, 4, 4))
     labels = segmented.result.labels(0)
     assert (matte_shown(page) == (labels == labels[4, 4])).all()
     assert page.evaluate("document.documentElement.scrollWidth") == window["width"]
-    brightness = np.median(Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("L"))
-    assert (brightness > 128) == (scheme == "light")
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        brightness = np.median(Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("L"))
+        assert (brightness > 128) == (scheme == "light")
 
 
 def test_portrait_video_keeps_its_shape_and_fits_the_window(new_page, embedded, tmp_path):
