@@ -12,6 +12,7 @@ import numpy as np
 from segcore.arrays import Bytes, Floats, Ints
 from segcore.kernels import kernel
 
+_NEAREST = np.array([5, 6, 9, 10, 1, 4, 11, 14])  # Of 4×4: the middle, then one on each side.
 _SPREAD = 0.9  # Of the vote's Gaussian, in pixels of the smaller picture.
 
 
@@ -52,6 +53,7 @@ def enlarge(
             colours,
             np.float32(1 / (24 * tolerance)),
             affinity,
+            8 if small is levels[0] else 4,  # Later steps start from edges that are nearly right.
             enlarged,
         )
         labels = enlarged
@@ -79,6 +81,7 @@ def _vote(
     palette: Ints,
     fade: float,
     affinity: Floats,
+    reach: int,
     out: Ints,
 ) -> None:
     cells = len(columns) - 1
@@ -94,8 +97,8 @@ def _vote(
             for x in range(out.shape[1]):
                 out[y, x] = middle[cell_of[x]]
         mixed[:] = 0
-        for dy, dx in ((1, 2), (2, 1), (2, 2), (0, 1), (1, 0), (3, 2), (2, 3)):
-            other = labels[v + dy, dx:]
+        for i in _NEAREST[1:reach]:
+            other = labels[v + i // 4, i % 4 :]
             for u in range(cells):
                 mixed[u] |= other[u] ^ middle[u]
         for u in range(cells):
@@ -108,7 +111,7 @@ def _vote(
                     colours[c, i] = small[row, column, c]
             # Only the nearest pixels' regions stand for election.
             count = 0
-            for i in (5, 6, 9, 10, 1, 4, 11, 14):
+            for i in _NEAREST[:reach]:
                 names[count], k = near[i], 0
                 while names[k] != near[i]:
                     k += 1

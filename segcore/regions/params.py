@@ -135,7 +135,7 @@ class Merging(Group):
     Raising a difference's weight keeps apart regions that differ in that way.
     """
 
-    window: int = Field(160, ge=8, le=480)
+    window: int = Field(128, ge=8, le=480)
     """Frames merged at a time, with half as many again as look-ahead."""
     shortest_life: int = Field(6, ge=0, le=24)
     """τr: a label that lives fewer frames is merged first (eq. 12)."""

@@ -69,44 +69,51 @@ class _Notes:
 
 def decide(tally: Tally, blocks: int, wanted: int, params: Merging) -> tuple[Tally, Verdict]:
     """Merge all waiting labels to `wanted` regions a frame, and settle the first `blocks`."""
-    settled = tally.blocks[:blocks]
     seen = in_sequence(block.evidence for block in tally.blocks)
     earlier = np.full(len(seen.ids), -1, np.int32)
     _, here, there = np.intersect1d(seen.ids, tally.ids, assume_unique=True, return_indices=True)
     earlier[here] = tally.regions[there]
-
-    merges, same = merge_order(
-        _tied(seen.graph, earlier), params, earlier, _lives(tally.blocks, seen.ids)
-    )
-    counts = region_counts(
-        [block.census for block in settled], seen.ids, merges, least_area(wanted)
-    )
-    enough = np.flatnonzero(counts >= wanted)
-    steps = max(enough[-1] if len(enough) else counts.argmax(), same)
-    groups, count = groups_after(merges[:steps], len(seen.ids))
-    linked, count = link_apart(seen.graph.contracted(groups, count), params.linking)
-    groups = linked[groups]
+    groups, count = _group(seen, earlier, tally.blocks, wanted, params)
 
     volumes = columns.by_period(seen.graph.nodes)[..., 0]
     names = inherit(groups, count, earlier, volumes[:, 0] + 1e-3 * volumes.sum(1) * (earlier >= 0))
     fresh = names < 0
     names[fresh] = tally.next_region + np.arange(fresh.sum())
-    regions = names[groups]
-
-    def regions_of(ids: Ints) -> Ints:
-        return regions[np.searchsorted(seen.ids, ids)]
-
-    own = in_sequence(block.evidence for block in settled)
-    notes = _Notes(
-        pooled([Evidence(regions_of(own.ids), own.graph)]),
-        tuple(replace(block.census, ids=regions_of(block.census.ids)) for block in settled),
+    waiting = Tally(
+        tally.blocks[blocks:], seen.ids, names[groups], tally.next_region + int(fresh.sum())
     )
-    colours = own.graph.nodes[:, [columns.VOLUME, *range(columns.RGB, columns.RGB + 3)]]
-    frames = sum(len(block.sightings) for block in settled)
-    verdict = Verdict(frames, own.ids, regions_of(own.ids), colours, packing.pack(notes))
-    return Tally(
-        tally.blocks[blocks:], seen.ids, regions, tally.next_region + int(fresh.sum())
-    ), verdict
+    return waiting, _verdict(tally.blocks[:blocks], seen.ids, names[groups])
+
+
+def _group(
+    seen: Evidence, earlier: Ints, blocks: Sequence[Block], wanted: int, params: Merging
+) -> tuple[Ints, int]:
+    merges, same = merge_order(
+        _tied(seen.graph, earlier), params, earlier, _lives(blocks, seen.ids)
+    )
+    # The last window fixed much of this one's start. Making up for its count there in the rest
+    # would overshoot, more with every window.
+    counted = blocks[len(blocks) // 3 :] if earlier.max() >= 0 else blocks
+    counts = region_counts(
+        [block.census for block in counted], seen.ids, merges, least_area(wanted)
+    )
+    enough = np.flatnonzero(counts >= wanted)
+    steps = max(enough[-1] if len(enough) else counts.argmax(), same)
+    groups, count = groups_after(merges[:steps], len(seen.ids))
+    linked, count = link_apart(seen.graph.contracted(groups, count), params.linking)
+    return linked[groups], count
+
+
+def _verdict(blocks: Sequence[Block], ids: Ints, regions: Ints) -> Verdict:
+    colours = np.zeros((len(ids), 4), np.float32)
+    by_region, censuses = [], []
+    for block in blocks:
+        rows, graph = np.searchsorted(ids, block.evidence.ids), block.evidence.graph
+        colours[rows] += graph.nodes[:, : columns.RGB + 3]
+        by_region.append(pooled([Evidence(regions[rows], graph)]))
+        censuses.append(replace(block.census, ids=regions[np.searchsorted(ids, block.census.ids)]))
+    notes = packing.pack(_Notes(in_sequence(by_region), tuple(censuses)))
+    return Verdict(sum(len(block.sightings) for block in blocks), ids, regions, colours, notes)
 
 
 def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summary:
