@@ -12,5 +12,8 @@ Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+Real = float | np.float32
+"""A kernel's scalar. As float32, it keeps the arithmetic round it in single precision."""
+
 Arrays = dict[str, NDArray[Any]]
 """Named plain arrays: the only form in which the engine saves anything."""

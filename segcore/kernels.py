@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
+
+_CONFIG: Any = numba.config
 
 logger = logging.getLogger("segcore")
 
@@ -28,7 +30,7 @@ def kernel(function: _Function) -> _Function:
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
-class _WhileCompiling(event.Listener):  # type: ignore[misc]
+class _WhileCompiling(event.Listener):
     """Explains the pause of a first run, and has our kernels alone compiled with SLP vectorising.
 
     That saves a tenth of a run, in short loops of fixed length. It is a global setting that numba
@@ -40,9 +42,9 @@ class _WhileCompiling(event.Listener):  # type: ignore[misc]
         self._before: list[int] = []
 
     def on_start(self, started: event.Event) -> None:
-        self._before.append(numba.config.SLP_VECTORIZE)
+        self._before.append(_CONFIG.SLP_VECTORIZE)
         if started.data["dispatcher"].py_func.__module__.startswith("segcore."):
-            numba.config.SLP_VECTORIZE = 1
+            _CONFIG.SLP_VECTORIZE = 1
             if not self._said:
                 logger.warning(
                     "Compiling segcore's kernels. This happens once for an installation."
@@ -50,7 +52,7 @@ class _WhileCompiling(event.Listener):  # type: ignore[misc]
             self._said = True
 
     def on_end(self, _: event.Event) -> None:
-        numba.config.SLP_VECTORIZE = self._before.pop()
+        _CONFIG.SLP_VECTORIZE = self._before.pop()
 
 
 event.register("numba:compile", _WhileCompiling())

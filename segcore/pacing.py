@@ -8,7 +8,7 @@ from threading import Event
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Ints
+from segcore.arrays import Bytes, Doubles, Floats, Ints
 from segcore.progress import Phase, Progress, ProgressCallback
 from segcore.regions.graph import sum_rows
 
@@ -68,6 +68,6 @@ def preview_of(labels: Ints, colours: Bytes) -> Bytes:
     return colours[np.asarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST), np.int32)]
 
 
-def mean_colours(sums: np.ndarray) -> Bytes:
+def mean_colours(sums: Floats | Doubles) -> Bytes:
     """(N, 3) RGB from (N, 4) weights and weighted sums."""
-    return np.rint(sums[:, 1:] / np.maximum(sums[:, :1], 1e-12)).clip(0, 255).astype(np.uint8)
+    return np.asarray(np.rint(sums[:, 1:] / np.maximum(sums[:, :1], 1e-12)).clip(0, 255), np.uint8)

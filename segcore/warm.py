@@ -7,32 +7,32 @@ import numpy as np
 
 from segcore.layers import warm as layers
 from segcore.params import Params
+from segcore.progress import Progress
 from segcore.results import warm as results
 from segcore.run import segment_video
 from segcore.video import warm as video
 from segcore.video.writer import Encoder
+
+_SMALL = {"tracking": {"pixels": 4000, "labels": 20}, "regions": 10}
+_RARE = {"diffusion": {"propagation": "hard"}, "finishing": {"backward": True}}
 
 
 def warm_up() -> None:
     """Import the engine, and compile its kernels or load them from disk."""
     video.warm_up()
     layers.warm_up()
-    picture = (
-        np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8).repeat(12, 0).repeat(12, 1)
-    )
-    small = {"tracking": {"pixels": 4000, "labels": 20}, "regions": 10}
+    blocks = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
+    picture = blocks.repeat(12, 0).repeat(12, 1)
     with TemporaryDirectory(prefix="segcore-") as folder:
-        clip = Path(folder, "clip.mp4")
+        clip, out = Path(folder, "clip.mp4"), Path(folder, "out")
         with Encoder(clip, "h264", (96, 64), 25) as encoder:
-            for frame in range(4):
+            for frame in range(3):
                 encoder.write(picture[:64, frame : frame + 96].copy(), frame / 25, 1 / 25)
-        for preset in ("balanced", "quality", "paper"):
-            params = Params.layered(small, {"preset": preset})
-            result = segment_video(
-                clip,
-                Path(folder, "out"),
-                params,
-                lambda now: now.preview and now.preview() is None,
-                threads=1,
-            )
+        for settings in ({"preset": "paper"}, _RARE):
+            result = segment_video(clip, out, Params.layered(_SMALL, settings), _look, threads=1)
         results.warm_up(result)
+
+
+def _look(now: Progress) -> None:
+    if now.preview:
+        now.preview()

@@ -24,4 +24,4 @@ def dominant_motion(points: Floats, motions: Floats, weights: Floats) -> Doubles
 
 def motion_at(model: Doubles, points: Floats) -> Floats:
     """Evaluate a (3, 2) model at (N, 2) points."""
-    return (points @ model[:2] + model[2]).astype(np.float32)
+    return np.asarray(points @ model[:2] + model[2], np.float32)

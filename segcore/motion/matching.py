@@ -6,10 +6,10 @@ slides off the object. Matching a label's own pixels tells the two motions apart
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints
+from segcore.arrays import Floats, Ints, Longs
 from segcore.kernels import kernel
 
-_WORST = np.float32(12.0)  # Lab distance at which a pixel counts as hidden.
+_WORST = 12.0  # Lab distance at which a pixel counts as hidden.
 _SAMPLES = 24
 _LOYALTY = 0.9  # Another motion must match this much better, as a ratio and in Lab units,
 _SLACK = 0.15  # to displace the flow's.
@@ -53,11 +53,11 @@ def _distance(source: Floats, y: int, x: int, target: Floats, dx: float, dy: flo
         top = target[y0, x0, c] + u * (target[y0, x1, c] - target[y0, x0, c])
         bottom = target[y1, x0, c] + u * (target[y1, x1, c] - target[y1, x0, c])
         total += abs(top + v * (bottom - top) - source[np.uint32(y), np.uint32(x), c])
-    return min(total, _WORST)  # type: ignore[return-value]
+    return min(total, np.float32(_WORST))  # type: ignore[return-value]
 
 
 @kernel
-def _sample(labels: Ints, areas: Ints) -> tuple[Ints, Ints]:
+def _sample(labels: Ints, areas: Longs) -> tuple[Ints, Ints]:
     points = np.empty((len(areas), _SAMPLES, 2), np.int32)
     counts = np.zeros(len(areas), np.int32)
     due = np.zeros(len(areas), np.int32)

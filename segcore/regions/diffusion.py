@@ -6,6 +6,7 @@ a Gaussian round where it lands, and a pixel's candidates are the labels that re
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def diffuse(
 
 
 def _rms(errors: Floats) -> Floats:
-    return np.sqrt(errors[..., 0] / np.maximum(errors[..., 1], 1))  # type: ignore[no-any-return]
+    return np.sqrt(errors[..., 0] / np.maximum(errors[..., 1], 1))
 
 
 @cache
@@ -206,9 +207,11 @@ def _spread(
 
 
 @kernel
-def _add_eight(target: Floats, at: int, source: Floats, start: int, weight: float) -> None:
+def _add_eight(
+    target: Floats, at: np.uint64, source: Floats, start: np.uint64, weight: float
+) -> None:
     # All loads come before the stores, so that the compiler may make each a single instruction.
-    def added(k: int) -> float:
+    def added(k: int) -> Any:
         return target[at + np.uint64(k)] + weight * source[start + np.uint64(k)]
 
     sums = added(0), added(1), added(2), added(3), added(4), added(5), added(6), added(7)

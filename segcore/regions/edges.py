@@ -9,7 +9,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints
+from segcore.arrays import Bytes, Floats, Ints, Real
 from segcore.kernels import kernel
 
 _NEAREST = np.array([5, 6, 9, 10, 1, 4, 11, 14])  # Of 4×4: the middle, then one on each side.
@@ -79,7 +79,7 @@ def _vote(
     columns: Ints,
     column_weights: Floats,
     palette: Ints,
-    fade: float,
+    fade: Real,
     affinity: Floats,
     reach: int,
     out: Ints,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints
+from segcore.arrays import Floats, Ints, Real
 from segcore.kernels import kernel
 from segcore.regions.params import Energy
 
@@ -140,14 +140,14 @@ def _add_means(
                         squares[place] += gain * gain
                         break
     quality = np.empty(count, np.float32)
-    for c in range(count):
-        best, share = c * _SLOTS, np.float32(1) / max(areas[c], np.float32(1))
-        for place in range(c * _SLOTS, (c + 1) * _SLOTS):
-            best = place if gains[place] > gains[best] else best
+    for s in range(count):
+        best, share = s * _SLOTS, np.float32(1) / max(areas[s], np.float32(1))
+        for slot in range(s * _SLOTS, (s + 1) * _SLOTS):
+            best = slot if gains[slot] > gains[best] else best
         variance = squares[best] * share - (gains[best] * share) ** 2
-        quality[c] = np.exp(-strictness * variance)  # The cap on costs keeps this from underflow.
-        for place in range(c * _SLOTS, (c + 1) * _SLOTS):
-            gains[place] *= quality[c] * share
+        quality[s] = np.exp(-strictness * variance)  # The cap on costs keeps this from underflow.
+        for slot in range(s * _SLOTS, (s + 1) * _SLOTS):
+            gains[slot] *= quality[s] * share
     for y in range(height):
         for x in range(width):
             own = quality[np.uint32(ids[y, x])]
@@ -157,7 +157,7 @@ def _add_means(
 
 
 @kernel
-def _blend(costs: Floats, weight: float, shares: Floats, added: Floats) -> None:
+def _blend(costs: Floats, weight: Real, shares: Floats, added: Floats) -> None:
     for y in range(costs.shape[0]):
         for x in range(costs.shape[1]):
             scale = weight / shares[y, x]

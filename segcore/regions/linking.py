@@ -1,8 +1,10 @@
 """One id for regions that do not touch: a thing that returns, or shows on both sides of another."""
 
+import math
+
 import numpy as np
 
-from segcore.arrays import Floats, Ints
+from segcore.arrays import Floats, Ints, Longs
 from segcore.kernels import kernel
 from segcore.regions.evidence import (
     COLOURS,
@@ -55,18 +57,18 @@ def _distance(p: Floats, q: Floats) -> float:
     common = np.float32(0)
     for c in range(len(p)):
         common += p[c] * q[c]
-    return np.sqrt(max(1 - common, 0))  # type: ignore[no-any-return]
+    return math.sqrt(max(1 - float(common), 0))
 
 
 @kernel
 def _partners(
-    largest_first: Ints,
+    largest_first: Longs,
     colours: Floats,
     textons: Floats,
     salience: Floats,
     volumes: Floats,
     places: Floats,
-    touching: Ints,
+    touching: Longs,
     tolerance: float,
 ) -> Ints:
     count, periods = volumes.shape

@@ -1,6 +1,8 @@
 """The order in which labels merge into regions, and regions into coarser ones."""
 
+import math
 from collections import namedtuple
+from typing import cast
 
 import numpy as np
 
@@ -26,7 +28,7 @@ from segcore.regions.evidence import (
 from segcore.regions.graph import Graph, compact, sum_pairs
 from segcore.regions.params import Merging
 
-# A model that kernels can read.
+# `Merging` in a form that kernels can read.
 _Weights = namedtuple("_Weights", sorted(Merging.model_fields))  # type: ignore[misc]
 
 _EARLIER, _FIRST, _LAST = range(3)
@@ -40,7 +42,8 @@ _LARGEST_THING = 0.8  # Volume in a period: a tenth of the frame.
 _STEADY = 0.3  # Drift that costs nothing.
 _OPPOSED = 1.0  # Motions are scaled to under 1, so only unlike directions differ by more.
 _FAINT = 16.0  # Squared RGB distance times volume in a period: 45 levels on 0.1% of the frame.
-_TINY = np.float32(1e-12)
+_PACE = ((3000, 0.5), (1000, 0.3), (300, 0.15), (0, 0.08))  # Nodes left, and the share tried.
+_TINY = 1e-12
 
 
 def merge_order(
@@ -52,11 +55,10 @@ def merge_order(
     and last frame. Returns (M, 2) nodes, the kept one first, and how many of the first merges
     join nodes that look the same.
     """
-    weights = _Weights(**{name: np.float32(value) for name, value in params})
+    weights = cast(Merging, _Weights(**{name: np.float32(value) for name, value in params}))
     nodes, pairs, links = graph.nodes.copy(), graph.pairs, graph.links
-    if (
-        nodes[:, PLAIN].sum() > 0.8 * nodes[:, VOLUME].sum()
-    ):  # A drawing: its small fills count too.
+    # In a drawing, the small fills count as plain too.
+    if nodes[:, PLAIN].sum() > 0.8 * nodes[:, VOLUME].sum():
         nodes[:, PLAIN] = nodes[:, VOLUME]
     names = np.arange(len(nodes), dtype=np.int32)
     marks = np.empty((len(nodes), 3), np.int32)
@@ -71,11 +73,8 @@ def merge_order(
         costs = _costs(nodes, outlines, marks, pairs, links, weights)
         alike = int((costs < _SAME / 2).sum())
         all_same = all_same and alike > 0
-        quota = int(
-            count
-            * (0.5 if count > 3000 else 0.3 if count > 1000 else 0.15 if count > 300 else 0.08)
-        )
-        quota = min(quota, (alike if all_same else len(costs)) - 1)
+        pace = next(share for least, share in _PACE if count > least)
+        quota = min(int(count * pace), (alike if all_same else len(costs)) - 1)
         best = np.argpartition(costs, quota)[: quota + 1]
         best = best[np.argsort(costs[best], kind="stable")]
         parents, merges = _merge(
@@ -102,67 +101,78 @@ def _histogram_distance(p: Floats, q: Floats, first: int, end: int, total: float
     common = np.float32(0)
     for c in range(np.uint32(first), np.uint32(end)):
         common += np.sqrt(p[c] * q[c])
-    return np.sqrt(max(1 - common / total, 0))  # type: ignore[no-any-return]
+    return math.sqrt(max(1 - float(common) / total, 0))
+
+
+@kernel
+def _over_time(p: Floats, q: Floats) -> tuple[float, float, float, float]:
+    """Each node's usual volume in a period; and, while both are in view, the mean difference in
+    their motion and the variance of the offset between them."""
+    p_squares = q_squares = together = motion = across = down = wander = 0.0
+    for c in range(PERIODS, len(p), PERIOD):
+        p_squares, q_squares = p_squares + p[c] * p[c], q_squares + q[c] * q[c]
+        if p[c] > 0 and q[c] > 0:
+            weight = min(p[c], q[c])
+            dx = p[c + MOVED] / p[c] - q[c + MOVED] / q[c]
+            dy = p[c + MOVED + 1] / p[c] - q[c + MOVED + 1] / q[c]
+            together, motion = together + weight, motion + weight * np.sqrt(dx * dx + dy * dy)
+            dx = p[c + PLACE] / p[c] - q[c + PLACE] / q[c]
+            dy = p[c + PLACE + 1] / p[c] - q[c + PLACE + 1] / q[c]
+            across, down = across + weight * dx, down + weight * dy
+            wander += weight * (dx * dx + dy * dy)
+    wander -= (across * across + down * down) / (together + _TINY)
+    return (
+        p_squares / (p[VOLUME] + _TINY) + _TINY,
+        q_squares / (q[VOLUME] + _TINY) + _TINY,
+        motion / (together + 0.1 * p[VOLUME] + _TINY),  # A brief overlap says little.
+        max(wander, 0) / (together + _TINY),
+    )
 
 
 @kernel
 def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> float:
     """The log cost of merging node `p` with the larger `q`, given the shorter of their outlines."""
     n, m = p[VOLUME] + _TINY, q[VOLUME] + _TINY
-    colour = together = motion = squares = larger_squares = across = down = wander = np.float32(0)
-    for c in range(RGB, RGB + 3):
-        colour += (p[c] / n - q[c] / m) ** 2
-    for c in range(PERIODS, len(p), PERIOD):
-        squares, larger_squares = squares + p[c] * p[c], larger_squares + q[c] * q[c]
-        if p[c] > 0 and q[c] > 0:
-            dx = p[c + MOVED] / p[c] - q[c + MOVED] / q[c]
-            dy = p[c + MOVED + 1] / p[c] - q[c + MOVED + 1] / q[c]
-            weight = min(p[c], q[c])
-            together, motion = together + weight, motion + weight * np.sqrt(dx * dx + dy * dy)
-            dx = p[c + PLACE] / p[c] - q[c + PLACE] / q[c]
-            dy = p[c + PLACE + 1] / p[c] - q[c + PLACE + 1] / q[c]
-            across, down = across + weight * dx, down + weight * dy
-            wander += weight * (dx * dx + dy * dy)
+    small, large, motion, wander = _over_time(p, q)
+    periods = n / small
+    size = math.log(small * m / (n + m) / _USUAL_VOLUME)
     # Area that passes from one to the other counts as boundary without any contrast.
     contact = link[LENGTH] + 2.5 * link[HANDOVER] + _TINY
+
+    colour = 0.0
+    for c in range(RGB, RGB + 3):
+        colour += (p[c] / n - q[c] / m) ** 2
+    histogram = _histogram_distance(p, q, COLOURS, TEXTONS, 3 * math.sqrt(n * m))
     apart, moving = abs(p[SALIENCE] / n - q[SALIENCE] / m), min(p[SALIENCE] / n, q[SALIENCE] / m)
-    motion /= together + 0.1 * n
-    histogram = _histogram_distance(p, q, COLOURS, TEXTONS, 3 * np.sqrt(n * m))
-    # What moves and fills much of the frame is water or near ground, rather than one thing.
-    thing = moving / (1 + (larger_squares / m / _LARGEST_THING) ** 2)
-    difference = np.log(
-        (
-            0.5
-            + w.colour * np.sqrt(colour)
-            + w.histogram * histogram
-            + w.texture * _histogram_distance(p, q, TEXTONS, PERIODS, np.sqrt(n * m))
-            + (w.gradient * link[GRADIENT] + w.colour_step * link[COLOUR_STEP]) / contact
-            + w.motion_step * link[MOTION_STEP] / contact
-            + w.motion * motion
-            + w.salience * apart
-        )
-        / _USUAL_DIFFERENCE
+    difference = (
+        0.5
+        + w.colour * math.sqrt(colour)
+        + w.histogram * histogram
+        + w.texture * _histogram_distance(p, q, TEXTONS, PERIODS, math.sqrt(n * m))
+        + (w.gradient * link[GRADIENT] + w.colour_step * link[COLOUR_STEP]) / contact
+        + w.motion_step * link[MOTION_STEP] / contact
+        + w.motion * motion
+        + w.salience * apart
     )
-    periods = n * n / (squares + _TINY * _TINY) + 1e-3
-    size = np.log(n * m / (n + m) / periods / _USUAL_VOLUME)
-    # The spread of the offset between the two over time, against their size.
-    wander -= (across * across + down * down) / (together + _TINY)
-    drift = np.sqrt(max(wander, 0) / (together + _TINY) / (n / periods + 0.03)) * 2.5 * moving
+
+    # What moves and fills much of the frame is water or near ground, rather than one thing.
+    thing = moving / (1 + (large / _LARGEST_THING) ** 2)
+    drift = 2.5 * moving * math.sqrt(wander / (small + 0.03))
     # Beside a plain fill, a faint patch is the codec's ringing.
-    faint = q[PLAIN] > 0.7 * m and colour * n / periods < _FAINT
-    return (  # type: ignore[no-any-return]
-        difference * (1 + w.contrast * max(size, -2))
+    faint = q[PLAIN] > 0.7 * m and colour * small < _FAINT
+    return float(
+        math.log(difference / _USUAL_DIFFERENCE) * (1 + w.contrast * max(size, -2))
         + w.size * size
-        + (w.duration - w.moving_duration * thing) * np.log(periods / _USUAL_PERIODS)
-        - w.shape * np.log(contact / (outline + 1e-6) + 0.02)
-        - w.continuity * np.log(1 + 4 * link[HANDOVER] * periods / n)
-        - w.border * np.log(link[LENGTH] / periods + 1e-3)
-        - w.fringe * np.log(1 + link[GRADIENT] / contact)
-        + w.drift * (max(drift - _STEADY, 0) + 2 * max(motion - _OPPOSED, 0))
+        + w.caution * histogram * max(size - 1.5, 0)
+        + (w.duration - w.moving_duration * thing) * math.log(periods / _USUAL_PERIODS)
+        - w.shape * math.log(contact / (outline + 1e-6) + 0.02)
+        - w.border * math.log(link[LENGTH] / periods + 1e-3)
+        - w.fringe * math.log(1 + link[GRADIENT] / contact)
+        - w.continuity * math.log(1 + 4 * link[HANDOVER] / small)
         + w.separation * apart
         - w.cohesion * thing
-        + w.caution * histogram * max(size - 1.5, 0)
-        + _SAME * ((colour < 3 and link[GRADIENT] < contact) or faint)
+        + w.drift * (max(drift - _STEADY, 0) + 2 * max(motion - _OPPOSED, 0))
+        + _SAME * (faint or (colour < 3 and link[GRADIENT] < contact))
     )
 
 
@@ -176,7 +186,7 @@ def _pair_cost(
     if marks[a, _EARLIER] >= 0 and marks[b, _EARLIER] >= 0:
         cost += -_LOYALTY if marks[a, _EARLIER] == marks[b, _EARLIER] else _LOYALTY
     life = 1 + min(marks[a, _LAST] - marks[a, _FIRST], marks[b, _LAST] - marks[b, _FIRST])
-    return cost + _SHORT_LIVED * (life < weights.shortest_life)
+    return cost + (_SHORT_LIVED if life < weights.shortest_life else 0)
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from segcore.arrays import Bytes
 from segcore.method import Summary, Tracked, Verdict
 from segcore.params import Params
@@ -38,7 +40,7 @@ class Regions:
         self, tally: Tally | None, last: Track | None, track: Track, cues: Cues
     ) -> tuple[Tally, Tracked, Verdict | None]:
         with stage("evidence"):
-            areas = track.graph.nodes[:, AREA] / track.labels.size
+            areas = track.graph.nodes[:, AREA] / np.float32(track.labels.size)
             census = Census(track.ids, areas, track.graph.pairs, _EROSION / track.labels.size)
             tally = (tally or Tally.empty()).with_frame(observe(last, track, cues), census)
             tracked = Tracked(Runs.of(track.labels), track.ids, track.motions, track.arrivals)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcore.arrays import Ints
+from segcore.arrays import Ints, Mask
 from segcore.kernels import kernel
 from segcore.regions.graph import compact
 
@@ -108,7 +108,7 @@ def _connect(values: Ints, lengths: Ints, width: int) -> Ints:
 
 
 @kernel
-def _absorb(pieces: Ints, lengths: Ints, width: int, small: Ints, values: Ints) -> None:
+def _absorb(pieces: Ints, lengths: Ints, width: int, small: Mask, values: Ints) -> None:
     overlaps = _overlaps(lengths, width)
     ends = np.cumsum(lengths)
     leader, lead = np.zeros(len(values), np.int32), np.zeros(len(values), np.int32)

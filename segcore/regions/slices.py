@@ -38,11 +38,7 @@ def _means(regions: Ints, rgb: Bytes, sums: Ints) -> Ints:
     for y in range(regions.shape[0]):
         start = r = g = b = 0
         for x in range(regions.shape[1]):
-            r, g, b = (
-                r + np.int64(rgb[y, x, 0]),
-                g + np.int64(rgb[y, x, 1]),
-                b + np.int64(rgb[y, x, 2]),
-            )
+            r, g, b = r + rgb[y, x, 0], g + rgb[y, x, 1], b + rgb[y, x, 2]
             if x + 1 == regions.shape[1] or regions[y, x + 1] != regions[y, x]:
                 region = present[count] = regions[y, x]
                 count += sums[region, 3] == 0

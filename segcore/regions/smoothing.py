@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints
+from segcore.arrays import Bytes, Floats, Ints, Real
 from segcore.kernels import kernel
 from segcore.regions.slices import Slice
 
@@ -49,7 +49,7 @@ def _vote(
     fine: Ints,
     shifts: Ints,
     colours: Ints,
-    fade: float,
+    fade: Real,
     affinity: Floats,
     least: float,
     out: Ints,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints
+from segcore.arrays import Floats, Ints, Real
 from segcore.kernels import kernel
 from segcore.regions.graph import compact
 
@@ -29,7 +29,7 @@ def coarser(ids: Ints, centres: Floats) -> Ints:
 
 
 @kernel
-def _cluster(lab: Floats, pull: float, iterations: int, ids: Ints, centres: Floats) -> None:
+def _cluster(lab: Floats, pull: Real, iterations: int, ids: Ints, centres: Floats) -> None:
     height, width = ids.shape
     rows, columns = centres.shape[:2]
     flat = centres.reshape(-1, 5)
@@ -67,7 +67,7 @@ def _cluster(lab: Floats, pull: float, iterations: int, ids: Ints, centres: Floa
 
 @kernel
 def _offer(
-    planes: Floats, y: float, pull: float, near: Floats, named: Ints, best: Floats, ids: Ints
+    planes: Floats, y: Real, pull: Real, near: Floats, named: Ints, best: Floats, ids: Ints
 ) -> None:
     for x in range(len(best)):
         light, a, b = (
@@ -92,10 +92,10 @@ def _recentre(lab: Floats, ids: Ints, centres: Floats) -> None:
             sums[i, 3] += np.float32(x)
             sums[i, 4] += np.float32(y)
             sums[i, 5] += np.float32(1)
-    for i in range(len(centres)):
-        if sums[i, 5]:
+    for k in range(len(centres)):
+        if sums[k, 5]:
             for c in range(5):
-                centres[i, c] = sums[i, c] / sums[i, 5]
+                centres[k, c] = sums[k, c] / sums[k, 5]
 
 
 @kernel

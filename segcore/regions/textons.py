@@ -34,7 +34,7 @@ def learn_codebook(responses: Floats, count: int) -> Floats:
         np.add.at(sums, nearest, samples)
         members = np.bincount(nearest, minlength=count)[:, None]
         centres = np.where(members, sums / np.maximum(members, 1), centres).astype(np.float32)
-    return centres
+    return np.asarray(centres, np.float32)
 
 
 def nearest_textons(responses: Floats, codebook: Floats) -> Bytes:

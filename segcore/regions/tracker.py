@@ -105,7 +105,7 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
         arrivals=arrivals,
         against_scene=motions - motion_at(scene, means[:, PLACE]),
         panned=last.panned + last.scene_motion if last else np.zeros(2, np.float32),
-        scene_motion=motion_at(scene, np.array(textons.shape[::-1], np.float32) / 2),
+        scene_motion=motion_at(scene, (np.array(textons.shape[::-1]) / 2).astype(np.float32)),
         threshold=found.threshold,
         lab=cues.lab,
         coherence=cues.coherence,
