@@ -17,6 +17,7 @@ _LEAST_SPLIT = 15  # Nodes in a frame.
 _STRETCH = 32  # Frames over which a layer must earn its cost.
 _CUT = 3.0  # False layers gain about as much as their boundary costs; true ones, many times that.
 _TOUCH = 0.1  # Share of its outline that a part has in common with the rest of its thing.
+_MEETING = 0.25  # Of the frame's size: how far a thing may go while it is hidden.
 _USUAL_LABELS = 1500  # In a frame. Fewer give less evidence, so a layer costs less.
 _COLOUR = 0.5  # Weight of the difference in looks.
 _COLOUR_FOR_MOTION = 2.0  # Looks strengthen a difference in motion, and never stand in for one.
@@ -113,13 +114,17 @@ class _Judge:
         cuts = binned(bins, window.graph.weights[cut], self._periods * count * count)
         cuts = cuts.reshape(-1, count, count) / np.float32(self._stride)
         self._cuts = cuts + cuts.swapaxes(1, 2)
+        columns = window.areas, *(window.areas * window.places.T)
+        self._moments = np.dstack([window.by_frame(layers, count, column) for column in columns])
         self._misfits: dict[_Group, Floats] = {}
 
     def loss(self, a: _Group, b: _Group, back: _Group) -> float:
         """What a merge loses in a frame of the stretch where it loses most, less a layer's cost."""
         motion, cut = self._apart(a, b), self._cut(a, b)
         colour = self._disorder(a | b) - self._disorder(a) - self._disorder(b)
-        losses = motion + np.clip(_COLOUR * colour, 0, _COLOUR_FOR_MOTION * motion.clip(0))
+        # Flat ground between moving things seems to move a little, and has a colour of its own.
+        credible = (motion - cut if back in (a, b) else motion).clip(0)
+        losses = motion + np.clip(_COLOUR * colour, 0, _COLOUR_FOR_MOTION * credible)
         span, attached = min(max(_STRETCH // self._stride, 1), self._periods), False
         if back in (a, b):
             loss = best_stretch(losses - _CUT * cut - self._price, span) / span
@@ -131,10 +136,24 @@ class _Judge:
             attached = cut.sum() > _TOUCH * outline and salience > motion.mean() + self._price
             if attached:
                 loss = (losses - cut).mean() - self._price - self._attachment
+            elif self._strangers(a, b):
+                loss = max(loss, 0) + self._price + 1
         if max(min(a), min(b)) < self._known and not attached:
             # Both have been reported as things, and one of them may only be standing still.
             return max(loss, 0) + self._price + 1
         return loss
+
+    def _strangers(self, a: _Group, b: _Group) -> bool:
+        """Whether two groups never meet, and live at times that motion cannot compare."""
+        sums = [self._moments[:, sorted(group)].sum(1) for group in (a, b)]
+        lives = [np.flatnonzero(one[:, 0]) for one in sums]
+        if 2 * len(np.intersect1d(*lives)) >= min(map(len, lives)):
+            return False
+        paths = [
+            np.column_stack([one[life, 1:] / one[life, :1], life * _MEETING / _STRETCH])
+            for one, life in zip(sums, lives, strict=True)
+        ]
+        return bool(np.linalg.norm(paths[0][:, None] - paths[1], axis=2).min() > _MEETING)
 
     def _apart(self, a: _Group, b: _Group) -> Floats:
         return self._misfit(a | b) - self._misfit(a) - self._misfit(b)

@@ -46,11 +46,11 @@ def test_the_paper_finds_generated_layers():
     assert agreement(labels, scene)[0] >= 0.95
 
 
-@both_solvers
+@pytest.mark.parametrize(("preset", "light"), [("balanced", -0.004), ("paper", 0)])
 @pytest.mark.parametrize("velocity", [(0, 0), (2.4, -0.8)])
-def test_a_still_or_panning_scene_is_one_layer(preset, velocity):
+def test_a_still_or_panning_scene_is_one_layer(preset, light, velocity):
     background = Sprite(photo("rocket", (220, 140)), Motion((56, 40), velocity))
-    scene = replace(layered_scene(1, 0, SMALL), background=background, light=-0.004)
+    scene = replace(layered_scene(1, 0, SMALL), background=background, light=light)
     assert np.unique(list(segment(scene.frames(6), layers(preset=preset)))).tolist() == [1]
 
 

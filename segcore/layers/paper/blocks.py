@@ -73,20 +73,24 @@ def assign(motion: Floats, models: Doubles, carried: Ints | None, params: Joint)
 
 
 def proven(frames: Frames, models: Doubles, layers: Ints) -> Mask:
-    """Which models match their own pixels clearly better than all larger layers' together do.
+    """Which models match their own pixels clearly better than any other model does.
 
-    A smooth motion field has ramps between layers, which look affine and match nothing.
+    A smooth motion field has ramps between layers and guesses in flat areas, which look affine and
+    match nothing. The weakest go first, so that they do not count against the rest.
     """
-    sizes, flat = np.bincount(layers.ravel(), minlength=len(models)), layers.ravel()
-    result, rival = np.zeros(len(models), bool), None
-    for layer in np.argsort(-sizes, kind="stable"):
-        misses = frames.differences(model_flow(models[layer], layers.shape)).ravel()
-        misses = np.minimum(misses, np.float32(_WORST_DIFFERENCE)) + np.float32(_LEAST_DIFFERENCE)
-        inside = flat == layer
-        result[layer] = rival is None or misses[inside].sum() < _PROOF * rival[inside].sum()
-        if result[layer]:
-            rival = misses if rival is None else np.minimum(rival, misses)
-    return result
+    misses = np.empty((len(models), len(models)), np.float32)
+    for layer, model in enumerate(models):
+        differences = frames.differences(model_flow(model, layers.shape)).ravel()
+        bounded = np.minimum(differences, _WORST_DIFFERENCE) + _LEAST_DIFFERENCE
+        misses[layer] = np.bincount(layers.ravel(), bounded, len(models)) + 1e-3
+    kept = np.ones(len(models), bool)
+    ratios = misses.diagonal() / misses * ~np.eye(len(models), dtype=bool)
+    while kept.sum() > 1:
+        doubts = np.where(kept, ratios[kept].max(0), 0)
+        if doubts.max() < _PROOF:
+            break
+        kept[doubts.argmax()] = False
+    return kept
 
 
 def at_rest(models: Doubles, layers: Ints, limit: float) -> Mask:
