@@ -20,9 +20,9 @@ import psutil
 from segcore.sample import write_sample
 from tests.harness.processes import wait_for
 from tests.harness.servers import S3Server
-from tests.harness.service import Client, Deployment
+from tests.harness.service import CHEAP, Client, Deployment
 
-KILL_SECONDS = 6
+JOBS_PER_KILL = 10
 
 
 def ask(apis: list[Client], request) -> httpx.Response:
@@ -36,53 +36,53 @@ def ask(apis: list[Client], request) -> httpx.Response:
     return wait_for(attempt, 600, 0.2)
 
 
-def kill_at_random(apis, workers, done: threading.Event, kills: Counter) -> None:
-    rng = random.Random(0)
-    while not done.wait(rng.uniform(0, 2 * KILL_SECONDS)):
-        what = rng.choice(["api", "worker", "helper"])
-        process = rng.choice(apis).process if what == "api" else rng.choice(workers)
-        if what == "helper":
-            for helper in process.descendants():
-                with suppress(psutil.NoSuchProcess):
-                    helper.kill()
-        else:
-            process.kill()
-            process.start()
-        kills[what] += 1
+def kill_one(apis, workers, kills: Counter) -> None:
+    what = random.choice(["api", "worker", "helper"])
+    process = random.choice(apis).process if what == "api" else random.choice(workers)
+    if what == "helper":
+        for helper in process.descendants():
+            with suppress(psutil.NoSuchProcess):
+                helper.kill()
+    else:
+        process.kill()
+        process.start()
+    kills[what] += 1
+
+
+def wait_until_fewer(apis: list[Client], status: str, count: int) -> None:
+    url = f"/v1/jobs?status={status}&limit={count}"
+    wait_for(lambda: len(ask(apis, lambda api: api.get(url)).json()["items"]) < count, 600, 0.2)
 
 
 def main(count: int) -> None:
     with TemporaryDirectory() as scratch:
         folder, video = Path(scratch), Path(scratch, "clip.mp4")
-        write_sample(video, size=(128, 72), frames=24)
+        write_sample(video, size=(128, 72), frames=12)
         s3 = S3Server(folder / "s3")
-        with Deployment(folder, s3, lease_seconds=5, checkpoint_seconds=0.2) as deployment:
+        with Deployment(folder, s3, lease_seconds=5, checkpoint_seconds=0.1) as deployment:
             deployment.processes.append(s3)
             workers = [deployment.worker() for _ in range(2)]
             apis = [deployment.serve() for _ in range(2)]
-            expected = apis[0].labels(apis[0].succeeded(apis[0].submit(video)))
+            expected = apis[0].labels(apis[0].succeeded(apis[0].submit(video, params=CHEAP)))
 
-            done, kills, began = threading.Event(), Counter(), time.monotonic()
-            killer = threading.Thread(target=kill_at_random, args=(apis, workers, done, kills))
-            killer.start()
-            try:
-                ids = []
-                for number in range(count):
-                    key = {"Idempotency-Key": str(number)}
-                    posted = ask(apis, lambda api, key=key: api.post_video(video, headers=key))
-                    ids.append(posted.json()["id"])
-                    time.sleep(0.2)  # So that submissions meet kills too.
-                for status in ("queued", "running", "queued"):
-                    url = f"/v1/jobs?status={status}&limit=1"
-                    while ask(apis, lambda api, url=url: api.get(url)).json()["items"]:
-                        time.sleep(1)
-            finally:
-                done.set()
+            ids, kills, began, killer = [], Counter(), time.monotonic(), None
+            for number in range(count):
+                wait_until_fewer(apis, "queued", 6)
+                # Paced by jobs and not by the clock, so a slow machine meets as many kills.
+                if number % JOBS_PER_KILL == 0:
+                    killer = threading.Timer(
+                        random.uniform(0, 0.1), kill_one, (apis, workers, kills)
+                    )
+                    killer.start()
+                fields = {"headers": {"Idempotency-Key": str(number)}, "params": CHEAP}
+                ids.append(ask(apis, lambda api, f=fields: api.post_video(video, **f)).json()["id"])
                 killer.join()
+            wait_until_fewer(apis, "queued", 1)
 
-            api, seconds = apis[0], time.monotonic() - began
+            api = apis[0]
             wait_for(lambda: api.workers() is not None)
             jobs = [api.succeeded({"id": id}) for id in ids]
+            seconds = time.monotonic() - began
             assert all(api.labels(job) == expected for job in jobs)
             # Counted in the transaction that ends a job. One more: the undisturbed run.
             ended = [
