@@ -13,6 +13,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "tracking": {"pixels": 230_000, "labels": 1500, "novelty": 7},
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
+        "merging": {"border": 0.24, "duration": 0.33, "continuity": 0.18},
+        "finishing": {"affinity": 14},
     },
     "paper": {
         "tracking": {

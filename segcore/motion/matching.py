@@ -109,9 +109,12 @@ def _match(
             a, b = pairs[index, 1 - sweep], pairs[index, sweep]
             offer(a, motions[b, 0], motions[b, 1], 0.3)
     for label in range(len(motions)):
-        for step in (1.0, 0.4):
-            for dx, dy in ((step, 0.0), (-step, 0.0), (0.0, step), (0.0, -step)):
+        for _ in range(4):
+            start = errors[label]
+            for dx, dy in ((0.5, 0.0), (-0.5, 0.0), (0.0, 0.5), (0.0, -0.5)):
                 offer(label, motions[label, 0] + dx, motions[label, 1] + dy, 0.0)
+            if errors[label] == start:
+                break
 
 
 @kernel

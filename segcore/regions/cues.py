@@ -69,10 +69,11 @@ def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: Regio
 
 
 def _edges(lab: Floats) -> Floats:
-    wide = cv2.GaussianBlur(lab, (0, 0), np.sqrt(lab.size / 3) / 80)
-    dx, dy = (cv2.Sobel(wide, -1, *order, scale=3 / 4) for order in ((1, 0), (0, 1)))
-    squares = cv2.transform(dx * dx + dy * dy, np.array([[1, 4, 4]], np.float32))
-    return np.asarray(np.sqrt(squares), np.float32).reshape(lab.shape[:2])
+    half = cv2.pyrDown(lab)
+    wide = cv2.GaussianBlur(half, (0, 0), max(np.sqrt(lab.size / 3) / 160 - 0.1, 0.1))
+    dx, dy = (cv2.Sobel(wide, -1, *order, scale=3 / 8) for order in ((1, 0), (0, 1)))
+    length = np.sqrt(cv2.transform(dx * dx + dy * dy, np.array([[1, 4, 4]], np.float32)))
+    return np.asarray(cv2.resize(length, lab.shape[1::-1]), np.float32)
 
 
 def _over_segment(

@@ -124,7 +124,7 @@ class Energy(Group):
     """Use eight neighbours instead of four."""
     cycles: int = Field(1, ge=1, le=20)
     """Most cycles of expansion; they stop sooner once nothing changes."""
-    margin: float = Field(0.5, ge=0, le=1)
+    margin: float = Field(0.4, ge=0, le=1)
     """Drop a candidate that trails by this share of its pixel's pairwise weights. 1 is exact."""
 
 
@@ -141,9 +141,9 @@ class Merging(Group):
     """τr: a label that lives fewer frames is merged first (eq. 12)."""
     linking: float = Field(0.34, ge=0, le=1)
     """Difference under which regions that are near, but do not touch, share an id."""
-    colour: float = Field(0.8, ge=0, le=1000)
+    colour: float = Field(0.95, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    histogram: float = Field(88.0, ge=0, le=1000)
+    histogram: float = Field(75.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
     texture: float = Field(7.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
@@ -167,7 +167,7 @@ class Merging(Group):
     """How much more a difference counts between large regions."""
     caution: float = Field(0.42, ge=0, le=3)
     """How much more unlike colours count once both regions cover over 1% of the frame."""
-    border: float = Field(0.175, ge=0, le=0.5)
+    border: float = Field(0.2, ge=0, le=0.5)
     """Exponent of the shared boundary's length. More gives less outline in all."""
     fringe: float = Field(0.135, ge=0, le=0.5)
     """Exponent of the wide gradient there. More removes slivers along strong edges."""
