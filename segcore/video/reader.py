@@ -167,7 +167,7 @@ class VideoReader:
 
     def _ticks(self, stamps: Iterable[Stamp]) -> Iterator[Tick]:
         for tick in ticks(stamps, self._source.origin, self._source.broadcast):
-            self._limits.check_length(float(tick.time), tick.index + 1)
+            self._limits.check_length(float(tick.time + tick.length), tick.index + 1)
             yield tick
 
     def _frame(self, index: int, tick: Tick, zero: Fraction | int) -> Frame:
