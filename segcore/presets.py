@@ -32,7 +32,12 @@ PRESETS: dict[str, dict[str, Any]] = {
             "spread": 6,
             "coherence": 2,
         },
-        "appearance": {"light_response": 1, "filters": "bank", "textons": 200},
+        "appearance": {
+            "light_response": 1,
+            "follow_light": False,
+            "filters": "bank",
+            "textons": 200,
+        },
         "superpixels": {
             "fine": False,
             "counts": [200, 500],

@@ -24,7 +24,7 @@ from segcore.results.facts import ShotFacts
 from segcore.results.manifest import OUTPUT_FILES
 from segcore.results.parts import PartWriter
 from segcore.results.result import Result
-from segcore.spool import Shot, Spool, Stored
+from segcore.spool import Shot, Spool, Stored, digest
 from segcore.threads import mapped, without_opencv_threads
 from segcore.timing import stage, staged
 from segcore.tracking import track_frames
@@ -74,13 +74,7 @@ def segment_video(
         work.mkdir(parents=True, exist_ok=True)
         method = method_for(params, params.merging.window)
         size = working_size(reader.size, params.tracking.pixels)
-        facts = (
-            __version__,
-            video.stat().st_size,
-            reader.info.model_dump_json(),
-            params.model_dump_json(),
-        )
-        spool = Spool(work, " ".join(map(str, facts)), method)
+        spool = Spool(work, f"{__version__} {digest(video)} {params.model_dump_json()}", method)
         if not spool.tracked_all:
             _track(reader, size, method, spool, pacer, depth)
         shots, offsets, colours = _number_regions(spool, size, reader.size)

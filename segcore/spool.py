@@ -1,5 +1,6 @@
 """A run's scratch folder: immutable files, and the ledger that makes a checkpoint of them."""
 
+import hashlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from segcore.method import AnyMethod, Summary, Tracked, Verdict
 from segcore.tracking import State
 
 FORMAT_VERSION = 1
+_END = 1 << 16
 _CHUNK = 48  # Most frames in a file.
 
 _Item = TypeVar("_Item")
@@ -80,6 +82,18 @@ class _Ledger:
     tally: Arrays
 
 
+def digest(video: Path) -> str:
+    """Tell one video from another cheaply: by the size and both ends of each of its files."""
+    found = hashlib.sha256()
+    for path in sorted(video.rglob("*")) if video.is_dir() else [video]:
+        if path.is_file():
+            with path.open("rb") as file:
+                found.update(file.read(_END))
+                found.update(b"%d" % file.seek(max(path.stat().st_size - _END, 0)))
+                found.update(file.read(_END))
+    return found.hexdigest()
+
+
 class Spool:
     """Carries the first pass's output to the second, and either pass across a restart."""
 
@@ -101,6 +115,8 @@ class Spool:
                 ours = arrays.get("/fingerprint") == self._fingerprint
             if ours:
                 self._resume(packing.load(path, _Ledger), method)
+            else:
+                path.unlink()  # This run will write over the files that it names.
 
     @property
     def frames(self) -> int:

@@ -15,9 +15,9 @@ _END = object()
 
 
 def mapped(
-    function: Callable[[_Item], _Out], items: Iterable[_Item], depth: int, workers: int = 1
+    function: Callable[[_Item], _Out], items: Iterable[_Item], depth: int
 ) -> Generator[_Out, None, None]:
-    """Like `map`, with up to `depth` calls running ahead on other threads; 0 uses no thread.
+    """Like `map`, with up to `depth` calls running ahead on another thread; 0 uses no thread.
 
     Results and errors arrive in order. Closing the generator waits for the calls under way.
     """
@@ -25,7 +25,7 @@ def mapped(
         yield from map(function, items)
         return
     pending: deque[Future[_Out]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(1)
     try:
         for item in items:
             pending.append(pool.submit(function, item))

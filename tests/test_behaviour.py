@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from skimage.measure import label
 
-from segcore import Params, segment_video
+from segcore import Params, segment, segment_video
 from segcore.sample import Motion, Scene, Sprite, ellipse, flat, photo, sample_scene, write_scene
 
 SIZE = 192, 128
@@ -62,6 +62,27 @@ def test_ids_hold_through_a_slow_change_of_light(run):
     assert picked_iou(labels, truth == 1).min() > 0.85
     wall = (truth == 0).all(0)
     assert (labels[0] == labels[-1])[wall].mean() > 0.85
+
+
+def test_ids_hold_through_a_fade_and_end_at_black():
+    before, after = (photo(name, SIZE) for name in ("coffee", "astronaut"))
+    gains = np.linspace(1, 0, 11)
+    fade = (
+        [before] * 10 + [before * gain for gain in gains] + [after * gain for gain in gains[::-1]]
+    )
+    frames = np.rint(fade + [after] * 10).astype(np.uint8)
+    labels = np.stack(list(segment(frames, Params(regions=30))))
+    assert (labels[5] == labels[16]).mean() > 0.85
+    assert len(np.unique(labels[20:22])) == 1
+    assert np.isin(labels[-1], labels[:20]).mean() < 0.02
+
+
+def test_a_slide_keeps_its_faint_panels():
+    slide = flat((40, 40, 40), (320, 180))
+    for column in range(5):
+        slide[60:100, 20 + 60 * column : 60 + 60 * column] += 6 + 3 * column
+    labels = next(segment([slide]))
+    assert len({labels[10, 10], *labels[80, 40::60]}) == len(np.unique(labels)) == 6
 
 
 def test_a_new_thing_gets_a_new_id(run):

@@ -12,7 +12,7 @@ from segcore.sample import photo, sample_scene
 from segcore.stream import MAX_DELAY
 from segcore.video.writer import Encoder
 
-SMALL = {"regions": 20, "tracking": {"pixels": 4000, "labels": 100}, "merging": {"window": 8}}
+SMALL = {"regions": 20, "tracking": {"pixels": 4000, "labels": 100}, "merging": {"window": 16}}
 FIRST_SHOT, FRAMES = 27, 38
 
 
@@ -93,6 +93,17 @@ def test_a_checkpoint_of_other_parameters_is_ignored(video, tmp_path):
     )
     again = segment_video(video, tmp_path / "a", params, work=work)
     assert np.array_equal(labels_of(again), labels_of(segment_video(video, tmp_path / "b", params)))
+
+
+def test_a_checkpoint_of_another_video_of_the_same_size_is_ignored(tmp_path):
+    def segmented(name, **options):
+        cv2.imwrite(str(tmp_path / "still.bmp"), photo(name, (48, 48)))
+        result = segment_video(tmp_path / "still.bmp", tmp_path / "out", Params(**SMALL), **options)
+        return labels_of(result)
+
+    saving = {"work": tmp_path / "work", "checkpoint": len, "checkpoint_seconds": 0}
+    segmented("coffee", **saving)
+    assert np.array_equal(segmented("chelsea", **saving), segmented("chelsea"))
 
 
 def test_progress_rises_to_one_with_a_preview_and_can_cancel(video, tmp_path):

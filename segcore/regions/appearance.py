@@ -47,6 +47,11 @@ class Models:
         _revive(colours)
         return Models(colours, counts)
 
+    def relit(self, factor: float) -> "Models":
+        """The models under light that is brighter by a factor."""
+        scales = np.repeat([1, factor, factor**2], [1, 3, 3]).astype(np.float32)
+        return Models(self.colours * scales, self.textons)
+
     def joined(self, others: "Models", count: int) -> "Models":
         """These models, followed by the first `count` of some others."""
         pairs = (self.colours, others.colours), (self.textons, others.textons)
@@ -84,7 +89,7 @@ def _gaussians(sums: Floats, noise: float) -> Floats:
         total = sums[label, :, 0].sum()
         for k in range(sums.shape[1]):
             weight, volume = sums[label, k, 0], 1.0
-            if weight <= 0:
+            if weight < 1e-6:
                 gaussians[label, k, 0] = _WORST_COLOUR
                 continue
             for c in range(3):

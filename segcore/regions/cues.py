@@ -9,6 +9,7 @@ from segcore.arrays import Bytes, Floats, Ints
 from segcore.motion.coherence import motion_coherence
 from segcore.motion.flow import dense_flow
 from segcore.regions.energy import pairwise_weights
+from segcore.regions.light import is_black, light_change
 from segcore.regions.params import Bandwidths, RegionSettings
 from segcore.regions.superpixels import coarser, slic
 from segcore.regions.textons import gradient_textons
@@ -27,6 +28,9 @@ class Cues:
     flow: Floats
     """(H, W, 2) to the next frame; zero at the end of a shot."""
     coherence: Floats
+    light: float
+    """The factor by which the next frame is brighter."""
+    black: bool
     edges: Floats
     """(H, W) length of the colour gradient, at a scale that ignores texture."""
     weights: Floats
@@ -49,9 +53,11 @@ def to_lab(rgb: Bytes) -> Floats:
 def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: RegionSettings) -> Cues:
     """Measure an RGB frame, given the next one of its shot and the number of fine labels."""
     with stage("flow"):
-        flow = np.zeros((*rgb.shape[:2], 2), np.float32)
+        flow, light = np.zeros((*rgb.shape[:2], 2), np.float32), 1.0
         if following is not None:
-            flow = dense_flow(rgb, following, params.flow)
+            light = light_change(rgb, following) if params.appearance.follow_light else 1.0
+            relit = np.asarray(cv2.convertScaleAbs(rgb, alpha=light), np.uint8)
+            flow = dense_flow(relit, following, params.flow)
         coherence = motion_coherence(flow, params.diffusion.angles)
     with stage("features"):
         lab, next_lab = to_lab(rgb), None if following is None else to_lab(following)
@@ -64,7 +70,19 @@ def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: Regio
     with stage("superpixels"):
         seeds, maps = _over_segment(rgb, lab, labels, params)
     return Cues(
-        rgb, lab, next_lab, flow, coherence, edges, weights, textons, responses, seeds, maps
+        rgb,
+        lab,
+        next_lab,
+        flow,
+        coherence,
+        light,
+        is_black(rgb),
+        edges,
+        weights,
+        textons,
+        responses,
+        seeds,
+        maps,
     )
 
 

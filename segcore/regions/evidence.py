@@ -27,6 +27,8 @@ place in the scene."""
 # and motion across it; and the area that passed from one label to the other.
 LENGTH, GRADIENT, COLOUR_STEP, MOTION_STEP, HANDOVER = range(5)
 
+PERIOD_FRAMES = 8
+
 _MOST_PERIODS = 32  # Beyond this, neighbouring periods are pooled.
 _LEVELS = np.arange(-128, 129)
 _LIGHT_BIN = np.clip(_LEVELS * (_BINS - 1) / 100, 0, _BINS - 1.001).astype(np.float32)
@@ -70,7 +72,7 @@ def observe(last: Track | None, track: Track, cues: Cues) -> Evidence:
     length, gradient = track.graph.links.T / np.float32(np.sqrt(pixels))
     steps = length * colour_step, length * motion_step / (motion_step + usual)
     links = np.column_stack([length, gradient, *steps, np.zeros_like(length)])
-    if last is not None:
+    if last is not None and last.black == track.black:
         passed, areas = sum_pairs(
             *_handovers(last.labels, last.lab, last.motions, track.labels, cues.lab, len(sums))
         )

@@ -17,6 +17,7 @@ from segcore.regions.evidence import (
     MOTION_STEP,
     MOVED,
     PERIOD,
+    PERIOD_FRAMES,
     PERIODS,
     PLACE,
     PLAIN,
@@ -24,6 +25,7 @@ from segcore.regions.evidence import (
     SALIENCE,
     TEXTONS,
     VOLUME,
+    by_period,
 )
 from segcore.regions.graph import Graph, compact, sum_pairs
 from segcore.regions.params import Merging
@@ -35,13 +37,14 @@ _EARLIER, _FIRST, _LAST = range(3)
 # Added to a log cost:
 _LOYALTY = 0.7  # Either way, for what an earlier window decided.
 _SHORT_LIVED = -1.0
-_SAME = -30.0  # For a pair that nothing tells apart.
+_SAME = -30.0  # For a faint patch; twice for a pair that nothing tells apart, which goes first.
 # A typical region where 100 are left. Exponents are measured from it, so that they do not interact.
 _USUAL_VOLUME, _USUAL_PERIODS, _USUAL_DIFFERENCE = 0.016, 4.0, 67.0
 _LARGEST_THING = 0.8  # Volume in a period: a tenth of the frame.
 _STEADY = 0.3  # Drift that costs nothing.
 _OPPOSED = 1.0  # Motions are scaled to under 1, so only unlike directions differ by more.
-_FAINT = 16.0  # Squared RGB distance times volume in a period: 45 levels on 0.1% of the frame.
+_RINGING = 20  # Most RGB distance of a faint patch.
+_FAINT = 3.0  # The same squared, times volume in a period: a larger patch must be fainter.
 _PACE = ((3000, 0.5), (1000, 0.3), (300, 0.15), (0, 0.08))  # Nodes left, and the share tried.
 _TINY = 1e-12
 
@@ -56,7 +59,9 @@ def merge_order(
     join nodes that look the same.
     """
     weights = cast(Merging, _Weights(**{name: np.float32(value) for name, value in params}))
-    nodes, pairs, links = graph.nodes.copy(), graph.pairs, graph.links
+    # Sizes are judged as if a period had its usual length, which it has not in a still.
+    scale = np.float32(PERIOD_FRAMES / round(float(by_period(graph.nodes)[..., 0].sum(0).max())))
+    nodes, pairs, links = graph.nodes * scale, graph.pairs, graph.links * scale
     # In a drawing, the small fills count as plain too.
     if nodes[:, PLAIN].sum() > 0.8 * nodes[:, VOLUME].sum():
         nodes[:, PLAIN] = nodes[:, VOLUME]
@@ -71,7 +76,7 @@ def merge_order(
         count = len(names)
         outlines = np.bincount(pairs.ravel(), links[:, LENGTH].repeat(2), count).astype(np.float32)
         costs = _costs(nodes, outlines, marks, pairs, links, weights)
-        alike = int((costs < _SAME / 2).sum())
+        alike = int((costs < _SAME * 1.5).sum() or (costs < _SAME / 2).sum())
         all_same = all_same and alike > 0
         pace = next(share for least, share in _PACE if count > least)
         quota = min(int(count * pace), (alike if all_same else len(costs)) - 1)
@@ -159,7 +164,7 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
     thing = moving / (1 + (large / _LARGEST_THING) ** 2)
     drift = 2.5 * moving * math.sqrt(wander / (small + 0.03))
     # Beside a plain fill, a faint patch is the codec's ringing.
-    faint = q[PLAIN] > 0.7 * m and colour * small < _FAINT
+    faint = q[PLAIN] > 0.7 * m and colour < min(_FAINT / small, _RINGING**2)
     return float(
         math.log(difference / _USUAL_DIFFERENCE) * (1 + w.contrast * max(size, -2))
         + w.size * size
@@ -172,7 +177,7 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
         + w.separation * apart
         - w.cohesion * thing
         + w.drift * (max(drift - _STEADY, 0) + 2 * max(motion - _OPPOSED, 0))
-        + _SAME * (faint or (colour < 3 and link[GRADIENT] < contact))
+        + _SAME * (2 if colour < 3 and (faint or link[GRADIENT] < contact) else int(faint))
     )
 
 

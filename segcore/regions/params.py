@@ -75,6 +75,8 @@ class Appearance(Group):
     """σd: frames over which old colours fade. More resists drift, but lags behind the light."""
     light_response: float = Field(0.0, ge=0, le=10)
     """How much the history shortens for each unit of change in mean lightness."""
+    follow_light: bool = True
+    """Scale the colour models when the whole frame's light changes, as in a fade."""
     noise: float = Field(2.0, ge=0.2, le=30)
     """Least width of a colour component, in Lab units."""
     filters: Literal["gradients", "bank"] = "gradients"
@@ -135,7 +137,7 @@ class Merging(Group):
     Raising a difference's weight keeps apart regions that differ in that way.
     """
 
-    window: int = Field(128, ge=8, le=480)
+    window: int = Field(128, ge=16, le=480)
     """Frames merged at a time, with half as many again as look-ahead."""
     shortest_life: int = Field(6, ge=0, le=24)
     """τr: a label that lives fewer frames is merged first (eq. 12)."""

@@ -47,6 +47,8 @@ class Track:
     """(2,) how far it moves to the next frame."""
     threshold: float
     lab: Floats
+    """Under the next frame's light, as are the models."""
+    black: bool
     coherence: Floats
     samples: Samples
     models: Models
@@ -58,7 +60,7 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
     """Label a frame with about `wanted` labels, given the one before it in its shot."""
     with stage("features"):
         codebook, textons = _textons(last, cues, params)
-    if last is None:
+    if last is None or last.black != cues.black:  # Nothing can be followed through black.
         kinds = len(codebook) or GRADIENT_TEXTONS
         samples, models = Samples.none(), Models.none(params.appearance.components, kinds)
         ids, motions, keep = np.empty(0, np.int32), np.empty((0, 2), np.float32), 0.0
@@ -73,12 +75,13 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
         )
 
     with stage("models"):
+        relit = cues.lab * np.float32(cues.light)
         old = found.sources >= 0
         heirs = np.full(len(ids), -1, np.int32)
         heirs[found.sources[old]] = np.flatnonzero(old)
         find_cores = skeletons if params.diffusion.cores == "skeleton" else interiors
         cores = find_cores(found.labels, params.diffusion.core_depth)
-        samples = samples.renewed(heirs, found.labels, cores, cues.lab, params.diffusion.frames)
+        samples = samples.renewed(heirs, found.labels, cores, relit, params.diffusion.frames)
         models = models.updated(
             found.sources, found.labels, cores, cues.lab, textons, keep, params.appearance.noise
         )
@@ -89,7 +92,7 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
         motions = arrivals if cues.following is None else means[:, MOTION].copy()
         if cues.following is not None and params.flow.match_labels:
             pairs = found.graph.pairs
-            motions = match_labels(cues.lab, cues.following, found.labels, pairs, motions, arrivals)
+            motions = match_labels(relit, cues.following, found.labels, pairs, motions, arrivals)
         scene = dominant_motion(means[:, PLACE], motions, found.graph.nodes[:, AREA])
 
     first_new = last.next_id if last else 0
@@ -107,10 +110,11 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
         panned=last.panned + last.scene_motion if last else np.zeros(2, np.float32),
         scene_motion=motion_at(scene, (np.array(textons.shape[::-1]) / 2).astype(np.float32)),
         threshold=found.threshold,
-        lab=cues.lab,
+        lab=relit,
+        black=cues.black,
         coherence=cues.coherence,
         samples=samples,
-        models=models,
+        models=models.relit(cues.light),
         codebook=codebook,
     )
 

@@ -20,7 +20,7 @@ from segcore.regions.linking import link_apart
 from segcore.regions.merging import groups_after, merge_order
 from segcore.regions.params import Merging
 
-BLOCK = 8
+BLOCK = columns.PERIOD_FRAMES
 _AGES = 10_000
 _CENSUSES = 64  # Most frames that a shot's hierarchy is counted on.
 
@@ -48,7 +48,9 @@ class Tally:
 
     def with_frame(self, evidence: Evidence, census: Census) -> "Tally":
         if not self.blocks or len(self.blocks[-1].sightings) == BLOCK:
-            return replace(self, blocks=(*self.blocks, Block(evidence, census, (census.ids,))))
+            return replace(
+                self, blocks=(*self.blocks, Block(pooled([evidence]), census, (census.ids,)))
+            )
         last = self.blocks[-1]
         middle = census if len(last.sightings) <= BLOCK // 2 else last.census
         block = Block(pooled([last.evidence, evidence]), middle, (*last.sightings, census.ids))
@@ -128,6 +130,9 @@ def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summ
 
     shot = in_sequence(map(evidence_of, range(len(verdicts))))
     merges, _ = merge_order(shot.graph, params)
+    # What never touched, as on the two sides of a black frame, joins last.
+    roots = np.setdiff1d(np.arange(len(shot.ids), dtype=np.int32), merges[:, 1])
+    merges = np.vstack([merges, np.column_stack([np.full_like(roots[1:], roots[0]), roots[1:]])])
     counts = np.minimum.accumulate(region_counts(censuses, shot.ids, merges, least_area(wanted)))
     return Summary(float(counts[0]), shot.ids[merges], counts[1:].astype(np.float32))
 
