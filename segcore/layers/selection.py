@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints
+from segcore.arrays import Bytes, Floats, Ints, Mask
 from segcore.layers import models
 from segcore.layers.growth import best_stretch
 from segcore.layers.labelling import Labelling
@@ -138,6 +138,9 @@ class _Judge:
                 loss = (losses - cut).mean() - self._price - self._attachment
             elif self._strangers(a, b):
                 loss = max(loss, 0) + self._price + 1
+            elif not cut.any() and (together := self._shows(a) & self._shows(b)).sum() > 2:
+                # One model can nearly fit any two patches that lie apart, so the bar is low.
+                loss = max(loss, losses[together].mean() - self._price / 2)
         if max(min(a), min(b)) < self._known and not attached:
             # Both have been reported as things, and one of them may only be standing still.
             return max(loss, 0) + self._price + 1
@@ -147,13 +150,16 @@ class _Judge:
         """Whether two groups never meet, and live at times that motion cannot compare."""
         sums = [self._moments[:, sorted(group)].sum(1) for group in (a, b)]
         lives = [np.flatnonzero(one[:, 0]) for one in sums]
-        if 2 * len(np.intersect1d(*lives)) >= min(map(len, lives)):
+        if 2 * len(np.intersect1d(lives[0], lives[1])) >= min(map(len, lives)):
             return False
         paths = [
             np.column_stack([one[life, 1:] / one[life, :1], life * _MEETING / _STRETCH])
             for one, life in zip(sums, lives, strict=True)
         ]
         return bool(np.linalg.norm(paths[0][:, None] - paths[1], axis=2).min() > _MEETING)
+
+    def _shows(self, group: _Group) -> Mask:
+        return np.asarray(self._moments[:: self._stride, sorted(group), 0].any(1))
 
     def _apart(self, a: _Group, b: _Group) -> Floats:
         return self._misfit(a | b) - self._misfit(a) - self._misfit(b)

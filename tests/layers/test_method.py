@@ -46,10 +46,12 @@ def test_the_paper_finds_generated_layers():
     assert agreement(labels, scene)[0] >= 0.95
 
 
-@pytest.mark.parametrize(("preset", "light"), [("balanced", -0.004), ("paper", 0)])
+@pytest.mark.parametrize(
+    ("preset", "picture", "light"), [("balanced", "rocket", -0.004), ("paper", "grass", 0)]
+)
 @pytest.mark.parametrize("velocity", [(0, 0), (2.4, -0.8)])
-def test_a_still_or_panning_scene_is_one_layer(preset, light, velocity):
-    background = Sprite(photo("rocket", (220, 140)), Motion((56, 40), velocity))
+def test_a_still_or_panning_scene_is_one_layer(preset, picture, light, velocity):
+    background = Sprite(photo(picture, (220, 140)), Motion((56, 40), velocity))
     scene = replace(layered_scene(1, 0, SMALL), background=background, light=light)
     assert np.unique(list(segment(scene.frames(6), layers(preset=preset)))).tolist() == [1]
 
@@ -203,5 +205,8 @@ def test_the_service_publishes_the_fields(embedded, tiny_video):
 
 def test_flower_garden(footage, tmp_path):
     result = segment_video(footage / "clips/flower-garden/video.mp4", tmp_path, layers())
-    tree, bed, houses, sky = result.labels(5)[[130, 200, 115, 80], [205, 100, 300, 60]]
-    assert len({tree, bed, houses, sky}) == 4
+    tree, bed = np.s_[40:200, 195:215], np.s_[160:230, 10:150]
+    houses, sky = np.s_[80:120, 260:340], np.s_[60:125, 10:150]
+    labels = result.labels(5)
+    commonest = {np.bincount(labels[box].ravel()).argmax() for box in (tree, bed, houses, sky)}
+    assert len(commonest) == 4

@@ -83,11 +83,13 @@ def proven(frames: Frames, models: Doubles, layers: Ints) -> Mask:
         differences = frames.differences(model_flow(model, layers.shape)).ravel()
         bounded = np.minimum(differences, _WORST_DIFFERENCE) + _LEAST_DIFFERENCE
         misses[layer] = np.bincount(layers.ravel(), bounded, len(models)) + 1e-3
+    # With one neighbour, a strip that is about to be hidden matches nothing, and anything helps.
+    proof = _PROOF if frames.before.size and frames.after.size else _PROOF**2
     kept = np.ones(len(models), bool)
     ratios = misses.diagonal() / misses * ~np.eye(len(models), dtype=bool)
     while kept.sum() > 1:
         doubts = np.where(kept, ratios[kept].max(0), 0)
-        if doubts.max() < _PROOF:
+        if doubts.max() < proof:
             break
         kept[doubts.argmax()] = False
     return kept

@@ -118,7 +118,8 @@ class JointLayers:
         joint, wanted = self._params.joint, self._params.layers
         carried = _carried(last.fields.layers, motion) if last else None
         known = len(last.names) if last else 0
-        models = cluster_blocks(motion, carried, known, wanted, self._params.layering.most, joint)
+        most = known if last and not frames.after.size else self._params.layering.most
+        models = cluster_blocks(motion, carried, known, wanted, most, joint)
         names, proofs = np.full(len(models), -1, np.int32), np.zeros(len(models), np.int32)
         if last:
             names[:known], proofs[:known] = last.names, last.proofs
