@@ -21,6 +21,8 @@ class Census:
     """(E, 2) pieces that touch."""
     loss: float = 0.0
     """Area that a small region will lose before it is counted."""
+    black: bool = False
+    """Then the frame is left out of a mean, which the others would have to make up for."""
 
 
 def region_counts(frames: Sequence[Census], ids: Ints, merges: Ints, least: float) -> Doubles:
@@ -28,6 +30,7 @@ def region_counts(frames: Sequence[Census], ids: Ints, merges: Ints, least: floa
 
     (M, 2) `merges` index the sorted `ids`: the kept one, then the absorbed one.
     """
+    frames = [frame for frame in frames if not frame.black] or frames
     least += frames[0].loss
     starts = np.cumsum([0, *(len(frame.ids) for frame in frames)], dtype=np.int32)
     owners = np.searchsorted(ids, np.concatenate([frame.ids for frame in frames]))

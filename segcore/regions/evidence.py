@@ -8,8 +8,9 @@ import numpy as np
 from segcore.arrays import Bytes, Floats, Ints
 from segcore.kernels import kernel
 from segcore.regions import lifecycle
-from segcore.regions.cues import Cues
+from segcore.regions.cues import Cues, to_lab
 from segcore.regions.graph import Graph, sum_pairs
+from segcore.regions.light import at_full_light
 from segcore.regions.textons import GRADIENT_TEXTONS
 from segcore.regions.tracker import Track
 
@@ -54,7 +55,11 @@ def observe(last: Track | None, track: Track, cues: Cues) -> Evidence:
     ids = track.ids if last is None else np.concatenate([track.ids, last.ids])
     nodes = np.zeros((len(ids), PERIODS + PERIOD), np.float32)
     own = nodes[: len(sums)]
-    _count_pixels(track.labels, cues.rgb, cues.lab, cues.textons, _LIGHT_BIN, _CHROMA_BIN, own)
+    rgb, lab = cues.rgb, cues.lab
+    if cues.light != 1:  # Or labels that live only in a fade would look unlike all the others.
+        rgb = at_full_light(rgb)
+        lab = to_lab(rgb)
+    _count_pixels(track.labels, rgb, lab, cues.textons, _LIGHT_BIN, _CHROMA_BIN, own)
     own *= area / np.maximum(own[:, VOLUME, None], 1)
     own[:, [VOLUME, PERIODS]] = area
     own[:, SALIENCE, None] = area * salience

@@ -1,5 +1,6 @@
 """Changes of light over the whole frame: fades, flashes and steps in exposure."""
 
+import cv2
 import numpy as np
 
 from segcore.arrays import Bytes
@@ -10,6 +11,12 @@ _LEAST_CHANGE = 0.03  # The colour models follow anything slower by themselves.
 
 def is_black(rgb: Bytes) -> bool:
     return int(rgb.max()) <= _BLACK
+
+
+def at_full_light(rgb: Bytes) -> Bytes:
+    """A guess at a fading frame without its fade: most footage has some near-white in it."""
+    gain = max(240 / max(float(np.percentile(rgb[::7, ::7], 98)), 1), 1)
+    return np.asarray(cv2.convertScaleAbs(rgb, alpha=gain), np.uint8)
 
 
 def light_change(before: Bytes, after: Bytes) -> float:

@@ -41,7 +41,8 @@ class Regions:
     ) -> tuple[Tally, Tracked, Verdict | None]:
         with stage("evidence"):
             areas = track.graph.nodes[:, AREA] / np.float32(track.labels.size)
-            census = Census(track.ids, areas, track.graph.pairs, _EROSION / track.labels.size)
+            loss = _EROSION / track.labels.size
+            census = Census(track.ids, areas, track.graph.pairs, loss, cues.black)
             tally = (tally or Tally.empty()).with_frame(observe(last, track, cues), census)
             tracked = Tracked(Runs.of(track.labels), track.ids, track.motions, track.arrivals)
         ended, verdict = cues.following is None, None

@@ -1,6 +1,5 @@
 """Join the parts of a finished second pass into a result."""
 
-import shutil
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -47,9 +46,8 @@ def assemble(
     params: Params,
     colours: Bytes,
     shots: Sequence[ShotFacts],
-    side_files: Sequence[str] = (),
 ) -> Result:
-    """Write a result to `out` from the named parts and side files in `folder`, which stay there."""
+    """Write a result to `out` from the named parts in `folder`, which stay there."""
     frames = [_counts(folder, part, "frames") for part in parts]
     parts = [part for part, rows in zip(parts, frames, strict=True) if len(rows)]
     index, source_index, time, end = np.concatenate(frames).T
@@ -64,7 +62,7 @@ def assemble(
         engine_version=__version__,
         params=params.model_dump(mode="json"),
         source=_describe_source(reader, source, source_name),
-        files=[*videos, *side_files],
+        files=videos,
         width=reader.size[0],
         height=reader.size[1],
         frame_count=len(index),
@@ -85,8 +83,6 @@ def assemble(
             join(pieces, stage / VIDEO, "h264", rate, sound)
         if FIELDS in manifest.files:
             join([part_file(folder, part, FIELDS) for part in parts], stage / FIELDS, "h264", rate)
-        for name in side_files:
-            shutil.copyfile(folder / name, stage / name)
         manifest.write(stage / MANIFEST)
     return Result.in_folder(out, manifest, source)
 

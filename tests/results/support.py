@@ -40,7 +40,7 @@ def write_source(path, pictures, milliseconds=None, sound=False):
     return path
 
 
-def write_result(source, labels, out, shots=None, params=None, side_files=()):
+def write_result(source, labels, out, shots=None, params=None):
     """Write labels as the engine does, in parts of seven frames."""
     params = params or Params()
     work = out.parent / f"{out.name}-work"
@@ -55,8 +55,6 @@ def write_result(source, labels, out, shots=None, params=None, side_files=()):
                 for frame in frames[7 * number : 7 * number + 7]:
                     writer.write(frame, labels[frame.index])
             assert all((work / name).is_file() for name in writer.files)
-        for name in side_files:
-            (work / name).write_text(name)
         return assemble(
             work,
             parts,
@@ -67,7 +65,6 @@ def write_result(source, labels, out, shots=None, params=None, side_files=()):
             params=params,
             colours=colours,
             shots=shots or [shot(0, len(frames) - 1)],
-            side_files=side_files,
         )
 
 

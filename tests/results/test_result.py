@@ -144,7 +144,7 @@ def contents(folder):
 
 def test_a_new_result_replaces_the_old_one_and_nothing_else(known, tmp_path):
     out = tmp_path / "out"
-    write_result(known.source, known.labels, out, side_files=["fields.npz"])
+    write_result(known.source, known.labels, out)
     (out / "notes.txt").write_text("mine")
     write_result(known.source, known.labels + 1, out, params=Params(outputs=["labels"]))
     assert set(contents(out)) == {"labels.mkv", "manifest.json", "notes.txt"}
