@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from segcore.arrays import Bytes, Floats, Ints
@@ -10,13 +11,14 @@ from segcore.kernels import kernel
 from segcore.regions import lifecycle
 from segcore.regions.cues import Cues, to_lab
 from segcore.regions.graph import Graph, sum_pairs
-from segcore.regions.light import at_full_light
+from segcore.regions.light import fade_gain
 from segcore.regions.textons import GRADIENT_TEXTONS
 from segcore.regions.tracker import Track
 
 # Columns of a node. Areas are shares of a frame, and each column is weighted by area.
 # `PLAIN` is the part whose pixels equal their neighbours, as in drawings and screen recordings.
-VOLUME, RGB, SALIENCE, PLAIN, COLOURS = 0, 1, 4, 5, 6
+# `SHOWN` is the RGB in the video, and `RGB` the same without any fade.
+VOLUME, SHOWN, RGB, SALIENCE, PLAIN, COLOURS = 0, 1, 4, 7, 8, 9
 _BINS = 16
 TEXTONS = COLOURS + 3 * _BINS
 PERIODS = TEXTONS + GRADIENT_TEXTONS
@@ -55,9 +57,10 @@ def observe(last: Track | None, track: Track, cues: Cues) -> Evidence:
     ids = track.ids if last is None else np.concatenate([track.ids, last.ids])
     nodes = np.zeros((len(ids), PERIODS + PERIOD), np.float32)
     own = nodes[: len(sums)]
-    rgb, lab = cues.rgb, cues.lab
+    rgb, lab, gain = cues.rgb, cues.lab, 1.0
     if cues.light != 1:  # Or labels that live only in a fade would look unlike all the others.
-        rgb = at_full_light(rgb)
+        gain = fade_gain(rgb)
+        rgb = np.asarray(cv2.convertScaleAbs(rgb, alpha=gain), np.uint8)
         lab = to_lab(rgb)
     _count_pixels(track.labels, rgb, lab, cues.textons, _LIGHT_BIN, _CHROMA_BIN, own)
     own *= area / np.maximum(own[:, VOLUME, None], 1)
@@ -67,6 +70,7 @@ def observe(last: Track | None, track: Track, cues: Cues) -> Evidence:
         area * track.against_scene / (speed + usual)[:, None]
     )
     own[:, PERIODS + PLACE :] = (sums[:, lifecycle.PLACE] - area * track.panned) / np.sqrt(pixels)
+    own[:, SHOWN:RGB] = own[:, RGB:SALIENCE] / gain
     own /= pixels
 
     colours = sums[:, lifecycle.COLOUR] / area

@@ -1,6 +1,5 @@
 """Changes of light over the whole frame: fades, flashes and steps in exposure."""
 
-import cv2
 import numpy as np
 
 from segcore.arrays import Bytes
@@ -13,10 +12,9 @@ def is_black(rgb: Bytes) -> bool:
     return int(rgb.max()) <= _BLACK
 
 
-def at_full_light(rgb: Bytes) -> Bytes:
-    """A guess at a fading frame without its fade: most footage has some near-white in it."""
-    gain = max(240 / max(float(np.percentile(rgb[::7, ::7], 98)), 1), 1)
-    return np.asarray(cv2.convertScaleAbs(rgb, alpha=gain), np.uint8)
+def fade_gain(rgb: Bytes) -> float:
+    """A guess at the factor that undoes a frame's fade: most footage has some near-white in it."""
+    return max(240 / max(float(np.percentile(rgb[::7, ::7], 98)), 1), 1)
 
 
 def light_change(before: Bytes, after: Bytes) -> float:

@@ -111,7 +111,7 @@ def _verdict(blocks: Sequence[Block], ids: Ints, regions: Ints) -> Verdict:
     by_region, censuses = [], []
     for block in blocks:
         rows, graph = np.searchsorted(ids, block.evidence.ids), block.evidence.graph
-        colours[rows] += graph.nodes[:, : columns.RGB + 3]
+        colours[rows] += graph.nodes[:, : columns.SHOWN + 3]
         by_region.append(pooled([Evidence(regions[rows], graph)]))
         censuses.append(replace(block.census, ids=regions[np.searchsorted(ids, block.census.ids)]))
     notes = packing.pack(_Notes(in_sequence(by_region), tuple(censuses)))
