@@ -102,8 +102,23 @@ def _group(
     enough = np.flatnonzero(counts >= wanted)
     steps = max(enough[-1] if len(enough) else counts.argmax(), same)
     groups, count = groups_after(merges[:steps], len(seen.ids))
+    kept, count = _without_crumbs(seen.graph.contracted(groups, count), 0.7 * least_area(wanted))
+    groups = kept[groups]
     linked, count = link_apart(seen.graph.contracted(groups, count), params.linking)
     return linked[groups], count
+
+
+def _without_crumbs(graph: Graph, least: float) -> tuple[Ints, int]:
+    """Give each region that never covers `least` of the frame to the one that it touches most.
+
+    Such a region would blink, as it passed the size at which specks are removed.
+    """
+    volumes = columns.by_period(graph.nodes)[..., 0]
+    crumbs = volumes.max(1) < least * volumes.sum(0).max()
+    pairs = graph.pairs[np.argsort(-graph.links[:, columns.LENGTH], kind="stable")]
+    pairs = pairs[crumbs[pairs].sum(1) == 1]
+    pairs = np.where(crumbs[pairs[:, :1]], pairs[:, ::-1], pairs)
+    return groups_after(pairs[np.unique(pairs[:, 1], return_index=True)[1]], len(crumbs))
 
 
 def _verdict(blocks: Sequence[Block], ids: Ints, regions: Ints) -> Verdict:
