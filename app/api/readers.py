@@ -41,7 +41,8 @@ class Readers:
 
         def watch() -> None:
             if time.monotonic() > deadline:
-                raise Crashed(f"it took more than {_CALL_SECONDS} seconds")
+                # Not the video's fault for all we know: the machine may be overloaded.
+                raise Unavailable("video decoder")
             if child.memory() > self._settings.max_job_memory_bytes:
                 child.kill()
                 raise MemoryError

@@ -1,10 +1,12 @@
 """The calls that the API's helper processes run: whatever decodes a video for a request."""
 
+import threading
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Literal, get_args
 
-from segcore.results.exports.spec import ExportSpec, View
+from segcore.results.exports.spec import ExportSpec, Style, View
 from segcore.video.facts import VideoInfo
 from worker.backend import open_object_store
 from worker.run.child import Link
@@ -28,6 +30,43 @@ def warm(link: Link, settings: WorkerSettings) -> None:
     _settings = settings
     _objects()
     warm_up()
+    # Uploads need not wait for this, which on a new installation compiles.
+    threading.Thread(target=_draw_every_view, daemon=True).start()
+
+
+def _draw_every_view() -> None:
+    """Load the drawing kernels on a result of one tiny frame, made without the engine."""
+    import numpy as np
+
+    from segcore.params import Params
+    from segcore.results.assemble import assemble
+    from segcore.results.facts import ShotFacts
+    from segcore.results.parts import PartWriter
+    from segcore.results.still import still
+    from segcore.video.reader import VideoReader
+
+    labels = np.tile(np.repeat(np.array([1, 2], np.int32), 8), (16, 1))
+    colours, params = np.zeros((3, 3), np.uint8), Params(outputs=("labels",))
+    shot = ShotFacts(0, 0, 2, np.array([[1, 2]], np.int32), np.ones(1, np.float32), None)
+    with TemporaryDirectory() as scratch:
+        folder, source = Path(scratch), Path(scratch, "source.y4m")
+        source.write_bytes(b"YUV4MPEG2 W16 H16 F25:1 Cmono\nFRAME\n" + bytes(256))
+        with VideoReader(source) as reader:
+            with PartWriter(folder, "part", reader, params.outputs, colours) as part:
+                part.write(next(reader.frames()), labels)
+            result = assemble(
+                folder,
+                ["part"],
+                folder / "out",
+                reader=reader,
+                source=source,
+                source_name=None,
+                params=params,
+                colours=colours,
+                shots=[shot],
+            )
+        for view in ("labels", *get_args(Style)):
+            still(result, 0, view)
 
 
 def probe(link: Link, video: Path | str) -> VideoInfo:

@@ -1,5 +1,6 @@
 """The `segcore` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -46,6 +47,7 @@ def _options(
 
 def main() -> None:
     """Run a command. Bad input ends it with one line that names the cause."""
+    gc.set_threshold(50_000)  # Collecting during the imports costs 0.2 s of every start.
     try:
         cli(prog_name="segcore")
     except (SegcoreError, OSError) as error:
