@@ -65,7 +65,7 @@ def _draw_every_view() -> None:
                 colours=colours,
                 shots=[shot],
             )
-        for view in ("labels", *get_args(Style)):
+        for view in get_args(Style):
             still(result, 0, view)
 
 
