@@ -4,13 +4,15 @@ from typing import Any
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
-        "tracking": {"pixels": 26_000, "labels": 500},
-        "flow": {"refinements": 0},
+        "tracking": {"pixels": 26_000, "labels": 400},
+        "flow": {"refinements": 0, "match_labels": False},
         "diffusion": {"frames": 1},
         "superpixels": {"fine": False},
+        "energy": {"motion": 0},
     },
     "quality": {
         "tracking": {"pixels": 230_000, "labels": 1500, "novelty": 7},
+        "flow": {"stride": 4, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
         "merging": {"border": 0.24, "duration": 0.33, "continuity": 0.18},
@@ -59,15 +61,17 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+_CLOSE_FLOW = {"level": 0, "stride": 4, "refinements": 2}
+
 LAYER_PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "tracking": {"pixels": 46_000, "labels": 800},
-        "flow": {"level": 0},
+        "flow": _CLOSE_FLOW,
         "diffusion": {"frames": 1},
         "energy": {"consistency": 0},
     },
-    "balanced": {"tracking": {"labels": 1500}, "flow": {"level": 0}},
-    "quality": {"tracking": {"pixels": 230_000, "labels": 2500}, "flow": {"level": 0}},
+    "balanced": {"tracking": {"labels": 1500}, "flow": _CLOSE_FLOW},
+    "quality": {"tracking": {"pixels": 230_000, "labels": 2500}, "flow": _CLOSE_FLOW},
     "paper": {"layering": {"solver": "icm"}, "finishing": {"smooth": False}},
 }
 """The same names for `method=layers`."""

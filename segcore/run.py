@@ -25,7 +25,7 @@ from segcore.results.manifest import OUTPUT_FILES
 from segcore.results.parts import PartWriter
 from segcore.results.result import Result
 from segcore.spool import Shot, Spool, Stored, digest
-from segcore.threads import mapped, without_opencv_threads
+from segcore.threads import ahead, mapped, without_opencv_threads
 from segcore.timing import stage, staged
 from segcore.tracking import track_frames
 from segcore.version import __version__
@@ -33,7 +33,7 @@ from segcore.video.facts import Limits
 from segcore.video.reader import Frame, VideoReader
 from segcore.video.shots import frames_with_cuts
 
-_DEPTH = 2  # Frames that a stage may run ahead of the next.
+_DEPTH = 3  # Frames that a stage may run ahead of the next.
 
 
 def segment_video(
@@ -168,7 +168,10 @@ def _finish(
         if params.finishing.backward:
             judged = swept_back(judged, start)
         wanted = (three for three in with_neighbours(judged) if three[1].frame.index >= done)
-        with closing(mapped(partial(finish, params=params), wanted, depth)) as finished:
+        with (
+            closing(ahead(wanted, depth)) as decoded,
+            closing(mapped(partial(finish, params=params), decoded, depth)) as finished,
+        ):
             for first in finished:
                 name = _part_name(done)
                 with (

@@ -1,7 +1,9 @@
 """The `segcore` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
 import gc
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -48,6 +50,9 @@ def _options(
 def main() -> None:
     """Run a command. Bad input ends it with one line that names the cause."""
     gc.set_threshold(50_000)  # Collecting during the imports costs 0.2 s of every start.
+    atexit.register(gc.freeze)  # So does the last collection, which the exit makes needless.
+    # Our matrices are tiny. A pool of BLAS threads would only spin, in each worker on the machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         cli(prog_name="segcore")
     except (SegcoreError, OSError) as error:

@@ -37,9 +37,9 @@ class Flow(Group):
     """Dense inverse search, or the paper's SIFT flow."""
     level: int = Field(1, ge=0, le=3)
     """Finest pyramid level of the search. Each step up costs a quarter and blurs motion edges."""
-    stride: int = Field(4, ge=2, le=7)
+    stride: int = Field(5, ge=2, le=7)
     """Pixels between the patches that are matched."""
-    refinements: int = Field(2, ge=0, le=20)
+    refinements: int = Field(1, ge=0, le=20)
     """Rounds of variational smoothing on each level."""
     match_labels: bool = True
     """Correct each label's motion by matching its own pixels, which sharpens motion edges."""
