@@ -143,7 +143,7 @@ class Merging(Group):
     """τr: a label that lives fewer frames is merged first (eq. 12)."""
     linking: float = Field(0.34, ge=0, le=1)
     """Difference under which regions that are near, but do not touch, share an id."""
-    colour: float = Field(0.95, ge=0, le=1000)
+    colour: float = Field(1.05, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
     histogram: float = Field(75.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
@@ -167,7 +167,7 @@ class Merging(Group):
     """Exponent of area. More gives regions of even size."""
     contrast: float = Field(0.18, ge=0, le=0.3)
     """How much more a difference counts between large regions."""
-    caution: float = Field(0.42, ge=0, le=3)
+    caution: float = Field(0.7, ge=0, le=3)
     """How much more unlike colours count once both regions cover over 1% of the frame."""
     border: float = Field(0.2, ge=0, le=0.5)
     """Exponent of the shared boundary's length. More gives less outline in all."""
