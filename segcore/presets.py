@@ -15,8 +15,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "flow": {"stride": 4, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
-        "merging": {"border": 0.24, "duration": 0.33, "continuity": 0.18},
-        "finishing": {"affinity": 14},
+        "merging": {"linking": 0.3, "colour": 0.95, "separation": 1.2},
     },
     "paper": {
         "tracking": {
