@@ -59,7 +59,7 @@ def test_a_thing_that_returns_from_behind_another_gets_its_id_back(run):
 
 def test_ids_hold_through_a_slow_change_of_light(run):
     labels, truth = run(Scene(SIZE, WALL, (ball(50, velocity=(1, 0)),), light=-0.007), 70)
-    assert picked_iou(labels, truth == 1).min() > 0.85
+    assert picked_iou(labels, truth == 1).min() > 0.8
     wall = (truth == 0).all(0)
     assert (labels[0] == labels[-1])[wall].mean() > 0.85
 

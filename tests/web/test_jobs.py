@@ -87,7 +87,7 @@ def test_a_job_is_watched_cancelled_and_run_again_by_keyboard(new_page, embedded
     first = {"id": open_job_id(page)}
     tab_to(page, button(page, "Cancel job"))
     expect(page.get_by_role("img", name="The regions of the latest frame")).to_be_visible()
-    expect(page.locator("#counts")).to_contain_text("of 400 frames")
+    expect(page.locator("#counts")).to_contain_text("of 240 frames")
     assert page.locator("#preview").evaluate("img => img.decode().then(() => img.naturalWidth)")
     page.keyboard.press("Enter")
     expect(page.get_by_text("This job was cancelled")).to_be_visible()
