@@ -15,7 +15,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "flow": {"stride": 4, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
-        "merging": {"linking": 0.3, "colour": 0.95, "separation": 1.2},
+        "merging": {"window": 96, "linking": 0.3, "colour": 0.95, "separation": 1.2},
     },
     "paper": {
         "tracking": {
