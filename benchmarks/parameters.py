@@ -27,7 +27,7 @@ that are not given, and an unknown field is an error.
 |---|---|
 | `fast` | Previews and long videos. Tracks on a small grid, without the terms that pay least. |
 | `balanced` | The default: the first paper's whole model, each stage in a cheap form. |
-| `quality` | The truest outlines of moving things. Tracks more labels on a finer grid. |
+| `quality` | The steadiest outlines, at twice the cost. Tracks more labels on a finer grid. |
 | `paper` | The chosen method's paper, with its published parts and weights. For comparison. |
 
 Lengths are in pixels of the tracking grid. Equation and section numbers are those of the papers in
