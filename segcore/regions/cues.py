@@ -37,7 +37,7 @@ class Cues:
     """The pairwise term."""
     textons: Bytes
     responses: Floats | None
-    """(H, W, 40) from the paper's filter bank, if its textons are wanted."""
+    """The paper's 40 filters at every second row and column, if their textons are wanted."""
     seeds: Ints
     """The over-segmentation that new labels are made from."""
     maps: list[Ints]
@@ -66,7 +66,7 @@ def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: Regio
         if params.appearance.filters == "bank":
             from segcore.regions.filter_bank import filter_responses
 
-            responses = filter_responses(lab)
+            responses = filter_responses(lab)[::2, ::2].copy()
     with stage("superpixels"):
         seeds, maps = _over_segment(rgb, lab, labels, params)
     return Cues(

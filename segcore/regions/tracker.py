@@ -226,7 +226,8 @@ def _textons(last: Track | None, cues: Cues, params: RegionSettings) -> tuple[Fl
     if cues.responses is None:
         return np.empty((0, 0), np.float32), cues.textons
     codebook = last.codebook if last else learn_codebook(cues.responses, params.appearance.textons)
-    return codebook, nearest_textons(cues.responses, codebook)
+    textons = nearest_textons(cues.responses, codebook).repeat(2, 0).repeat(2, 1)
+    return codebook, textons[: cues.lab.shape[0], : cues.lab.shape[1]].copy()
 
 
 def _memory(last: Track, cues: Cues, params: RegionSettings) -> float:
