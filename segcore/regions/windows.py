@@ -99,7 +99,8 @@ def _group(
     counts = region_counts(
         [block.census for block in counted], seen.ids, merges, least_area(wanted)
     )
-    enough = np.flatnonzero(counts >= wanted)
+    # Where half a region matters, aim under: the count is of a few frames, and stops above its aim.
+    enough = np.flatnonzero(counts >= wanted - 0.5 * (wanted < 20))
     steps = max(enough[-1] if len(enough) else counts.argmax(), same)
     groups, count = groups_after(merges[:steps], len(seen.ids))
     kept, count = _without_crumbs(seen.graph.contracted(groups, count), 0.7 * least_area(wanted))
