@@ -19,7 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper": {
         "tracking": {
-            "pixels": 230_000,
+            "pixels": 190_000,
             "labels": 300,
             "first_frame": "mean_shift",
             "motion_split": 0,
