@@ -1,6 +1,7 @@
 """Install what the tests need beyond Python packages, without root."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 import sys
@@ -29,5 +30,8 @@ def install_browser() -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "servers":
         asyncio.run(install_servers())
+        # rattler's threads cannot be stopped, and may crash an interpreter that shuts down round
+        # them (PyO3/pyo3-async-runtimes). The work is done, so leave without shutting down.
+        os._exit(0)
     else:
         install_browser()
