@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from segcore.errors import ResultError
 from segcore.results.manifest import Manifest
-from segcore.video.facts import Limits
+from segcore.video.facts import NO_LIMITS
 from segcore.video.reader import Frame, VideoReader
 from segcore.video.sound import Sound
 
@@ -93,11 +93,9 @@ class SourceVideo:
 @contextmanager
 def _open(manifest: Manifest, location: Location) -> Iterator[VideoReader]:
     selection = {name: manifest.params[name] for name in ("start", "end", "max_size", "max_fps")}
-    # The video passed the limits of whoever segmented it, which may be above the defaults.
-    limits = Limits(max_pixels=None, max_seconds=None, max_frames=None)
     with ExitStack() as stack:
         file = stack.enter_context(location()) if callable(location) else location
-        reader = stack.enter_context(VideoReader(file, limits=limits, **selection))
+        reader = stack.enter_context(VideoReader(file, limits=NO_LIMITS, **selection))
         if reader.size != (manifest.width, manifest.height):
             found, wanted = reader.info, manifest.source
             sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"

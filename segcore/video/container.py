@@ -1,5 +1,6 @@
 """Opening an untrusted file with libav: by its content alone, and with no way to other files."""
 
+import copy
 import io
 import re
 import threading
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import av
 from av.audio.stream import AudioStream
@@ -20,7 +21,7 @@ from segcore.video.facts import Limits
 
 _VIDEO_FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mxf,flv,live_flv,ogg,asf,gif,apng,yuv4mpegpipe,ivf,dv,nut,rm,wtv,"
-    "h264,hevc,vvc,mpegvideo,m4v,h263,vc1,obu,av1,dnxhd,mjpeg,mpjpeg,jpeg_pipe"
+    "h264,hevc,vvc,mpegvideo,m4v,h263,vc1,obu,av1,dnxhd,mjpeg,mpjpeg,jpeg_pipe,png_pipe"
 )
 # Opened only to tell the caller that they hold no video.
 _SOUND_FORMATS = "mp3,wav,w64,flac,aac,ac3,eac3,dts,aiff,caf,amr,au,wv,ape"
@@ -59,13 +60,20 @@ class Data:
         except PermissionError as error:
             raise VideoError("not_found", f"{str(source)!r} may not be read.") from error
         self._lock = threading.Lock()
+        self._start = 0
         self.size = self._file.seek(0, io.SEEK_END)
+
+    def part(self, start: int, end: int) -> Self:
+        """Some of the bytes, as if they were a file of their own."""
+        part = copy.copy(self)
+        part._owned, part._start, part.size = False, self._start + start, end - start
+        return part
 
     def read(self, offset: int, count: int) -> bytes:
         if offset >= self.size:
             return b""
         with self._lock:
-            self._file.seek(offset)
+            self._file.seek(self._start + offset)
             return self._file.read(min(count, self.size - offset))
 
     def close(self) -> None:

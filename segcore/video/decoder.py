@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, dropwhile, groupby
 from typing import cast
@@ -17,6 +18,7 @@ from av.video.stream import VideoStream
 from segcore.errors import VideoError
 from segcore.video.container import format_name, pixel_cap
 from segcore.video.facts import Limits
+from segcore.video.picture import plane_arrays
 from segcore.video.timeline import Damage
 
 # Most decoders fail on damage or flag the frame that they patched. These must be told to fail,
@@ -25,21 +27,30 @@ _SILENT = {"hevc", "mjpeg", "png", "apng"}
 # These still report damage when threads share a frame; H.264 and MPEG stop looking for it.
 _THREADED = {"hevc", "vp9", "libdav1d", "prores", "ffv1"}
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha.
+_BOUNDARY_BYTES = 80
+_PLACEHOLDER_BYTES = 7
 
 
 def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet[VideoStream]]:
     """The stream's packets from its next key frame on: nothing before that can be shown."""
     # A transport stream raises the flag at every join; its structure is checked instead.
     flags_count = format_name(container) != "mpegts"
+    # Xvid and DivX follow a key frame with an empty placeholder, which is flagged as one too.
+    least = _PLACEHOLDER_BYTES if stream.codec_context.name == "mpeg4" else 0
+    reached = 0
     try:
-        for packet in dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream)):
+        demuxed = container.demux(stream)
+        for packet in dropwhile(lambda at: not at.is_keyframe or at.size <= least, demuxed):
             if packet.is_corrupt and flags_count:
                 raise Damage("part of a frame is missing")
             if packet.has_sidedata("encryption_info"):
                 raise VideoError("unsupported_codec", "The video is encrypted (DRM).")
             if packet.size:
+                reached = (packet.pos or 0) + packet.size
                 yield packet
     except av.FFmpegError as error:
+        if format_name(container) == "mpjpeg" and (container.size or 0) - reached < _BOUNDARY_BYTES:
+            return  # libav takes the closing boundary for a broken frame.
         raise Damage("the file cannot be read past this point") from error
 
 
@@ -84,6 +95,34 @@ def decode(
         raise Damage("a frame does not decode") from error
     except av.FFmpegError as error:
         raise Damage("a frame does not decode") from error
+
+
+def hevc_is_cut(container: InputContainer, stream: VideoStream, limits: Limits) -> bool:
+    """Whether a raw HEVC stream ends within its last frame.
+
+    The decoder reads on past the end without a word, so the sign is that bytes added there change
+    the picture. Parsing a frame needs none of those that it refers to.
+    """
+    first = key = last = b""
+    with suppress(Damage):  # Decoding will report it.
+        for packet in packets(container, stream):
+            last = bytes(packet)
+            key = last if packet.is_keyframe else key
+            first = first or last
+
+    def pictures(extra: bytes) -> list[bytes]:
+        context = av.CodecContext.create("hevc", "r")
+        context.options = {**pixel_cap(limits), "flags": "+output_corrupt", "flags2": "+showall"}
+        context.thread_count = 1
+        *lead, end = dict.fromkeys([first, key, last])
+        source = [*map(Packet, [*lead, end + extra]), None]
+        frames = (frame for packet in source for frame in context.decode(packet))
+        return [plane_arrays(frame)[0].tobytes() for frame in frames]
+
+    try:
+        return pictures(b"") != pictures(bytes(range(37, 237)))
+    except av.FFmpegError:
+        return False
 
 
 def deinterlace(frames: Iterable[VideoFrame]) -> Iterator[VideoFrame]:

@@ -40,6 +40,10 @@ class Limits(BaseModel):
             )
 
 
+NO_LIMITS = Limits(max_pixels=None, max_seconds=None, max_frames=None)
+"""For a file that has been accepted already, perhaps under limits above the defaults."""
+
+
 class VideoInfo(BaseModel):
     """Facts of a source video."""
 

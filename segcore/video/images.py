@@ -1,8 +1,9 @@
-"""A still image, or a folder or zip of numbered images, as stamped pictures."""
+"""An image file, or a folder or zip of numbered images, as stamped pictures."""
 
 import re
 import zipfile
 import zlib
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from fractions import Fraction
@@ -11,11 +12,12 @@ from pathlib import Path, PurePosixPath
 from av import Packet
 
 from segcore.errors import VideoError
+from segcore.video import webp
 from segcore.video.container import Cursor, Data
 from segcore.video.decoder import decode, new_decoder
 from segcore.video.facts import Limits, VideoInfo
 from segcore.video.picture import Orientation, Picture
-from segcore.video.timeline import DEFAULT_RATE, Damage, Stamp, damaged
+from segcore.video.timeline import DEFAULT_RATE, MIN_STEP, Damage, Stamp, damaged
 
 _CODECS = {
     "png": re.compile(rb"\x89PNG\r\n"),
@@ -33,40 +35,37 @@ _SUFFIXES = {
 }
 _MAX_BYTES = 512 << 20  # Of one image; 8K at 16 bits with alpha is 283 MB uncompressed.
 _MAX_DIRECTORY_BYTES = 64 << 20  # Of a zip's list of files, which is held in memory.
-_ZIP_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    NotImplementedError,
-    ValueError,
-)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
 
 class Images:
-    """Images shown one after another, at 25 a second."""
+    """Pictures shown one after another. `time` gives the start of each, and the end of the last."""
 
     origin = Fraction(0)
     broadcast = False
     small = True
 
     def __init__(
-        self, names: Sequence[str], read: Callable[[str], bytes], container: str, limits: Limits
+        self,
+        count: int,
+        load: Callable[[int], tuple[str, Picture]],
+        container: str,
+        limits: Limits,
+        time: Callable[[int], Fraction] = lambda number: number / DEFAULT_RATE,
     ) -> None:
-        self._names = names
-        self._read = read
-        self._limits = limits
-        limits.check_length(float(len(names) / DEFAULT_RATE), len(names))
+        self._count, self._load, self._time = count, load, time
+        limits.check_length(float(time(count)), count)
         try:
-            codec, first = self._load(names[0])
+            codec, first = load(0)
         except Damage as damage:
             raise damaged(Fraction(0), str(damage)) from damage
         width, height = first.orientation.turn(first.stored_size)
         self.info = VideoInfo(
             width=width,
             height=height,
-            duration=float(len(names) / DEFAULT_RATE),
-            frames=len(names),
-            frame_rate=float(DEFAULT_RATE),
+            duration=float(time(count)),
+            frames=count,
+            frame_rate=float(count / time(count)),
             codec=codec,
             container=container,
             has_audio=False,
@@ -74,45 +73,52 @@ class Images:
         )
 
     def stamps(self, entry: int | None = None) -> Generator[Stamp]:
-        for number in range(entry or 0, len(self._names)):
-            yield Stamp(number / DEFAULT_RATE, 1 / DEFAULT_RATE, self._load(self._names[number])[1])
+        for number in range(entry or 0, self._count):
+            yield Stamp(*self._span(number), self._load(number)[1])
 
     def outline(self) -> Generator[Stamp]:
-        for number in range(len(self._names)):
-            yield Stamp(number / DEFAULT_RATE, 1 / DEFAULT_RATE, entry=number)
+        for number in range(self._count):
+            yield Stamp(*self._span(number), entry=number)
 
     def near(self, time: Fraction) -> Generator[Stamp]:
-        return self.stamps(round(time * DEFAULT_RATE))
+        return self.stamps(bisect(range(self._count), time - MIN_STEP / 2, key=self._time))
 
     def count(self) -> tuple[int, Fraction]:
-        return len(self._names), len(self._names) / DEFAULT_RATE
+        return self._count, self._time(self._count)
 
     def fault(self) -> None:
         """Each image is checked as it is decoded."""
 
-    def _load(self, name: str) -> tuple[str, Picture]:
-        content = self._read(name)
+    def _span(self, number: int) -> tuple[Fraction, Fraction]:
+        return self._time(number), self._time(number + 1) - self._time(number)
+
+
+def _from_files(
+    names: Sequence[str], read: Callable[[str], bytes], container: str, limits: Limits
+) -> Images:
+    def load(number: int) -> tuple[str, Picture]:
+        content = read(names[number])
         codec = _codec(content)
-        what = f"the image {name!r}" if name else "the image"
+        what = f"the image {names[number]!r}" if names[number] else "the image"
         if codec is None:
             raise Damage(f"{what} is empty or not in a supported format")
-        if codec == "webp" and content[12:16] == b"VP8X" and b"ANIM" in content[:64]:
-            raise VideoError("unsupported_codec", "Animated WebP cannot be decoded.")
-        decoder = new_decoder(codec, self._limits)
         try:
-            frame = next(decode(decoder, [Packet(content)], self._limits), None)  # type: ignore[list-item]
+            frame = next(decode(new_decoder(codec, limits), [Packet(content)], limits), None)  # type: ignore[list-item]
         except Damage as damage:
             raise Damage(f"{what} does not decode") from damage
         if frame is None:
             raise Damage(f"{what} holds no picture")
         return codec, Picture(frame, Orientation.of(frame))
 
+    return Images(len(names), load, container, limits)
 
-def is_still(data: Data) -> bool:
-    """Whether the file is one image, rather than animated PNG or a stream of JPEG frames."""
+
+def is_image(data: Data) -> bool:
+    """Whether the file is one image, rather than animated PNG or a stream of PNG or JPEG frames."""
     codec = _codec(data.read(0, 32))
     if codec == "png":
-        return b"acTL" not in data.read(0, 1 << 16).partition(b"IDAT")[0]
+        head = data.read(0, 8 << 20)
+        return b"acTL" not in head.partition(b"IDAT")[0] and b"IEND\xaeB`\x82\x89PNG" not in head
     if codec == "mjpeg":
         head = data.read(0, 8 << 20)
         # Cameras append previews and gain maps to a photograph, and announce them with MPF.
@@ -124,9 +130,18 @@ def is_zip(data: Data) -> bool:
     return data.read(0, 4) in (b"PK\3\4", b"PK\5\6")
 
 
-def from_still(data: Data, limits: Limits) -> Images:
+def from_image(data: Data, limits: Limits) -> Images:
     _check_bytes("", data.size)
-    return Images([""], lambda _: data.read(0, data.size), "image", limits)
+    if not webp.is_animated(data.read(0, 32)):
+        return _from_files([""], lambda _: data.read(0, data.size), "image", limits)
+    animation = webp.Animation(data.read(0, data.size), limits)
+    return Images(
+        len(animation.times) - 1,
+        lambda number: ("webp", animation.picture(number)),
+        "webp",
+        limits,
+        animation.times.__getitem__,
+    )
 
 
 def from_folder(folder: Path, limits: Limits) -> Images:
@@ -142,7 +157,7 @@ def from_folder(folder: Path, limits: Limits) -> Images:
         return [path.relative_to(folder).as_posix() for path in files]
 
     names = _sequence(listing("*")) or _sequence(listing("*/*"))
-    return Images(_required(names, "folder"), read, "folder", limits)
+    return _from_files(_required(names, "folder"), read, "folder", limits)
 
 
 def from_zip(data: Data, limits: Limits) -> Images:
@@ -170,7 +185,7 @@ def from_zip(data: Data, limits: Limits) -> Images:
             raise Damage(f"the image {name!r} cannot be unpacked") from error
 
     # No image takes more than 16 bytes a pixel, so far larger files are padding.
-    images = Images(names, read, "zip", limits)
+    images = _from_files(names, read, "zip", limits)
     room = 16 * images.info.width * images.info.height + (1 << 20)
     if sum(member.file_size for member in members) > max(room * len(members), 20 * data.size):
         raise VideoError("bad_archive", "The zip unpacks to far more than its images: a zip bomb.")

@@ -14,7 +14,7 @@ from av import VideoFrame
 from segcore.arrays import Ints
 from segcore.errors import ResultError, VideoError
 from segcore.video.container import Data, open_container
-from segcore.video.facts import Limits
+from segcore.video.facts import NO_LIMITS
 from segcore.video.picture import plane_arrays
 from segcore.video.structure import matroska_span
 
@@ -29,7 +29,7 @@ class LabelVideo:
                 data = stack.enter_context(closing(Data(file)))
                 if (matroska_span(data)[1] or 0) > data.size:
                     raise ResultError("damaged_result", "The label video is truncated.")
-                self._container = stack.enter_context(open_container(data, Limits(max_pixels=None)))
+                self._container = stack.enter_context(open_container(data, NO_LIMITS))
                 self._stream = self._container.streams.video[0]
                 self._stream.codec_context.thread_count = 1
                 self._container.seek(0, stream=self._stream)  # Matroska loads its index to seek.

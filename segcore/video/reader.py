@@ -13,10 +13,12 @@ from typing import BinaryIO, Self
 from segcore.arrays import Bytes, Mask
 from segcore.errors import VideoError
 from segcore.video import images
+from segcore.video.chain import Chain
 from segcore.video.container import Data
 from segcore.video.facts import Limits, VideoInfo
 from segcore.video.picture import Picture, Scalers, Size
 from segcore.video.stepper import Stepper
+from segcore.video.structure import ogg_links
 from segcore.video.timeline import Damage, Selection, Stamp, Tick, damaged, ticks
 from segcore.video.track import Track
 
@@ -219,7 +221,7 @@ class VideoReader:
 @contextmanager
 def open_source(
     source: str | Path | BinaryIO, limits: Limits, threads: int = 1
-) -> Iterator[Track | images.Images]:
+) -> Iterator[Track | Chain | images.Images]:
     """What a path or file holds, going by its content."""
     if isinstance(source, str):
         source = Path(source)
@@ -231,8 +233,10 @@ def open_source(
             raise VideoError("empty", "The file is empty.")
         if images.is_zip(data):
             yield images.from_zip(data, limits)
-        elif images.is_still(data):
-            yield images.from_still(data, limits)
+        elif images.is_image(data):
+            yield images.from_image(data, limits)
+        elif len(links := ogg_links(data)) > 1:
+            yield Chain(links, limits, threads)
         else:
             yield Track(data, limits, threads)
 

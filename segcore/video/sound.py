@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 from pathlib import Path
 
 import av
@@ -16,13 +17,13 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
 from segcore.arrays import Floats
+from segcore.video.chain import Chain
 from segcore.video.container import format_name, is_audible, ratio
-from segcore.video.facts import Limits
+from segcore.video.facts import NO_LIMITS
 from segcore.video.reader import open_source
 from segcore.video.timeline import Splices
 from segcore.video.track import Track
 
-_NO_LIMITS = Limits(max_pixels=None, max_seconds=None, max_frames=None)
 _RATE = 48_000
 _BLOCK = 960  # Samples that are encoded at a time, so that the sound ends within 20 ms.
 _DRIFT = _RATE // 50  # Samples by which timestamps may stray before the sound is cut or padded.
@@ -49,24 +50,22 @@ def sound_track(sound: Sound | None, output: OutputContainer, codec: str) -> Ite
     AAC is copied where `codec` is AAC too. Anything else is encoded.
     """
     with ExitStack() as stack:
-        track = stack.enter_context(open_source(sound.source, _NO_LIMITS)) if sound else None
-        if not (sound and isinstance(track, Track) and track.info.has_audio):
+        source = stack.enter_context(open_source(sound.source, NO_LIMITS)) if sound else None
+        if not (sound and isinstance(source, Track | Chain) and source.info.has_audio):
             yield lambda _: None
             return
-        container, _ = stack.enter_context(track.open())
-        stream = max(
-            filter(is_audible, container.streams.audio),
-            key=lambda stream: bool(stream.disposition & Disposition.default),
-        )
+        links = source.links() if isinstance(source, Chain) else [(Fraction(0), source)]
+        links = [(offset, track) for offset, track in links if track.info.has_audio]
+        container, _ = stack.enter_context(links[0][1].open())
+        stream = _main_stream(container)
         start, encoder = Fraction(sound.start), None
         if codec == "aac" and _copies(container, stream):
             target = output.add_stream_from_template(stream)
-            steps = _copied(container, stream, target, track.origin + start)
+            steps = _copied(container, stream, target, source.origin + start)
         else:
             encoder = _add_encoder(output, codec, stream)
-            guide = stack.enter_context(closing(track.splice_offsets()))
-            splices = Splices(-track.origin, track.broadcast, guide)
-            steps = _encoded(_samples(container, stream, encoder, splices, start), encoder)
+            frames = (frame for link in links for frame in _decoded(*link, start))
+            steps = _encoded(_samples(frames, encoder, start), encoder)
         stack.enter_context(closing(steps))
         reached = -_PRE_ROLL
 
@@ -79,6 +78,11 @@ def sound_track(sound: Sound | None, output: OutputContainer, codec: str) -> Ite
         yield advance
         if encoder is not None:
             output.mux(encoder.encode(None))
+
+
+def _main_stream(container: InputContainer) -> AudioStream:
+    audible = filter(is_audible, container.streams.audio)
+    return max(audible, key=lambda stream: bool(stream.disposition & Disposition.default))
 
 
 def _copies(container: InputContainer, stream: AudioStream) -> bool:
@@ -125,45 +129,55 @@ def _add_encoder(output: OutputContainer, codec: str, source: AudioStream) -> Au
     return stream
 
 
+def _decoded(
+    offset: Fraction, track: Track, start: Fraction
+) -> Iterator[tuple[Fraction, AudioFrame]]:
+    """The sound from about `start` on, with its times if the pictures begin at `offset`."""
+    with track.open() as (container, _), closing(track.splice_offsets()) as guide:
+        stream = _main_stream(container)
+        unit = ratio(stream.time_base)
+        splices = Splices(offset - track.origin, track.broadcast, guide)
+        expected = offset
+        for packet in _demuxed(container, stream):
+            time = expected if packet.pts is None else splices.place(packet.pts * unit, expected)
+            expected = time + (packet.duration or 0) * unit
+            if packet.duration and expected < start - _PRE_ROLL:
+                continue
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                continue  # A broken packet becomes a moment of silence.
+            if frames and packet.pts is not None and frames[0].pts is not None:
+                time += (frames[0].pts - packet.pts) * unit  # The decoder's delay and skips.
+            for frame in frames:
+                yield time, frame
+                expected = time = time + Fraction(frame.samples, frame.sample_rate)
+
+
 def _samples(
-    container: InputContainer,
-    stream: AudioStream,
-    target: AudioStream,
-    splices: Splices,
-    start: Fraction,
+    frames: Iterable[tuple[Fraction, AudioFrame]], target: AudioStream, start: Fraction
 ) -> Iterator[Floats]:
     """(channels, n) runs that follow one another from `start`, with silence in the gaps."""
     layout = target.codec_context.layout
-    unit = ratio(stream.time_base)
-    resampler, source_format = None, None
-    expected, written = Fraction(0), 0
-    for packet in _demuxed(container, stream):
-        time = expected if packet.pts is None else splices.place(packet.pts * unit, expected)
-        expected = time + (packet.duration or 0) * unit
-        if packet.duration and expected < start - _PRE_ROLL:
-            continue
-        try:
-            frames = packet.decode()
-        except av.FFmpegError:
-            continue  # A broken packet becomes a moment of silence.
-        for frame in frames:
-            if packet.pts is not None and frame.pts is not None and frame is frames[0]:
-                time += (frame.pts - packet.pts) * unit  # The decoder's delay and skipped samples.
-            if source_format != (now := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                resampler, source_format = AudioResampler("fltp", layout, _RATE), now
-            assert resampler is not None
+    written = 0
+    for _, alike in groupby(frames, lambda timed: _sample_format(timed[1])):
+        resampler = AudioResampler("fltp", layout, _RATE)
+        for time, frame in alike:
             late = round((time - start) * _RATE) - written
-            expected = time = time + Fraction(frame.samples, frame.sample_rate)
-            frame.pts = None
             if written and abs(late) <= _DRIFT:
                 late = 0
             for done in range(0, late, _RATE):
                 yield np.zeros((layout.nb_channels, min(_RATE, late - done)), np.float32)
             written += max(late, 0)
+            frame.pts = None
             for part in resampler.resample(frame):
                 run = np.asarray(part.to_ndarray(), np.float32)[:, max(-late, 0) :]
                 written += run.shape[1]
                 yield run
+
+
+def _sample_format(frame: AudioFrame) -> tuple[str, str, int]:
+    return frame.format.name, frame.layout.name, frame.sample_rate
 
 
 def _encoded(

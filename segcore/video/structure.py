@@ -8,20 +8,25 @@ import struct
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from segcore.video.container import Data, format_name
+from segcore.video.decoder import hevc_is_cut
+from segcore.video.facts import Limits
 
 _SHORT = "the file ends before the video does"
 _BROKEN = "the file's structure is broken"
+_PADDING = 4096
 
 _SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
 _MATROSKA_LEAVES = {
     *(0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x1941A469, 0x1043A770),
     *(0x1254C367, 0xE7, 0x5854, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF, 0xEC, 0xBF),
 }
+_PACK = b"\0\0\1\xba"
 _MIRRORED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
@@ -32,7 +37,9 @@ class Fault:
     cause: str
 
 
-def first_fault(data: Data, container: InputContainer, stream: VideoStream) -> Fault | None:
+def first_fault(
+    data: Data, container: InputContainer, stream: VideoStream, limits: Limits
+) -> Fault | None:
     match format_name(container):
         case "mov":
             return _mp4(data, stream)
@@ -42,6 +49,12 @@ def first_fault(data: Data, container: InputContainer, stream: VideoStream) -> F
             return _transport(data, stream.id)
         case "yuv4mpegpipe":
             return _y4m(data, next(container.demux(stream)).size)
+        case "dv":
+            return _dv(data, next(container.demux(stream)).size)
+        case "hevc" if hevc_is_cut(container, stream, limits):
+            return Fault(data.size, _SHORT)
+        case "h264" | "hevc" | "mjpeg" | "jpeg_pipe":
+            return Fault(data.size, _SHORT) if _unwritten(data) else None
         case name:
             return _CHECKS[name](data) if name in _CHECKS else None
 
@@ -65,8 +78,13 @@ def _walk_to_end(data: Data, offset: int, length: Callable[[int], int | None]) -
 
 
 def _is_padding(data: Data, offset: int) -> bool:
-    """Whether only a few zeros follow. Many are the unwritten rest of a broken-off download."""
-    return data.size - offset <= 4096 and not any(data.read(offset, 4096))
+    """Whether only a few zeros follow."""
+    return data.size - offset <= _PADDING and not any(data.read(offset, _PADDING))
+
+
+def _unwritten(data: Data) -> bool:
+    """Whether the file ends in many zeros, as a download that broke off does."""
+    return not any(data.read(max(0, data.size - _PADDING - 1), _PADDING + 1))
 
 
 def _reaches(data: Data, end: int) -> Fault | None:
@@ -107,13 +125,25 @@ def _avi(data: Data, stream: VideoStream) -> Fault | None:
     for entry in stream.index_entries:
         if entry.pos < data.size - 2 and not data.read(entry.pos, 2).isdigit():
             return Fault(entry.pos, _BROKEN)  # A chunk's name starts with its stream's number.
-    offset = 0
+    offset = end = 0
     while len(head := data.read(offset, 12)) == 12 and head[:4].isalnum():
         size = _little(head[4:8])
-        if head[8:] == b"movi" and size < 2**32 - 1 and offset + 8 + size > data.size + 1:
-            return Fault(data.size, _SHORT)
+        if head[8:] == b"movi" and size < 2**32 - 1:
+            end = offset + 8 + size - 1  # Some writers count a last byte of padding, some do not.
         offset += 12 if head[:4] == b"RIFF" else 8 + size + size % 2
-    return None
+    if end > data.size or not 0 < len(stream.index_entries) < stream.frames:
+        return _reaches(data, end)
+
+    def length(offset: int) -> int | None:
+        head = data.read(offset, 8)
+        if head[:4] in (b"RIFF", b"LIST"):
+            return 12
+        size = _little(head[4:])
+        return 8 + size + size % 2 if head[:4].isalnum() else None
+
+    # The index is lost or was never written, so follow the chunks that it does not cover.
+    last = stream.index_entries[len(stream.index_entries) - 1].pos
+    return _walk(data, last, length, end) if end else _walk_to_end(data, last, length)
 
 
 def _ebml(data: Data, offset: int) -> tuple[int, int, int | None]:
@@ -166,13 +196,29 @@ def _flv(data: Data) -> Fault | None:
     return _walk_to_end(data, _big(head[5:9]) + 4, length)
 
 
+def _ogg_page(data: Data, offset: int) -> tuple[bytes, int]:
+    """A page's header, and the bytes of the whole page."""
+    head = data.read(offset, 27 + 255).ljust(27, b"\0")
+    return head, 27 + head[26] + sum(head[27 : 27 + head[26]])
+
+
+def ogg_links(data: Data) -> list[Data]:
+    """The recordings of a chained Ogg file. Any other file is its own only link."""
+    starts, offset, opening = [0], 0, True
+    while (page := _ogg_page(data, offset))[0][:4] == b"OggS":
+        was_opening, opening = opening, bool(page[0][5] & 2)
+        if opening and not was_opening:
+            starts.append(offset)
+        offset += page[1]
+    return [data.part(start, end) for start, end in pairwise([*starts, data.size])]
+
+
 def _ogg(data: Data) -> Fault | None:
     ended = False
 
     def length(offset: int) -> int | None:
         nonlocal ended
-        head = data.read(offset, 27 + 255).ljust(27, b"\0")
-        size = 27 + head[26] + sum(head[27 : 27 + head[26]])
+        head, size = _ogg_page(data, offset)
         if head[:4] != b"OggS":
             return (
                 data.size - offset if ended and b"OggS" not in data.read(offset, 1 << 17) else None
@@ -255,6 +301,27 @@ def _transport(data: Data, video_id: int) -> Fault | None:
     return Fault(data.size, _SHORT) if cut else None
 
 
+def _program(data: Data) -> Fault | None:
+    """MPEG-PS: packs and packets, each opening with a start code."""
+
+    def length(offset: int) -> int | None:
+        head = data.read(offset, 14).ljust(14, b"\0")
+        if head[:3] != b"\0\0\1" or head[3] < 0xB9:
+            between, found, _ = data.read(offset, 1 << 16).partition(_PACK)
+            if not found and offset + len(between) == data.size:
+                return len(between)  # A trailer.
+            if between.strip(b"\0\1"):
+                return None
+            # Video CDs have zeros between packs. The next start code may straddle this read's end.
+            return len(between) if found else len(between) - 3
+        if head[:4] == _PACK:
+            return 14 + (head[13] & 7) if head[4] >> 6 == 1 else 12
+        return 4 if head[3] == 0xB9 else 6 + _big(head[4:6])
+
+    # Discs and security cameras wrap the stream in framing of their own.
+    return _walk_to_end(data, 0, length) if data.read(0, 4) == _PACK else None
+
+
 def _gif(data: Data) -> Fault | None:
     def palette(flags: bytes) -> int:
         return 6 << (_big(flags) & 7) if _big(flags) & 0x80 else 0
@@ -284,7 +351,15 @@ def _apng(data: Data) -> Fault | None:
 
 
 def _ivf(data: Data) -> Fault | None:
-    return _walk_to_end(data, 32, lambda offset: 12 + _little(data.read(offset, 4)))
+    def length(offset: int) -> int | None:
+        head = data.read(offset, 12)
+        return 12 + _little(head[:4]) if any(head) else None
+
+    return _walk_to_end(data, 32, length)
+
+
+def _dv(data: Data, frame_bytes: int) -> Fault | None:
+    return _walk_to_end(data, 0, lambda at: frame_bytes if any(data.read(at, 4)) else None)
 
 
 def _y4m(data: Data, frame_bytes: int) -> Fault | None:
@@ -297,6 +372,7 @@ def _y4m(data: Data, frame_bytes: int) -> Fault | None:
 
 _CHECKS: dict[str, Callable[[Data], Fault | None]] = {
     "matroska": _matroska,
+    "mpeg": _program,
     "flv": _flv,
     "ogg": _ogg,
     "asf": _asf,

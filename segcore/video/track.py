@@ -7,7 +7,7 @@ import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
-from itertools import dropwhile, islice, tee
+from itertools import chain, dropwhile, islice, pairwise, tee
 
 import av
 from av import Packet, VideoFrame
@@ -34,7 +34,8 @@ _BROADCAST = {"mpegts", "mpeg"}
 _COUNTABLE_FORMATS = {"mov", "matroska", "mpegts", "flv", "mxf"}
 _COUNTABLE_CODECS = {"h264", "hevc", "vp9", "av1", "mpeg2video", "prores", "dnxhd", "mjpeg", "ffv1"}
 _REORDER = 32  # More packets than any codec holds back.
-_SMALL_BYTES = 64 << 20
+_GLANCE = 12  # Frames among which a stream that has B-frames shows one.
+SMALL_BYTES = 64 << 20
 _AVI_UNKNOWN_LENGTH = 1 << 30  # What FFmpeg states when it writes to a pipe.
 _CLOCK = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d{1,9})?)")
 
@@ -55,18 +56,27 @@ class Track:
             self._format = format_name(container)
             self._unit = ratio(stream.time_base)
             self._period = 1 / _nominal_rate(stream)
-            self._delay = stream.codec_context.reorder_depth
-            self.small = data.size <= _SMALL_BYTES
+            self.small = data.size <= SMALL_BYTES
             """Its packets can be counted within a second."""
             self.broadcast = self._format in _BROADCAST
             try:
-                to_decode, to_compare = tee(packets(container, stream))
-                first = next(decode(stream_decoder(stream, limits, 1), to_decode, limits), None)
-                if first is None:
+                to_decode, to_compare, to_order = tee(packets(container, stream), 3)
+                delay = stream.codec_context.reorder_depth
+                frames = decode(stream_decoder(stream, limits, 1), to_decode, limits)
+                if (first := next(frames, None)) is None:
                     raise Damage("it holds no frame that can be decoded")
-                self._stuck = _is_stuck(to_compare)
             except Damage as damage:
                 raise damaged(Fraction(0), str(damage)) from damage
+            self._stuck = _is_stuck(_first_times(to_compare, _REORDER))
+            # AVI and WMV store no display times, nor does a file that was copied from them or from
+            # a raw stream. Its times rise from packet to packet, and B-frames come out shuffled.
+            shuffled = self._format in ("avi", "asf") or (
+                delay
+                and first.pts is not None
+                and _rise(_first_times(to_order, _REORDER))
+                and not _rise(_first_times(chain([first], frames), _GLANCE))
+            )
+            self._delay = delay if shuffled else 0
             self._orientation = Orientation.of(first)
             self.origin = self._time(first) or Fraction(0)
             """The first frame's time on the file's clock, which its sound shares."""
@@ -78,7 +88,7 @@ class Track:
             self._format in _COUNTABLE_FORMATS
             and self.info.codec in _COUNTABLE_CODECS
             and not (self.info.codec == "h264" and self.info.interlaced)  # A packet may be a field.
-            and not self._stuck
+            and not (self._stuck or self._delay)
         )
 
     def stamps(self, entry: int | None = None) -> Generator[Stamp]:
@@ -151,7 +161,7 @@ class Track:
     def fault(self) -> tuple[Fraction, str] | None:
         """The time and cause of the first break in the file's structure."""
         with self.open() as (container, stream):
-            fault = first_fault(self._data, container, stream)
+            fault = first_fault(self._data, container, stream, self._limits)
         if fault is None:
             return None
         return self._survey(fault.offset)[1], fault.cause
@@ -180,9 +190,13 @@ class Track:
         self, stream: VideoStream, source: Iterable[Packet[VideoStream]]
     ) -> Iterator[Stamp]:
         decoder = stream_decoder(stream, self._limits, self._threads)
+        following = None
         for frame in deinterlace(decode(decoder, source, self._limits)):
-            picture = Picture(frame, self._orientation)
-            yield Stamp(self._time(frame), self._length(frame.duration), picture)
+            time, length = self._time(frame), self._length(frame.duration)
+            if self._delay:  # No packet brings out the last frames.
+                time = following if time is None else time
+                following = None if time is None else time + length
+            yield Stamp(time, length, Picture(frame, self._orientation))
 
     def _sketch(self, pts: int, duration: int, key: bool) -> Stamp:
         return Stamp(pts * self._unit, self._length(duration), entry=pts if key else None)
@@ -190,8 +204,7 @@ class Track:
     def _time(self, frame: VideoFrame) -> Fraction | None:
         if self._stuck:
             return None
-        if self._format in ("avi", "asf") and self._delay:
-            # These store no display times, and libav's guesses come out shuffled with B-frames.
+        if self._delay:
             # The packet that brought a frame out of the decoder has the right time, but late.
             if frame.dts is None:
                 return None
@@ -237,14 +250,13 @@ class Track:
         if self.broadcast and self.small:
             return None  # The last timestamp misleads if the clock jumps; counting is better.
         if stream.duration and stream.duration > 0:
-            return stream.duration * self._unit
-        # Matroska gives the time at which a track or the file ends.
-        if clock := _CLOCK.fullmatch(stream.metadata.get("DURATION", "")):
+            end = stream.duration * self._unit
+        elif clock := _CLOCK.fullmatch(stream.metadata.get("DURATION", "")):
             end = int(clock[1]) * 3600 + int(clock[2]) * 60 + Fraction(clock[3])
         else:
             end = Fraction(container.duration or 0, av.time_base)
-        if end > self.origin and self._format == "matroska":
-            end -= self.origin
+        if end > self.origin and self._format in ("matroska", "asf", "nut"):
+            end -= self.origin  # These give the time at which a track or the file ends.
         return end if end > 0 else None
 
 
@@ -256,11 +268,17 @@ def _nominal_rate(stream: VideoStream) -> Fraction:
     return next((rate for rate in rates if 0 < rate < 1000), DEFAULT_RATE)
 
 
-def _is_stuck(source: Iterator[Packet[VideoStream]]) -> bool:
-    """Whether the first frames all bear one timestamp, as from a writer that never set it."""
-    first = next(source).pts
-    count = 0
-    for count, packet in enumerate(islice(source, _REORDER), 1):  # noqa: B007
-        if packet.pts != first:
-            return False
-    return first is not None and count > 0
+def _first_times(source: Iterable[Packet[VideoStream] | VideoFrame], count: int) -> Iterator[int]:
+    """The timestamps among the first packets or frames."""
+    with suppress(Damage):  # Reading will report it, with its time.
+        yield from (item.pts for item in islice(source, count) if item.pts is not None)
+
+
+def _is_stuck(times: Iterator[int]) -> bool:
+    """Whether they are all the same, as from a writer that never set them."""
+    steps = (later - earlier for earlier, later in pairwise(times))
+    return next(steps, None) == 0 and not any(steps)
+
+
+def _rise(times: Iterable[int]) -> bool:
+    return all(earlier <= later for earlier, later in pairwise(times))

@@ -77,6 +77,23 @@ def test_a_transparent_palette_entry(tmp_path, kind):
     assert np.array_equal(read(tmp_path / "photo")[0].opaque(), np.eye(8) == 0)
 
 
+def test_animated_webp_keeps_its_times_and_transparency(tmp_path):
+    alpha = np.full((64, 96), 255, np.uint8)
+    alpha[-8:] = 0
+    first, *rest = (np.dstack([numbered(number), alpha]) for number in range(4))
+    others = list(map(Image.fromarray, rest))
+    content = saved(first, "WEBP", save_all=True, append_images=others, duration=[30, 200, 0, 50])
+    (path := tmp_path / "clip").write_bytes(content)
+    frames = read(path)
+    assert (numbers(frames), milliseconds(frames)) == ([0, 1, 2, 3], [0, 30, 230, 330])
+    assert np.array_equal(frames[2].opaque(), alpha > 0)
+    with VideoReader(path) as reader:
+        assert numbers([reader.frame_at(3, 0.33), reader.frame_at(1, 0.03)]) == [3, 1]
+    assert refusal(path, limits=Limits(max_pixels=6000)).code == "too_many_pixels"
+    path.write_bytes(content[:-100])
+    assert "at 0.33 s" in refusal(path).message
+
+
 def test_what_cameras_add_to_a_photograph_is_ignored(tmp_path):
     preview = Image.fromarray(numbered(9))
     several = saved(numbered(5), "MPO", save_all=True, append_images=[preview])

@@ -114,6 +114,53 @@ def test_a_clock_that_never_moves_gives_way_to_the_frame_rate(tmp_path):
     assert milliseconds(read(retimed(tmp_path, [0] * 12))) == steady(12)
 
 
+@pytest.mark.parametrize("muxer", ["mp4", "matroska"])
+def test_b_frames_without_display_times_are_timed_in_order(tmp_path, muxer):
+    """As `ffmpeg -i raw.h264 -c copy` leaves them."""
+
+    def in_file_order(packets):
+        for number, packet in enumerate(packets):
+            packet.time_base, packet.duration = Fraction(1, 25), 1
+            packet.pts = packet.dts = number
+        return packets
+
+    source = write(tmp_path / "a", options={"b_strategy": "0"})
+    path = remux(source, tmp_path / "b", muxer, in_file_order)
+    frames = read(path)
+    assert milliseconds(frames) == steady(30)
+    assert facts(read(path, 23)) == facts(frames[23:])
+    with VideoReader(path) as reader:
+        alone = [reader.frame_at(frame.index, frame.time) for frame in frames[::-6]]
+    assert numbers(alone) == [29, 23, 17, 11, 5]
+
+
+@pytest.mark.parametrize("kind", ["wmv", "flv", "mkv"])
+def test_a_clock_that_starts_late_does_not_count_as_length(tmp_path, kind):
+    info = probe(write(tmp_path / "clip", 10, kind, offset=50_000))
+    assert info.duration == pytest.approx(0.4, abs=0.1)
+
+
+def test_a_chained_ogg_file_plays_on(tmp_path):
+    later = [numbered(number, (192, 128)) for number in range(5, 12)]
+    first, second = write(tmp_path / "a", 5, "ogv"), write(tmp_path / "b", later, "ogv", beep=0)
+    (tmp_path / "both").write_bytes(first.read_bytes() + second.read_bytes())
+    frames = read(tmp_path / "both")
+    assert (numbers(frames), milliseconds(frames)) == (list(range(12)), steady(12))
+    assert probe(tmp_path / "both").frames == 12
+    for kept in (60, -60):
+        (tmp_path / "cut").write_bytes(first.read_bytes() + second.read_bytes()[:kept])
+        with pytest.raises(VideoError, match="truncated"):
+            read(tmp_path / "cut")
+
+
+@pytest.mark.parametrize(
+    ("muxer", "codec", "layout"), [("mpjpeg", "mjpeg", "yuvj420p"), ("image2pipe", "png", "rgb24")]
+)
+def test_a_stream_of_images_is_a_video(tmp_path, monkeypatch, muxer, codec, layout):
+    monkeypatch.setitem(CONTAINERS, "stream", (muxer, codec, layout, None))
+    assert numbers(read(write(tmp_path / "clip", 5, "stream"))) == list(range(5))
+
+
 @pytest.mark.parametrize("kind", ["h264", "hevc"])
 def test_a_raw_stream_keeps_the_rate_in_its_headers(tmp_path, kind):
     assert milliseconds(read(write(tmp_path / "clip", 6, kind, rate=50))) == list(range(0, 120, 20))

@@ -107,7 +107,7 @@ def stated_time(error):
     return float(re.search(r"at (\d+\.\d\d) s", error.message)[1])
 
 
-@pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind != "hevc"])
+@pytest.mark.parametrize("kind", CONTAINERS)
 def test_a_truncated_video_fails_and_says_when(tmp_path, kind):
     layout = {"movflags": "+faststart"} if kind.endswith(("mp4", "mov")) else {}
     layout |= {"page_duration": "1"} if kind == "ogv" else {}
@@ -131,6 +131,16 @@ def test_a_hole_in_the_middle_fails_and_says_when(tmp_path, kind, threads):
     assert 0 <= stated_time(refusal(read, path, threads=threads)) <= 1.4
 
 
+@pytest.mark.parametrize("kind", ["avi", "ivf", "hevc", "mjpeg"])
+def test_a_download_whose_rest_was_never_written(tmp_path, kind):
+    path = write(tmp_path / "clip", 50, kind)
+    content = path.read_bytes()
+    with av.open(path) as container:
+        middle = [packet.pos for packet in container.demux(video=0) if packet.pos][-15]
+    path.write_bytes(content[:middle].ljust(len(content) + 5000, b"\0"))
+    assert stated_time(refusal(read, path)) < 1.6
+
+
 @pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind != "y4m"])
 def test_padding_after_a_whole_video_is_no_damage(tmp_path, kind):
     path = write(tmp_path / "clip", 12, kind)
@@ -138,7 +148,6 @@ def test_padding_after_a_whole_video_is_no_damage(tmp_path, kind):
     assert numbers(read(path)) == list(range(12))
 
 
-@pytest.mark.timeout(60)
 @pytest.mark.parametrize("kind", CONTAINERS)
 def test_cut_and_corrupted_files_raise_only_video_error(tmp_path, kind):
     whole = write(tmp_path / "clip", 20, kind, beep=0.3).read_bytes()

@@ -187,10 +187,12 @@ def test_sound_follows_an_edit_list(tmp_path):
     assert heard(with_sound(source, tmp_path / "out"))[0] == pytest.approx([0.76], abs=0.003)
 
 
-def test_sound_stays_in_step_over_many_joined_recordings(tmp_path):
-    (tmp_path / "all").write_bytes(8 * write(tmp_path / "clip", 25, "ts", beep=0.6).read_bytes())
+@pytest.mark.parametrize(("kind", "count"), [("ts", 8), ("ogv", 3)])
+def test_sound_stays_in_step_over_many_joined_recordings(tmp_path, kind, count):
+    one = write(tmp_path / "clip", 25, kind, beep=0.6).read_bytes()
+    (tmp_path / "all").write_bytes(count * one)
     onsets, _ = heard(with_sound(tmp_path / "all", tmp_path / "out"))
-    assert onsets == pytest.approx(np.arange(8) + 0.6, abs=0.025)
+    assert onsets == pytest.approx(np.arange(count) + 0.6, abs=0.025)
 
 
 def test_aac_is_copied_when_parts_are_joined(tmp_path):
