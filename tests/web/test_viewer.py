@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from segcore.results.still import still
 from segcore.sample import write_sample
 from tests.web.support import (
     CUT,
@@ -98,9 +99,8 @@ def test_each_look_draws_the_levels_regions(page, segmented):
     set_level(page, 8)
     labels = segmented.result.labels(0, 8)
     radio(page, "Ids").check()
-    ids = canvas(page, "painted")[..., :3] @ [1, 256, 65536]
-    assert len(set(zip(labels.flat, ids.flat, strict=True))) == len(np.unique(labels))
-    assert len(np.unique(ids)) == len(np.unique(labels))
+    exported = Image.open(io.BytesIO(still(segmented.result, 0, "ids", regions=8)))
+    assert np.abs(canvas(page, "painted")[..., :3] - np.array(exported)).max() <= 1
 
     radio(page, "Outlines").check()
     changed = (canvas(page, "painted") != canvas(page, "source")).any(axis=2)

@@ -52,6 +52,12 @@ export function markOpenJob(id) {
   for (const row of list.children) $("a", row).ariaCurrent = row.dataset.id === id ? "page" : null;
 }
 
+/** Keeps the open job's row in step with its view, between two readings of the list. */
+export function updateListedJob(job) {
+  const row = [...list.children].find((row) => row.dataset.id === job.id);
+  if (row) updateRow(row, job);
+}
+
 function updateRow(row, job) {
   const { fraction } = job.progress;
   const percent = job.status === "running" && fraction ? ` ${Math.floor(fraction * 100)}%` : "";

@@ -6,7 +6,7 @@ import { showFiles } from "./exports/files.js";
 import { startExportForm } from "./exports/form.js";
 import { follow } from "./follow.js";
 import * as format from "./format.js";
-import { refreshJobs } from "./job-list.js";
+import { refreshJobs, updateListedJob } from "./job-list.js";
 import { startViewer } from "./result/viewer.js";
 
 export async function showJob(view, id, signal) {
@@ -43,6 +43,7 @@ function showState(root, job) {
   const cancel = $("#cancel", root);
   if (!active && document.activeElement === cancel) $("h1", root).focus();
   cancel.hidden = !active;
+  $("#again", root).hidden = active;
   document.title = `${job.video_name} · segcore`;
   setText($("#job-name", root), job.video_name);
   setText($("#job-facts", root), format.settings(job.params));
@@ -52,6 +53,7 @@ function showState(root, job) {
   $("#cancelled", root).hidden = job.status !== "cancelled";
   $("#progress", root).hidden = !active;
   if (active) showProgress(root, job);
+  updateListedJob(job);
 }
 
 const failureText = ({ message, retryable }) =>

@@ -10,11 +10,28 @@ export function pack([red, green, blue], alpha = 255) {
   return new Uint32Array(Uint8Array.of(red, green, blue, alpha).buffer)[0];
 }
 
-/** [r, g, b] that depends on the id alone, and lies far from those of the ids next to it. */
+const XYZ_TO_RGB = [
+  [3.240479, -1.53715, -0.498535],
+  [-0.969256, 1.875991, 0.041556],
+  [0.055648, -0.204043, 1.057311],
+];
+
+/** The [r, g, b] that an id has in the service's `ids` style. */
 export function distinctColour(id) {
-  const [hue, lightness, chroma] = [0.618034, 0.754878, 0.56984].map((step) => (id * step) % 1);
-  const channel = (third) => Math.cos(2 * Math.PI * (hue - third / 3));
-  return [0, 1, 2].map((third) => 105 + 75 * lightness + (45 + 30 * chroma) * channel(third));
+  const [hue, lightness, chroma] = [1, 2, 3].map((power) => (id / 1.2207440846 ** power) % 1);
+  const [a, b] = [Math.cos, Math.sin].map((wave) => (22 + 26 * chroma) * wave(2 * Math.PI * hue));
+  return fromLab(46 + 42 * lightness, a, b);
+}
+
+/** CIELAB as sRGB, for colours that are not very dark. */
+function fromLab(lightness, a, b) {
+  const root = (lightness + 16) / 116;
+  const [x, y, z] = [0.950456 * (root + a / 500) ** 3, root ** 3, 1.088754 * (root - b / 200) ** 3];
+  return XYZ_TO_RGB.map((row) => {
+    const light = Math.min(Math.max(row[0] * x + row[1] * y + row[2] * z, 0), 1);
+    const code = light > 0.0031308 ? 1.055 * light ** (1 / 2.4) - 0.055 : 12.92 * light;
+    return Math.round(255 * code);
+  });
 }
 
 /** Replaces the canvas's content with a packed colour for each region. */
