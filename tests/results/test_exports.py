@@ -147,7 +147,7 @@ def test_progress_reaches_the_end_and_cancelling_leaves_nothing(known, tmp_path,
         if progress.fraction > 0.6:
             raise KeyboardInterrupt
 
-    path, seen, threads = tmp_path / f"file.{KINDS[kind]}", [], threading.active_count()
+    path, seen, threads = tmp_path / f"file.{KINDS[kind]}", [], set(threading.enumerate())
     known.result.export(spec_of(kind), path, seen.append)
     fractions = [progress.fraction for progress in seen]
     assert fractions == sorted(fractions)
@@ -156,7 +156,7 @@ def test_progress_reaches_the_end_and_cancelling_leaves_nothing(known, tmp_path,
     with pytest.raises(KeyboardInterrupt):
         known.result.export(spec_of(kind), path, cancel)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [whole]
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 2), (41, 9)])

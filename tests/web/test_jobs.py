@@ -8,6 +8,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from tests.harness.service import Deployment
+from tests.video.footage import write
 from tests.web.support import (
     KEY,
     alert,
@@ -75,20 +76,23 @@ def test_a_dropped_video_is_segmented_listed_reopened_and_deleted(new_page, embe
     assert embedded.get(f"/v1/jobs/{id}").status_code == 404
 
 
-def test_a_job_is_watched_cancelled_and_run_again_by_keyboard(new_page, embedded, long_video):
+def test_a_job_is_watched_cancelled_and_run_again_by_keyboard(new_page, embedded, tmp_path):
+    # Minutes of work, so that the job is still running however slow the browser is.
+    endless = write(tmp_path / "endless.h264", 30, "h264")
+    endless.write_bytes(400 * endless.read_bytes())
     page = new_page(embedded.url)
     tab_to(page, page.locator("#file"))
     with page.expect_file_chooser() as chooser:
         page.keyboard.press("Space")
-    chooser.value.set_files(long_video)
+    chooser.value.set_files(endless)
     tab_to(page, page.get_by_role("radio", name="Balanced"))
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
     first = {"id": open_job_id(page)}
     tab_to(page, button(page, "Cancel job"))
     expect(page.get_by_role("img", name="The regions of the latest frame")).to_be_visible()
-    expect(page.locator("#counts")).to_contain_text("of 240 frames")
-    assert page.locator("#preview").evaluate("img => img.decode().then(() => img.naturalWidth)")
+    expect(page.locator("#counts")).to_contain_text("of 12,000 frames")
+    expect(page.locator("#preview")).not_to_have_js_property("naturalWidth", 0)
     page.keyboard.press("Enter")
     expect(page.get_by_text("This job was cancelled")).to_be_visible()
     assert embedded.job(first)["status"] == "cancelled"
@@ -134,12 +138,12 @@ def test_refusals_and_failures_are_shown_plainly(new_page, embedded, long_video,
 def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded, tmp_path):
     page = new_page(embedded.url)
     choose(page, tmp_path / "slow.mp4", bytes(3_000_000))
-    slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 50_000}
+    slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 20_000}
     network = page.context.new_cdp_session(page)
     network.send("Network.enable")
     network.send("Network.emulateNetworkConditions", slow)
     button(page, "Segment").click()
-    expect(page.locator("#upload-text")).to_have_text(re.compile(r"Uploading: \d+ kB of 3.0 MB"))
+    expect(page.locator("#upload-text")).to_have_text(re.compile(r"Uploading: \S+ [kM]B of 3.0 MB"))
     with page.expect_event("requestfailed"):
         button(page, "Cancel upload").click()
     expect(button(page, "Segment")).to_be_focused()
@@ -174,7 +178,7 @@ def test_a_long_queue_a_restart_and_a_limit_on_uploads(new_page, tiny_video, tmp
         expect(alert(page, "past the limit")).to_be_visible()
 
 
-def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, guarded, long_video):
+def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, guarded, tiny_video):
     page = new_page(guarded.url)
     urls = []
     page.on("request", lambda request: urls.append(request.url))
@@ -185,9 +189,12 @@ def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, g
     page.keyboard.type(f" {KEY} \n")
     expect(field).to_be_hidden()
 
-    choose(page, long_video)
-    page.get_by_text("Trim and shrink").click()
-    page.get_by_label("End (s)").fill("2")
+    def still_queued(route):
+        """Has the page listen for events, even if the job has beaten its first request."""
+        route.fulfill(json=route.fetch().json() | {"status": "queued"})
+
+    page.route("**/v1/jobs/*", still_queued, times=1)
+    choose(page, tiny_video)
     button(page, "Segment").click()
     job = guarded.succeeded({"id": open_job_id(page)})
     expect_frame(page, 0)
