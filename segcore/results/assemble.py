@@ -14,7 +14,6 @@ from segcore.results.destination import replacing_result
 from segcore.results.facts import ShotFacts
 from segcore.results.hierarchy import merges_among
 from segcore.results.manifest import (
-    FIELDS,
     FORMAT_VERSION,
     LABELS,
     MANIFEST,
@@ -73,16 +72,11 @@ def assemble(
     )
     rate = Fraction(len(index) / (end[-1] - time[0])).limit_denominator(10_000)
     with replacing_result(out, source, manifest.files) as stage:
-        if LABELS in manifest.files:
-            join(
-                [part_file(folder, part, LABELS) for part in parts], stage / LABELS, "labels", rate
-            )
-        if VIDEO in manifest.files:
-            pieces = [part_file(folder, part, VIDEO) for part in parts]
-            sound = Sound(source, reader.first_time) if reader.info.has_audio else None
-            join(pieces, stage / VIDEO, "h264", rate, sound)
-        if FIELDS in manifest.files:
-            join([part_file(folder, part, FIELDS) for part in parts], stage / FIELDS, "h264", rate)
+        for name in manifest.files:
+            pieces = [part_file(folder, part, name) for part in parts]
+            audible = name == VIDEO and reader.info.has_audio
+            sound = Sound(source, reader.first_time) if audible else None
+            join(pieces, stage / name, "labels" if name == LABELS else "h264", rate, sound)
         manifest.write(stage / MANIFEST)
     return Result.in_folder(out, manifest, source)
 

@@ -1,15 +1,8 @@
 """Pictures as PNG and JPEG files."""
 
 import cv2
-import numpy as np
 
-from segcore.arrays import Bytes, Ints
-
-
-def labels_as_rgb(labels: Ints) -> Bytes:
-    """(H, W) ids as an (H, W, 3) picture in which id = R + 256 G + 65536 B."""
-    channels = np.ascontiguousarray(labels, "<i4").view(np.uint8).reshape(*labels.shape, 4)
-    return np.asarray(cv2.cvtColor(channels, cv2.COLOR_RGBA2RGB), np.uint8)
+from segcore.arrays import Bytes
 
 
 def encode_png(picture: Bytes) -> bytes:

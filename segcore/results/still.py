@@ -4,9 +4,10 @@ from typing import Literal
 
 from segcore.errors import ResultError
 from segcore.results.exports.spec import Look, View
-from segcore.results.images import encode_jpeg, encode_png, labels_as_rgb
+from segcore.results.images import encode_jpeg, encode_png
 from segcore.results.result import Result
 from segcore.results.styles import Painter
+from segcore.video.labels import labels_as_rgb
 
 
 def still(

@@ -1,4 +1,4 @@
-"""Reading the label videos that `Encoder` writes, in order or one frame at a time."""
+"""Ids as RGB, and reading the label videos that `Encoder` writes."""
 
 import threading
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from av import VideoFrame
 
-from segcore.arrays import Ints
+from segcore.arrays import Bytes, Ints
 from segcore.errors import ResultError, VideoError
 from segcore.video.container import Data, open_container
 from segcore.video.facts import NO_LIMITS
@@ -81,6 +81,12 @@ class LabelVideo:
             raise ValueError("not the frame that the index promised")
         self._next = index + 1
         return frame
+
+
+def labels_as_rgb(labels: Ints) -> Bytes:
+    """(H, W) ids as an (H, W, 3) picture in which id = R + 256 G + 65536 B."""
+    channels = np.ascontiguousarray(labels, "<i4").view(np.uint8).reshape(*labels.shape, 4)
+    return np.asarray(cv2.cvtColor(channels, cv2.COLOR_RGBA2RGB), np.uint8)
 
 
 def _ids(frame: VideoFrame) -> Ints:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import av
-import cv2
 import numpy as np
 from av import Packet, VideoFrame
 from av.container import OutputContainer
@@ -20,6 +19,7 @@ from av.video.stream import VideoStream
 
 from segcore.arrays import Bytes, Ints
 from segcore.video.container import ratio
+from segcore.video.labels import labels_as_rgb
 from segcore.video.picture import Size
 from segcore.video.sound import Sound, sound_track
 from segcore.video.yuv import paint_table, painted_yuv, rgb_yuv
@@ -120,10 +120,7 @@ class Encoder:
 
     def _frame(self, picture: Any) -> VideoFrame:
         if self._kind == "labels":
-            # The bytes of a little-endian id are its R, G and B already.
-            octets = picture.astype("<i4", copy=False)[..., None].view(np.uint8)
-            rgb: Any = cv2.cvtColor(octets, cv2.COLOR_RGBA2RGB)
-            return VideoFrame.from_numpy_buffer(rgb, "rgb24")
+            return VideoFrame.from_numpy_buffer(labels_as_rgb(picture), "rgb24")
         if self._kind == "h264":
             return VideoFrame.from_numpy_buffer(rgb_yuv(picture), "yuv420p")
         if self._kind == "grey":

@@ -13,11 +13,12 @@ from segcore.results.exports.matte import write_matte
 from segcore.results.exports.spec import ExportSpec, RenderExport, SvgExport
 from segcore.results.exports.tracks import write_tracks
 from segcore.results.exports.vectors import svg_document
-from segcore.results.images import encode_png, labels_as_rgb
+from segcore.results.images import encode_png
 from segcore.results.manifest import MANIFEST
 from segcore.results.palettes import FixedColours
 from segcore.results.result import Result
 from segcore.results.styles import Painter
+from segcore.video.labels import labels_as_rgb
 
 
 def run_export(
