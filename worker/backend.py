@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from pydantic import BaseModel
 
+from worker.locks import locked
 from worker.settings import WorkerSettings
 from worker.stores.database import Database
 from worker.stores.folder import FolderObjectStore
@@ -22,6 +23,8 @@ from worker.stores.sqlite import SqliteJobStore
 class Backend:
     def __init__(self, settings: WorkerSettings) -> None:
         self.settings = settings
+        # It can hold every tenant's videos, and the secret that signs links.
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._scratch = _claim_scratch(settings.data_dir.resolve() / "scratch")
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
         self.db = Database(_job_store(settings))
@@ -60,21 +63,11 @@ def _job_store(settings: WorkerSettings) -> JobStore:
 
 def _claim_scratch(root: Path) -> Path:
     """Make a folder that stays locked while this process lives, and remove those of the dead."""
-    root.mkdir(parents=True, exist_ok=True)
-    with _locked(root, fcntl.LOCK_EX):
+    root.mkdir(exist_ok=True)
+    with locked(root):
         for folder in root.iterdir():
-            with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with suppress(OSError), locked(folder, wait=False):
                 shutil.rmtree(folder)
         own = Path(mkdtemp(dir=root))
         fcntl.flock(os.open(own, os.O_RDONLY), fcntl.LOCK_EX)
     return own
-
-
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)

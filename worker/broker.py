@@ -5,6 +5,7 @@ A lost or repeated message therefore does no harm, and nothing waits on the brok
 
 import logging
 import sqlite3
+import ssl
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from celery import Celery
 from kombu import Connection, Queue
 from kombu.common import Broadcast
 
+from worker.locks import locked
 from worker.settings import WorkerSettings
 
 logger = logging.getLogger(__name__)
@@ -32,9 +34,12 @@ def make_celery(settings: WorkerSettings) -> Celery:
         worker_prefetch_multiplier=0,
     )
     if settings.redis_url:
-        # Every worker hears every message. In a queue, a busy one could take an idle one's.
+        url = settings.redis_url.get_secret_value()
         celery.conf.update(
-            broker_url=settings.redis_url.get_secret_value(),
+            broker_url=url,
+            # By itself, kombu accepts any certificate.
+            broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+            # Every worker hears every message. In a queue, a busy one could take an idle one's.
             task_queues=[Broadcast(_QUEUE)],
             broker_transport_options={
                 "socket_timeout": 3,
@@ -53,19 +58,24 @@ def make_celery(settings: WorkerSettings) -> Celery:
 
 def wake_workers(celery: Celery) -> None:
     try:
-        celery.send_task(RUN_JOBS)
+        # Celery does not declare a broadcast's exchange. kombu would then take it for a direct
+        # one, and push the message onto a list that nobody reads.
+        queue = celery.amqp.queues[_QUEUE]
+        declare = queue.exchange if isinstance(queue, Broadcast) else queue
+        celery.send_task(RUN_JOBS, declare=[declare])
     except Exception as error:  # Workers also look by themselves, so the job is only delayed.
         logger.warning("could not wake the workers", extra={"cause": type(error).__name__})
 
 
 def _prepare_sqlite(path: Path) -> str:
     from kombu.transport.sqlalchemy import Transport
+    from sqlalchemy import URL
 
     Transport.polling_interval = 0.1  # It is no transport option here.
-    url = f"sqla+sqlite:///{path}"
-    with Connection(url) as connection:
+    url = f"sqla+{URL.create('sqlite', database=str(path))}"
+    # Processes that start together would each try to create the tables.
+    with locked(path.parent), Connection(url) as connection, closing(sqlite3.connect(path)) as db:
         Queue(_QUEUE).declare(channel=connection.default_channel)
-    with closing(sqlite3.connect(path)) as db:
         # The transport only hides the messages that it has delivered.
         db.executescript("""
             PRAGMA journal_mode = WAL;

@@ -3,7 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    RedisDsn,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from segcore.video.facts import Limits
@@ -50,6 +61,22 @@ class WorkerSettings(BaseSettings):
 
     webhook_allow: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = []
     webhook_retry_seconds: PositiveFloat = 5
+
+    @field_validator("redis_url")
+    @classmethod
+    def _check_redis_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url:
+            RedisDsn(url.get_secret_value())
+        return url
+
+    @field_validator("s3_endpoint_url", "s3_public_endpoint_url")
+    @classmethod
+    def _check_endpoint(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if url:
+            HttpUrl(url)
+            if not info.data.get("s3_bucket"):  # Results would go to the data folder, unnoticed.
+                raise ValueError("needs SEGCORE_S3_BUCKET")
+        return url
 
     @property
     def limits(self) -> Limits:
