@@ -31,6 +31,11 @@ class Unavailable(Exception):
     def __str__(self) -> str:
         return f"The {self.store} is unavailable."
 
+    @property
+    def cause(self) -> str:
+        """For the operator, and not for callers: it can name hosts and buckets."""
+        return repr(self.__cause__)
+
 
 def is_disk_full(error: BaseException | None) -> bool:
     """Whether a write ran out of space or quota, however libraries have wrapped the error."""

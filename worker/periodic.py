@@ -9,8 +9,16 @@ from worker.errors import Unavailable
 logger = logging.getLogger(__name__)
 
 
-def repeat(chore: Callable[[], None], seconds: float, until: threading.Event) -> None:
-    """Call `chore` now and then every so often, whatever it raises. An outage is logged once."""
+def repeat(
+    chore: Callable[[], None],
+    seconds: float,
+    until: threading.Event,
+    sooner: threading.Event | None = None,
+) -> None:
+    """Call `chore` now and then every so often, whatever it raises. An outage is logged once.
+
+    Setting `sooner` ends a pause early.
+    """
 
     def loop() -> None:
         outage = False
@@ -20,10 +28,11 @@ def repeat(chore: Callable[[], None], seconds: float, until: threading.Event) ->
                 outage = False
             except Unavailable as error:
                 if not outage:
-                    logger.warning(str(error), extra={"cause": repr(error.__cause__)})
+                    logger.warning(str(error), extra={"cause": error.cause})
                 outage = True
             except Exception:
                 logger.exception("a background chore failed")
-            until.wait(seconds)
+            if (sooner or until).wait(seconds) and sooner:
+                sooner.clear()
 
     threading.Thread(target=loop, daemon=True).start()

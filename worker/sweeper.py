@@ -3,9 +3,8 @@
 import logging
 import threading
 import time
-from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 from worker import webhooks
 from worker.backend import Backend
@@ -24,13 +23,13 @@ class Sweeper:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._leases_seen: dict[str, float] = {}
-        self._storage_ready = False
+        self._create_storage_once = cache(backend.objects.ping)
 
     def start(self, until: threading.Event) -> None:
         """Each chore has a thread, so that a slow store or receiver holds up no other."""
         pause = min(1.0, self._backend.settings.lease_seconds / 4)
-        webhooks = [self.send_webhooks] * _WEBHOOK_SENDERS
-        for chore in (self.expire_leases, self.expire_records, self.empty_tombs, *webhooks):
+        senders = [self.send_webhooks] * _WEBHOOK_SENDERS
+        for chore in (self.expire_leases, self.expire_records, self.empty_tombs, *senders):
             repeat(chore, pause, until)
 
     def expire_leases(self) -> None:
@@ -40,15 +39,14 @@ class Sweeper:
         every term afresh.
         """
         try:
-            leases = self._backend.db.store.scan("leases")
-        except Unavailable:
+            leases, clock = self._backend.db.store.scan("leases"), time.monotonic()
+            self._leases_seen = {lease: self._leases_seen.get(lease, clock) for lease in leases}
+            for lease, since in self._leases_seen.items():
+                if clock - since > self._backend.settings.lease_seconds:
+                    machine.expire_lease(self._backend.db, lease)
+        except Unavailable:  # Also from a store that is full, and refuses only writes.
             self._leases_seen = {}
             raise
-        clock = time.monotonic()
-        self._leases_seen = {lease: self._leases_seen.get(lease, clock) for lease in leases}
-        for lease, since in self._leases_seen.items():
-            if clock - since > self._backend.settings.lease_seconds:
-                machine.expire_lease(self._backend.db, lease)
 
     def expire_records(self) -> None:
         """Delete what a caller's `expires_at` or the operator's retention time says to."""
@@ -60,17 +58,14 @@ class Sweeper:
             for kind in (JobRecord, VideoRecord):
                 index = f"{reason}:{kind.table}"
                 for id in self._before(index, cutoff):
-                    with suppress(Conflict):  # A video outlives its time while a job needs it.
-                        if db.transact(partial(_expire, kind, id, index, cutoff)):
-                            logger.info("expired", extra={f"{kind.table}_id": id})
+                    if db.transact(partial(_expire, kind, id, index, cutoff)):
+                        logger.info("expired", extra={f"{kind.table}_id": id})
         for timed in (Idempotency, Presence):
             for id in self._before(f"due:{timed.table}", now()):
                 db.transact(partial(_forget, timed, id))
 
     def empty_tombs(self) -> None:
-        if not self._storage_ready:
-            self._backend.objects.ping()
-            self._storage_ready = True
+        self._create_storage_once()
         for prefix in self._before("due:tombstone", now()):
             deletion.revisit(self._backend, prefix)
 
@@ -91,7 +86,11 @@ def _expire(
     if isinstance(record, JobRecord):
         return deletion.delete_job(txn, record)
     assert isinstance(record, VideoRecord)
-    return deletion.delete_video(txn, record)
+    try:
+        return deletion.delete_video(txn, record)
+    except Conflict:
+        txn.put(record.model_copy(update={"held": True}))
+        return []
 
 
 def _forget(kind: type[Timed], id: str, txn: Transaction) -> None:

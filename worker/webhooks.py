@@ -1,5 +1,6 @@
 """Telling a caller's server that a job has ended, signed as in Standard Webhooks."""
 
+import asyncio
 import base64
 import hmac
 import json
@@ -14,7 +15,6 @@ import httpx
 
 from segcore.errors import SegcoreError
 from worker.backend import Backend
-from worker.jobs.machine import save
 from worker.jobs.records import JobRecord
 from worker.jobs.signing import derive
 from worker.stores.database import Transaction, now
@@ -25,6 +25,7 @@ Networks = Sequence[IPv4Network | IPv6Network]
 
 MAX_ATTEMPTS = 15
 _TIMEOUT_SECONDS = 10
+_CONNECT_SECONDS = 4
 _NAT64 = IPv6Network("64:ff9b::/96")
 
 
@@ -68,7 +69,7 @@ def deliver(backend: Backend, job_id: str) -> None:
         # If this process dies, another takes over then.
         job.webhook_due = now() + timedelta(seconds=settings.lease_seconds)
         job.webhook_attempts += 1
-        save(txn, job)
+        txn.put(job)
         return job
 
     if not (job := backend.db.transact(begin)):
@@ -94,7 +95,7 @@ def deliver(backend: Backend, job_id: str) -> None:
         else:
             current.webhook_due = None
             current.webhook_status = "delivered" if delivered else "failed"
-        save(txn, current)
+        txn.put(current)
 
     backend.db.transact(end)
 
@@ -119,17 +120,24 @@ def _post(job: JobRecord, key: bytes, allowed: Networks) -> int:
     addresses = [address for address in found if is_allowed(address, allowed)]
     if not addresses:
         raise _refusal(host)
-    with httpx.Client(transport=httpx.HTTPTransport(), timeout=_TIMEOUT_SECONDS) as client:
+    # One deadline for it all: httpx times each read, which a trickling answer never exceeds.
+    return asyncio.run(asyncio.wait_for(_send(url, addresses, body, headers), _TIMEOUT_SECONDS))
+
+
+async def _send(url: httpx.URL, addresses: list[str], body: str, headers: dict[str, str]) -> int:
+    """Post to the first address that accepts a connection."""
+    timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
+    async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(), timeout=timeout) as client:
         while True:
-            request = client.build_request(
-                "POST",
-                url.copy_with(host=addresses.pop(0)),
-                content=body,
-                headers=headers,
-                extensions={"sni_hostname": host},
-            )
             try:
-                return client.send(request, stream=True).status_code
+                async with client.stream(
+                    "POST",
+                    url.copy_with(host=addresses.pop(0)),
+                    content=body,
+                    headers=headers,
+                    extensions={"sni_hostname": url.raw_host.decode()},
+                ) as answer:
+                    return answer.status_code
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 if not addresses:
                     raise

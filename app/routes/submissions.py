@@ -28,7 +28,7 @@ from worker.jobs.records import JobRecord, VideoRecord, owned
 from worker.jobs.views import Job
 
 logger = logging.getLogger(__name__)
-router = APIRouter(tags=["jobs"], responses=documented(400, 404, 409, 413, 429))
+router = APIRouter(tags=["jobs"], responses=documented(400, 404, 409, 413, 415, 429))
 
 IdempotencyKey = Annotated[
     str | None,
@@ -43,7 +43,7 @@ IdempotencyKey = Annotated[
 @router.post(
     "/jobs",
     status_code=202,
-    responses=documented(408, 415, 507),
+    responses=documented(408, 507),
     openapi_extra=form_or_json("JobForm", JobRequest),
 )
 async def create_job(
@@ -54,8 +54,7 @@ async def create_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Segment a video: a file in a multipart form, or an uploaded one by its `video_id`."""
-    if not idempotency_key:  # Refuse before the upload, unless this may be a retry.
-        await run_in_threadpool(submit.check_room, ctx.backend, ctx.tenant)
+    await run_in_threadpool(submit.check_admission, ctx.backend, ctx.tenant, idempotency_key)
     async with read_body(request, ctx.backend, ("params", "metadata")) as (fields, upload):
         body = JobRequest.model_validate(fields)
 

@@ -1,15 +1,19 @@
 """The state machine, the queue and the sweeper, on both pairs of stores."""
 
 import random
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
+from itertools import chain
 
 import pytest
 
 from segcore.params import Params
 from segcore.video.facts import VideoInfo
+from worker import webhooks
 from worker.errors import QueueFull, Unavailable
 from worker.jobs import deletion, machine, videos
 from worker.jobs.queue import positions
@@ -146,20 +150,22 @@ def test_only_crashes_without_a_new_checkpoint_count(backend):
     assert current(backend, job).error.code == "crashed"
 
 
-def test_an_outage_starts_every_lease_afresh(make_backend, monkeypatch):
-    backend = make_backend(lease_seconds=0.3)
+@pytest.mark.parametrize("refused", ["scan", "commit"])
+def test_an_outage_starts_every_lease_afresh(make_backend, monkeypatch, refused):
+    backend = make_backend(lease_seconds=0.05)
     job, sweeper = submit(backend), Sweeper(backend)
     machine.claim(backend.db, "any")
     sweeper.expire_leases()
+    time.sleep(0.06)
 
     def down(*_):
         raise Unavailable("job store")
 
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
-        patch.setattr(backend.db.store, "scan", down)
+        patch.setattr(backend.db.store, refused, down)
         sweeper.expire_leases()
     for status in ("running", "queued"):
-        time.sleep(0.35)
+        time.sleep(0.06)
         sweeper.expire_leases()
         assert current(backend, job).status == status
 
@@ -217,3 +223,51 @@ def test_a_stale_store_deletes_no_result_and_a_rebuild_mends_it(backend):
     assert (current(backend, job).status, current(backend, job).token) == ("succeeded", held.token)
     assert drain(backend) == []
     assert not rebuild(backend)
+
+
+def test_a_rebuild_goes_on_past_a_damaged_copy(backend):
+    job = submit(backend)
+    store_result(backend, machine.claim(backend.db, "any"))
+    backend.put_json(f"jobs/0/{COPY_NAME}", job.progress)
+    assert rebuild(backend) == {"job": 1}
+
+
+def test_cancelling_removes_what_a_dead_worker_stored(backend):
+    job = submit(backend)
+    store_result(backend, machine.claim(backend.db, "any"))
+    machine.cancel(backend.db, "a", job.id)
+    Sweeper(backend).empty_tombs()
+    assert list(backend.objects.keys("jobs/")) == []
+
+
+def test_an_expired_video_waits_for_its_job_without_being_polled(make_backend):
+    backend = make_backend(retention_seconds=1e-6)
+    job, sweeper = submit(backend), Sweeper(backend)
+    sweeper.expire_records()
+    assert backend.db.get(VideoRecord, job.video_id)
+    assert backend.db.store.scan("retained:video") == []
+    machine.cancel(backend.db, "a", job.id)
+    assert backend.db.store.scan("retained:video")
+    sweeper.expire_records()
+    assert backend.db.get(VideoRecord, job.video_id) is None
+
+
+def test_a_trickling_receiver_does_not_hold_a_sender(make_backend, monkeypatch):
+    monkeypatch.setattr(webhooks, "_TIMEOUT_SECONDS", 0.2)
+    backend = make_backend(webhook_allow="127.0.0.1/32")
+    with ThreadPoolExecutor(1) as pool, socket.create_server(("127.0.0.1", 0)) as server:
+        job = submit(backend, webhook_url=f"http://127.0.0.1:{server.getsockname()[1]}")
+        ended = machine.cancel(backend.db, "a", job.id)
+        delivery = pool.submit(webhooks.deliver, backend, job.id)
+        server.settimeout(0.02)
+        with ExitStack() as stack:
+            connection, answer = None, chain(b"HTTP/1.1 200 OK\r\nSlow: ", b"." * 1000)
+            while not delivery.done():
+                with suppress(OSError):
+                    connection = connection or stack.enter_context(server.accept()[0])
+                    connection.send(bytes([next(answer)]))
+                time.sleep(0.02)
+    delivery.result()
+    after = current(backend, job)
+    assert (after.webhook_status, after.webhook_attempts) == ("pending", 1)
+    assert after.revision == ended.revision  # Or an event stream would send `end` again.

@@ -12,6 +12,7 @@ import pytest
 from tests.harness.servers import RedisServer
 from worker.errors import NotFound, Unavailable
 from worker.jobs.records import Note, read_note
+from worker.stores.folder import FolderObjectStore
 from worker.stores.job_store import Change
 from worker.stores.redis import RedisJobStore
 
@@ -140,3 +141,14 @@ def test_deleting_a_prefix_ends_its_uploads(objects, file):
     assert objects.delete_all("videos/v/")
     with pytest.raises(NotFound):
         objects.put_part("videos/v/source", upload, 2, file(b"x"))
+
+
+def test_of_racing_requests_one_joins_the_parts(tmp_path, file):
+    objects, key, content = FolderObjectStore(tmp_path / "objects"), "v/source", os.urandom(2**20)
+    upload = objects.begin_upload(key)
+    for number in range(1, 5):
+        objects.put_part(key, upload, number, file(content))
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = [pool.submit(objects.finish_upload, key, upload) for _ in range(4)]
+    assert sum(isinstance(outcome.exception(), NotFound) for outcome in outcomes) == 3
+    assert [path.read_bytes() for path in (tmp_path / "objects/v").iterdir()] == [content * 4]

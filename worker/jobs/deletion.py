@@ -62,12 +62,19 @@ def delete_job(txn: Transaction, job: JobRecord) -> list[str]:
         txn.delete(JobRecord, doomed.id)
         drop_work(txn, doomed)
         prefixes.append(bury(txn, doomed.prefix))
-    if job.kind == "segment" and (video := txn.get(VideoRecord, job.video_id)):
-        video.used_at = now()
-        txn.put(video)
-        if video.posted and not _jobs_of(txn, video.id):
-            prefixes += delete_video(txn, video)
+    video = release_video(txn, job)
+    if video and video.posted and not _jobs_of(txn, video.id):
+        prefixes += delete_video(txn, video)
     return prefixes
+
+
+def release_video(txn: Transaction, job: JobRecord) -> VideoRecord | None:
+    """Note that a segmentation no longer needs its video."""
+    video = txn.get(VideoRecord, job.video_id) if job.kind == "segment" else None
+    if video:
+        video.used_at, video.held = now(), False
+        txn.put(video)
+    return video
 
 
 def delete_video(txn: Transaction, video: VideoRecord) -> list[str]:

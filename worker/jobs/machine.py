@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from worker.jobs import queue, totals
-from worker.jobs.deletion import bury, drop_work
+from worker.jobs.deletion import bury, drop_work, release_video
 from worker.jobs.records import Checkpoint, JobRecord, Tombstone, owned
 from worker.jobs.views import Artefact, JobError, Status
 from worker.stores.database import Database, Transaction, id_of, now
@@ -155,10 +155,12 @@ def _end(txn: Transaction, job: JobRecord, status: Status) -> None:
     job.status, job.finished_at = status, now()
     if status != "succeeded":
         job.progress.eta_seconds = None
+        release_video(txn, job)
     if job.webhook_url:
         job.webhook_status, job.webhook_due = "pending", job.finished_at
     if job.attempt:
-        bury(txn, job.work_prefix)
+        # A cancelled job's worker may have stored results, and died before it could remove them.
+        bury(txn, job.prefix if status == "cancelled" else job.work_prefix)
     drop_work(txn, job)
     totals.count_job(txn, job)
     save(txn, job)

@@ -15,7 +15,8 @@ from worker.stores.database import Database, Transaction, id_of
 
 Queue = Literal["any", "short"]
 
-_PRESET_COST = {"fast": 0.5, "balanced": 1.0, "quality": 5.0, "paper": 30.0}
+_PRESET_COST = {"fast": 0.5, "balanced": 1.0, "quality": 2.0, "paper": 30.0}
+_METHOD_COST = {"regions": 1.0, "layers": 2.0}
 
 
 def estimated_frames(info: VideoInfo, params: Params) -> float:
@@ -26,7 +27,8 @@ def estimated_frames(info: VideoInfo, params: Params) -> float:
     shrink = min(1.0, (params.max_size or float("inf")) / max(info.width, info.height))
     # Much of the engine works at a fixed size, so cost follows the side rather than the area.
     side = shrink * math.sqrt(info.width * info.height / (854 * 480))
-    return seconds * min(rate, params.max_fps or rate) * side * _PRESET_COST[params.preset]
+    frames = seconds * min(rate, params.max_fps or rate)
+    return frames * side * _PRESET_COST[params.preset] * _METHOD_COST[params.method]
 
 
 def take_next(txn: Transaction, queue: Queue) -> JobRecord | None:

@@ -1,11 +1,17 @@
 """Restoring records from the copies that lie beside results and videos."""
 
+import logging
 from collections import Counter
 from functools import partial
 
+from pydantic import ValidationError
+
 from worker.backend import Backend
+from worker.errors import NotFound
 from worker.jobs.records import COPY_NAME, JobRecord, RecordCopy, Tombstone, VideoRecord
 from worker.stores.database import Transaction
+
+logger = logging.getLogger(__name__)
 
 
 def rebuild(backend: Backend) -> Counter[str]:
@@ -13,11 +19,18 @@ def rebuild(backend: Backend) -> Counter[str]:
     restored: Counter[str] = Counter()
     for prefix in ("videos/", "jobs/"):
         for key in backend.objects.keys(prefix):
-            if key.endswith(f"/{COPY_NAME}"):
-                with backend.objects.open(key) as file:
-                    copy = RecordCopy.model_validate_json(file.read())
+            if key.endswith(f"/{COPY_NAME}") and (copy := _read(backend, key)):
                 restored.update(backend.db.transact(partial(_restore, copy)))
     return restored
+
+
+def _read(backend: Backend, key: str) -> RecordCopy | None:
+    try:
+        with backend.objects.open(key) as file:
+            return RecordCopy.model_validate_json(file.read())
+    except (NotFound, ValidationError):
+        logger.warning("Skipped %s, which is damaged or has just been deleted.", key)
+        return None
 
 
 def _restore(copy: RecordCopy, txn: Transaction) -> list[str]:

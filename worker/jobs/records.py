@@ -23,7 +23,9 @@ class Owned(Record):
 class JobRecord(Job, Owned):
     table: ClassVar[str] = "job"
     revision: int = 0
-    """Rises with every write, so a lease whose revision stands still has run out."""
+    """Rises with every write until the job ends. A lease whose revision stands still runs out."""
+    exports_added: int = 0
+    """Changes with each new export, so that deleting the job cannot miss one."""
     token: str | None = None
     """Names the attempt that holds the lease, or that stored the results."""
     spent_tokens: tuple[str, ...] = ()
@@ -86,6 +88,8 @@ class VideoRecord(Video, Owned):
     upload_id: str | None = None
     used_at: datetime
     """Set whenever a job on it is added or deleted, so those changes conflict with deleting it."""
+    held: bool = False
+    """Its time is up, but a job needs it. The sweeper leaves it alone until a job lets go."""
 
     @property
     def prefix(self) -> str:
@@ -103,6 +107,8 @@ class VideoRecord(Video, Owned):
     def entries(self) -> Iterator[Entry]:
         if self.status == "ready" or self.upload_id:
             yield f"videos:{self.tenant}", stamp(self.created_at)
+        if self.held:
+            return
         if self.status == "ready":
             yield "retained:video", stamp(self.used_at)
         if self.deadline:

@@ -50,10 +50,11 @@ def replay(source: Database | Transaction, order: Order) -> JobRecord | None:
     raise Conflict("job_deleted", "The job that this Idempotency-Key created has been deleted.")
 
 
-def check_room(backend: Backend, tenant: str) -> None:
-    limit = backend.settings.max_queued_jobs
-    if backend.db.store.count(job_index(tenant, None, "queued")) >= limit:
-        raise QueueFull("queue_full", f"You already have {limit} queued jobs, which is the limit.")
+def check_admission(backend: Backend, tenant: str, idempotency_key: str | None) -> None:
+    """Refuse before the upload if the queue is full, unless this may repeat an accepted request."""
+    order = Order(tenant, idempotency_key=idempotency_key)
+    if not (idempotency_key and backend.db.get(Idempotency, order.idempotency_id)):
+        _check_room(backend, tenant)
 
 
 def submit_segmentation(
@@ -91,7 +92,7 @@ def submit_export(
         if earlier := replay(txn, order):
             return earlier
         parent = finished_segmentation(txn, order.tenant, parent_id)
-        parent.revision += 1  # So that deleting the parent cannot miss this export.
+        parent.exports_added += 1
         txn.put(parent)
         job = _enqueue(
             backend,
@@ -127,11 +128,17 @@ def finished_segmentation(
     return job
 
 
+def _check_room(backend: Backend, tenant: str) -> None:
+    limit = backend.settings.max_queued_jobs
+    if backend.db.store.count(job_index(tenant, None, "queued")) >= limit:
+        raise QueueFull("queue_full", f"You already have {limit} queued jobs, which is the limit.")
+
+
 def _enqueue(backend: Backend, txn: Transaction, order: Order, **facts: Any) -> JobRecord:
     # A tenant's submissions all write this note, so two at once cannot both take the last place.
     latest = f"latest:{order.tenant}"
     txn.get(Note, latest)
-    check_room(backend, order.tenant)
+    _check_room(backend, order.tenant)
     job = JobRecord(
         id=uuid4().hex,
         tenant=order.tenant,

@@ -68,7 +68,7 @@ class Job(Model):
     export_kind: str | None = None
     priority: int = 0
     lane: Lane
-    """Short jobs never wait for a long one to end."""
+    """Short jobs never wait for one in the long lane to end."""
     queue_position: int | None = None
     """While queued: 1 if next in its lane. Later submissions can change it."""
     attempt: int = 0
@@ -78,6 +78,7 @@ class Job(Model):
     artefacts: list[Artefact]
     metadata: dict[str, Any]
     webhook_url: str | None = None
+    """Not shown through a link."""
     webhook_status: Literal["pending", "delivered", "failed"] | None = None
     """Null until the job has ended."""
     created_at: datetime

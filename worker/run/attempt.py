@@ -115,8 +115,7 @@ class Attempt:
         if isinstance(note, compute.Snapshot):
             self._checkpoints.save(note.folder)
         else:
-            self._lease.preview = note.preview or self._lease.preview
-            self._job.progress = note.progress
+            self._lease.report(note.progress, note.preview)
 
     def _watch(self) -> None:
         settings, clock = self._backend.settings, time.monotonic()
@@ -142,7 +141,7 @@ class Attempt:
         self, space: compute.Workspace, files: dict[str, str], video: VideoRecord
     ) -> list[Artefact]:
         job, patiently = self._job, self._lease.patiently
-        job.progress = job.progress.model_copy(update={"phase": "store", "eta_seconds": None})
+        self._lease.report(job.progress.model_copy(update={"phase": "store", "eta_seconds": None}))
         artefacts = []
         for name, media_type in files.items():
             path = space.out / name

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 from worker.backend import Backend
 from worker.errors import Unavailable
@@ -51,6 +52,7 @@ class Crew:
         self._spare = _Slot("short")
         self._lock = threading.Lock()
         self._roll = Roll(backend, concurrency)
+        self._reach_storage_once = cache(backend.objects.ping)
 
     def start(self) -> None:
         repeat(self._tick, _TICK_SECONDS, self.stopping)
@@ -99,6 +101,8 @@ class Crew:
 
     def _tick(self) -> None:
         """Replace dead helpers, and look for jobs that no message told of."""
+        # A worker with wrong credentials would hold its jobs for ever, as if in an outage.
+        self._reach_storage_once()
         slots = self._open_slots()
         for slot in slots:
             if slot.job is None and not (slot.child and slot.child.alive):

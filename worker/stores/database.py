@@ -79,10 +79,10 @@ class Database:
         self.store = store
 
     def get(self, kind: type[_R], id: str) -> _R | None:
-        return next(iter(self.load(kind, [id])), None)
+        return Transaction(self.store).get(kind, id)
 
     def load(self, kind: type[_R], members: Sequence[str]) -> list[_R]:
-        """The records that ids or index members name, less any that were deleted meanwhile."""
+        """The records that index members name, less any that were deleted meanwhile."""
         keys = [f"{kind.table}:{id_of(member)}" for member in members]
         values = self.store.get(keys) if keys else []
         return [kind.model_validate_json(value) for value in values if value]

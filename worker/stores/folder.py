@@ -9,6 +9,7 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from worker.errors import Unavailable
+from worker.locks import locked
 from worker.stores.object_store import missing
 
 
@@ -44,10 +45,11 @@ class FolderObjectStore:
         return self._root / key
 
     def keys(self, prefix: str) -> Iterator[str]:
-        for path in sorted((self._root / prefix).rglob("*")):
-            key = path.relative_to(self._root).as_posix()
-            if path.is_file() and "/." not in key:
-                yield key
+        # Not rglob, which fails if a folder is deleted meanwhile.
+        walk = os.walk(self._root / prefix)
+        paths = (Path(folder, name) for folder, _, names in walk for name in names)
+        keys = (path.relative_to(self._root).as_posix() for path in paths)
+        return iter(sorted(key for key in keys if "/." not in key))
 
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)
@@ -77,11 +79,14 @@ class FolderObjectStore:
 
     def finish_upload(self, key: str, upload: str) -> None:
         parts = self._parts(key, upload)
-        with _found(), _atomically(self._root / key) as draft, draft.open("wb") as whole:
-            for number in sorted(self.part_sizes(key, upload)):
-                with (parts / str(number)).open("rb") as part:
-                    shutil.copyfileobj(part, whole, 2**20)
-        shutil.rmtree(parts, ignore_errors=True)
+        # A repeated request waits and finds no parts. It must not replace the checked file.
+        with _found(), locked(parts):
+            with _atomically(self._root / key) as draft, draft.open("wb") as whole:
+                for number in sorted(self.part_sizes(key, upload)):
+                    with (parts / str(number)).open("rb") as part:
+                        shutil.copyfileobj(part, whole, 2**20)
+            spent = parts.rename(parts.with_suffix(".spent"))
+        shutil.rmtree(spent, ignore_errors=True)
 
     def _parts(self, key: str, upload: str) -> Path:
         return (self._root / key).with_name(f".{upload}")
