@@ -22,10 +22,12 @@ def describe(errors: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's errors as one line that names each field, what it needs and what came."""
     lines = []
     for error in list(errors)[:10]:
-        field = ".".join(str(part) for part in error["loc"] if part != "body")
+        field = ".".join(map(str, error["loc"]))
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             message = "unknown field"
+        elif error["type"] == "union_tag_not_found":
+            message = f"the field {error['ctx']['discriminator']} is required"
         elif isinstance(error.get("input"), str | int | float):
             message += f" (got {error['input']!r:.60})"
         lines.append(f"{field}: {message}" if field else message)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from celery import Celery
 from fastapi import Depends, Path, Query, Request
@@ -15,11 +15,18 @@ from worker.jobs.records import JobRecord, owned
 from worker.jobs.views import Job
 
 
+class Caller(NamedTuple):
+    tenant: str
+    by_link: bool = False
+    """It holds a link to one job, and no key."""
+
+
 @dataclass(frozen=True)
 class Context:
     """The process's resources, as one request's tenant sees them."""
 
     tenant: str
+    by_link: bool
     backend: Backend
     readers: Readers
     celery: Celery
@@ -30,7 +37,11 @@ class Context:
 
     def views(self, jobs: Sequence[JobRecord]) -> list[Job]:
         places = positions(self.backend.db, jobs)
-        return [job.view(place) for job, place in zip(jobs, places, strict=True)]
+        views = [job.view(place) for job, place in zip(jobs, places, strict=True)]
+        if self.by_link:  # Links go to end users, and a receiver's URL can hold its password.
+            for view in views:
+                view.webhook_url = None
+        return views
 
     def view(self, job: JobRecord) -> Job:
         return self.views([job])[0]
@@ -38,7 +49,8 @@ class Context:
 
 async def _context(request: Request) -> Context:
     state = request.app.state
-    return Context(request.state.tenant, state.backend, state.readers, state.celery, state.closing)
+    tenant, by_link = request.state.caller
+    return Context(tenant, by_link, state.backend, state.readers, state.celery, state.closing)
 
 
 Ctx = Annotated[Context, Depends(_context)]

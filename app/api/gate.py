@@ -11,10 +11,12 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api import problems, tokens
+from app.api.context import Caller
 from app.api.forms import is_form
 from app.api.problems import Refusal
 from app.settings import Settings
 from worker.backend import Backend
+from worker.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Gate:
-    """ASGI middleware. It leaves the tenant in `request.state`, and logs the outcome."""
+    """ASGI middleware. It leaves the caller in `request.state`, and logs the outcome."""
 
     def __init__(self, app: ASGIApp, settings: Settings, backend: Backend) -> None:
         self._app, self._settings, self._backend = app, settings, backend
@@ -50,6 +52,7 @@ class Gate:
         request, began, status = Request(scope), time.perf_counter(), 0
         is_api = scope["path"].startswith("/v1/")
         added = _HEADERS if is_api else _PAGE_HEADERS
+        facts = {"method": request.method, "path": scope["path"]}
 
         async def send_noting_status(message: Message) -> None:
             nonlocal status
@@ -62,17 +65,18 @@ class Gate:
             if not self._settings.api_keys:
                 self._check_local(request)
             if is_api:
-                request.state.tenant = await self._tenant(request)
+                request.state.caller = await self._caller(request)
             await self._app(scope, self._limited(request, receive), send_noting_status)
         except Exception as error:
             if status:
                 raise
+            if isinstance(error, Unavailable):
+                facts |= {"store": error.store, "cause": error.cause}
             await problems.respond(error)(scope, receive, send_noting_status)
         # Polling would drown the log. The query is left out, because it can hold a token.
         if status >= 400 or request.method not in ("GET", "HEAD"):
             seconds = round(time.perf_counter() - began, 3)
-            facts = {"method": request.method, "path": scope["path"], "status": status}
-            logger.info("request", extra=facts | {"seconds": seconds})
+            logger.info("request", extra=facts | {"status": status, "seconds": seconds})
 
     def _check_local(self, request: Request) -> None:
         """Without keys, a web page must not reach us through the user's browser."""
@@ -85,7 +89,7 @@ class Gate:
         if origin not in (None, f"http://{host}", *allowed) and "*" not in allowed:
             raise Refusal(403, "foreign_origin", "SEGCORE_CORS_ORIGINS does not list this origin.")
 
-    async def _tenant(self, request: Request) -> str:
+    async def _caller(self, request: Request) -> Caller:
         tenants = self._settings.tenants
         job = _JOB_PATH.fullmatch(request.scope["path"])
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
@@ -93,13 +97,13 @@ class Gate:
         if token and job and request.method in ("GET", "HEAD"):
             tenant = await run_in_threadpool(tokens.tenant_of, self._backend, token, job[1])
             if tenant in tenants.values() or not tenants:
-                return tenant
+                return Caller(tenant, by_link=True)
         if not tenants:
-            return "default"
+            return Caller("default")
         if scheme.lower() != "bearer":
             raise Refusal(401, "key_missing", "Send an API key as `Authorization: Bearer KEY`.")
         if known := tenants.get(hashlib.sha256(key.strip().encode()).digest()):
-            return known
+            return Caller(known)
         raise Refusal(401, "key_invalid", "The API key is not known.")
 
     def _limited(self, request: Request, receive: Receive) -> Receive:

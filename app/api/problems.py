@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from json import JSONDecodeError
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -82,7 +83,9 @@ def respond(error: Exception) -> Response:
             return _problem(error.status_code, code, error.detail, error.headers)
         case SegcoreError():
             return _problem(_STATUSES.get(type(error), 422), error.code, error.message)
-        case RequestValidationError() | ValidationError():
+        case RequestValidationError():
+            return _bad_request(error)
+        case ValidationError():
             return _problem(422, "invalid_parameters", describe(error.errors()))
         case ClientDisconnect():
             return _problem(400, "incomplete_upload", "The upload broke off.")
@@ -102,6 +105,17 @@ def install(app: FastAPI) -> None:
 
     app.add_exception_handler(HTTPException, handle)
     app.add_exception_handler(RequestValidationError, handle)
+
+
+def _bad_request(error: RequestValidationError) -> Response:
+    if isinstance(error.__cause__, JSONDecodeError):
+        return _problem(422, "invalid_json", f"The body is not valid JSON: {error.__cause__}.")
+    if isinstance(error.body, bytes):  # FastAPI leaves any other media type unparsed.
+        message = "Send JSON, with the header `Content-Type: application/json`."
+        return _problem(415, "unsupported_media_type", message)
+    # Each location starts with the part of the request, such as "body" or "query".
+    errors = ({**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors())
+    return _problem(422, "invalid_parameters", describe(errors))
 
 
 def _problem(

@@ -35,7 +35,12 @@ def submit(
     check_destination(out, video)
     with progress_bars() as bars:
         client = Client(url, api_key, bars)
-        job = client.follow(client.post(video, given, parameter_set))
+        job = client.post(video, given, parameter_set)
+        try:
+            job = client.follow(job)
+        except KeyboardInterrupt:
+            typer.echo(f"The job goes on, at {url.rstrip('/')}/v1/jobs/{job.id}", err=True)
+            raise
         client.download(job, out, video)
     print(f"Job {job.id} succeeded. Its files are in {out}:")
     for artefact in job.artefacts:

@@ -45,14 +45,15 @@ _FILE: dict[int | str, dict[str, Any]] = {
 @router.get(
     "/jobs/{job_id}/artefacts/{name}", response_class=Response, responses=_FILE | documented(409)
 )
-def get_artefact(ctx: Ctx, job_id: Id, name: Id) -> Response:
+def get_artefact(ctx: Ctx, job_id: Id, name: Id, request: Request) -> Response:
     """One of a succeeded job's files. `Range` is honoured."""
     job = ctx.job(job_id)
     if job.status != "succeeded":
         raise Conflict("no_result", f"The job has no files: its status is {job.status}.")
     for artefact in job.artefacts:
         if artefact.name == name:
-            return _serve(ctx, job.results_prefix() + name, name, artefact.media_type)
+            key = job.results_prefix() + name
+            return _serve(ctx, request, key, name, artefact.media_type, artefact.bytes)
     names = ", ".join(artefact.name for artefact in job.artefacts)
     raise NotFound("artefact_not_found", f"The job has no file {name!r}. It has {names}.")
 
@@ -72,12 +73,12 @@ def get_manifest(ctx: Ctx, job_id: Id, request: Request) -> Response:
 
 
 @router.get("/jobs/{job_id}/source", response_class=Response, responses=_FILE)
-def get_source(ctx: Ctx, job_id: Id) -> Response:
+def get_source(ctx: Ctx, job_id: Id, request: Request) -> Response:
     """The job's video as it was uploaded. `Range` is honoured."""
     video = owned(ctx.backend.db, VideoRecord, ctx.tenant, ctx.job(job_id).video_id)
     container = video.info.container if video.info else ""
     media_type = _SOURCE_TYPES.get(container, "application/octet-stream")
-    return _serve(ctx, video.key, video.name, media_type)
+    return _serve(ctx, request, video.key, video.name, media_type, video.bytes)
 
 
 @router.get(
@@ -115,7 +116,7 @@ def get_preview(ctx: Ctx, job_id: Id) -> Response:
     return Response(base64.b64decode(preview), headers=headers, media_type="image/jpeg")
 
 
-@router.post("/jobs/{job_id}/links", responses=documented(400, 413))
+@router.post("/jobs/{job_id}/links", responses=documented(400, 413, 415))
 def create_links(ctx: Ctx, job_id: Id, body: LinksRequest | None = None) -> Links:
     """Expiring URLs for `<video>`, `<img>` and `EventSource`, which cannot send a key."""
     job = ctx.job(job_id)
@@ -137,7 +138,9 @@ def location_of(job: JobRecord) -> reading.Location:
     return job.results_prefix(), source_key(job.video_id)
 
 
-def _serve(ctx: Context, key: str, name: str, media_type: str) -> Response:
+def _serve(
+    ctx: Context, request: Request, key: str, name: str, media_type: str, size: int
+) -> Response:
     headers = {
         "Content-Type": media_type,
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
@@ -145,6 +148,8 @@ def _serve(ctx: Context, key: str, name: str, media_type: str) -> Response:
     place = ctx.backend.objects.locate(key, headers, _SIGNED_SECONDS)
     if isinstance(place, Path):
         return _RangedFile(place, headers=headers)
+    if request.method == "HEAD":  # The URL is signed for GET alone.
+        return Response(headers=headers | {"Content-Length": str(size), "Accept-Ranges": "bytes"})
     return RedirectResponse(place, headers={"Cache-Control": "no-store"})
 
 

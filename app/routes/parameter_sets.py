@@ -25,7 +25,7 @@ def list_parameter_sets(ctx: Ctx) -> ParameterSets:
     return ParameterSets(items=[ParameterSet(**dict(record)) for record in sets])
 
 
-@router.put("/{name}", responses=documented(400, 404, 413))
+@router.put("/{name}", responses=documented(400, 404, 413, 415))
 def put_parameter_set(ctx: Ctx, name: Name, params: Annotated[ParamsJson, Body()]) -> ParameterSet:
     """Create or replace a set. Jobs that were already submitted keep their parameters."""
     Params.model_validate(params)

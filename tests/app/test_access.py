@@ -1,12 +1,12 @@
 """Keys, tenants, links and limits. These services have no worker, so their jobs stay queued."""
 
 import socket
-import time
 
 import httpx
 import pytest
 
 from segcore.sample import write_sample
+from tests.harness.processes import wait_for
 from tests.harness.service import Client, Deployment, problem
 
 KEYS = "ann:ann-key-1,ann:ann-key-2,bob:bob-key,cy:cy-key"
@@ -16,8 +16,9 @@ PAGE = "https://studio.example"
 @pytest.fixture(scope="module")
 def ann(tmp_path_factory):
     limits = {"max_upload_bytes": 500_000, "max_pixels": 96 * 64, "max_video_seconds": 1}
+    limits |= {"max_queued_jobs": 6, "webhook_allow": "127.0.0.1/32"}
     folder = tmp_path_factory.mktemp("keys")
-    with Deployment(folder, api_keys=KEYS, cors_origins=PAGE, max_queued_jobs=6, **limits) as d:
+    with Deployment(folder, api_keys=KEYS, cors_origins=PAGE, **limits) as d:
         yield d.serve(key="ann-key-1")
 
 
@@ -72,10 +73,13 @@ def test_a_tenant_sees_only_its_own(ann, tiny_video):
 
 
 def test_a_link_reads_one_job_for_a_while(ann, tiny_video):
-    job, other, browser = ann.submit(tiny_video), ann.submit(tiny_video), Client(ann.url)
+    # No worker runs here, so the job never ends and nothing is sent to this address.
+    job = ann.submit(tiny_video, webhook_url="http://127.0.0.1:9/hush")
+    other, browser = ann.submit(tiny_video), Client(ann.url)
     base = f"/v1/jobs/{job['id']}"
     links = ann.post(f"{base}/links").json()
     assert browser.get(links["source"]).content == tiny_video.read_bytes()
+    assert "hush" in ann.job(job)["webhook_url"] and "hush" not in browser.get(links["job"]).text
     with browser.stream("GET", links["events"]) as stream:
         assert "event: progress" in stream.iter_lines()
 
@@ -88,7 +92,7 @@ def test_a_link_reads_one_job_for_a_while(ann, tiny_video):
         problem(browser.request(method, url, params=token), 401, "key_missing")
 
     brief = ann.post(f"{base}/links", json={"expires_in": 1}).json()
-    time.sleep(2)
+    wait_for(lambda: browser.get(brief["job"]).is_error)
     problem(browser.get(brief["job"]), 401, "token_expired")
     log = ann.process.log.read_text()
     assert job["id"] in log and signature not in log and "ann-key" not in log
@@ -111,7 +115,9 @@ def test_limits_refuse_quickly(ann, tiny_video, tmp_path):
 def test_a_full_queue_refuses_all_but_a_retry(ann, tiny_video):
     cy = Client(ann.url, "cy-key")
     jobs = [cy.submit(tiny_video, headers={"Idempotency-Key": str(n)}) for n in range(6)]
-    assert answer_to_headers(ann, "Authorization: Bearer cy-key", "Content-Length: 1000") == 429
+    upload = "Authorization: Bearer cy-key", "Content-Length: 1000"
+    assert answer_to_headers(ann, *upload) == 429
+    assert answer_to_headers(ann, *upload, "Idempotency-Key: new") == 429
     refused = cy.post_video(tiny_video, headers={"Idempotency-Key": "new"})
     problem(refused, 429, "queue_full")
     assert int(refused.headers["retry-after"]) > 0

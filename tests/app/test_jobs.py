@@ -44,6 +44,8 @@ def test_artefacts_match_their_descriptions_and_honour_ranges(api, finished, tin
         assert whole.headers["content-type"] == artefact["media_type"]
         assert len(whole.content) == artefact["bytes"]
         assert hashlib.sha256(whole.content).hexdigest() == artefact["sha256"]
+        head = api.head(artefact["url"])
+        assert (head.status_code, int(head.headers["content-length"])) == (200, artefact["bytes"])
         part = api.get(artefact["url"], headers={"Range": "bytes=10-99"})
         assert (part.status_code, part.content) == (206, whole.content[10:100])
         assert api.get(artefact["url"], headers={"Range": "bytes=99999999-"}).status_code == 416
@@ -55,6 +57,7 @@ def test_artefacts_match_their_descriptions_and_honour_ranges(api, finished, tin
         tiny_video.read_bytes(),
         "video/mp4",
     )
+    problem(api.get(f"/v1/jobs/any {finished['id']}"), 404, "job_not_found")
     problem(api.get(f"{base}/artefacts/record.json"), 404, "artefact_not_found")
 
 
@@ -74,6 +77,9 @@ def test_events_show_progress_and_previews_and_resume(api, long_video):
     preview = next(state["preview"] for state in states if state["preview"])
     picture = Image.open(io.BytesIO(base64.b64decode(preview.partition(",")[2])))
     assert picture.format == "JPEG" and np.asarray(picture).std() > 10
+    api.succeeded(
+        api.post(f"/v1/jobs/{job['id']}/exports", json={"kind": "coco", "last_frame": 0}).json()
+    )
     again = api.get(f"/v1/jobs/{job['id']}/events", headers={"Last-Event-ID": str(ids[-1])})
     assert again.status_code == 204
     problem(api.get("/v1/jobs/none/events"), 404, "job_not_found")

@@ -110,6 +110,11 @@ def test_a_wrong_body_is_explained(api, untouched):
     assert "@" in problem(api.post("/v1/jobs", files={"video": (None, "a")}), 422, "video_missing")
     problem(api.post("/v1/jobs", json={"video_id": "none"}), 404, "video_not_found")
     problem(api.post("/v1/jobs", json={"metadata": {"a": "x" * 2**20}}), 413, "too_large")
+    url, as_json = "/v1/jobs/none/exports", {"content-type": "application/json"}
+    problem(api.post(url, data={"kind": "coco"}), 415, "unsupported_media_type")
+    assert "column 2" in problem(api.post(url, content="{,}", headers=as_json), 422, "invalid_json")
+    assert "'kind' is required" in problem(api.post(url, json={}), 422, "invalid_parameters")
+    assert problem(api.post(url), 422, "invalid_parameters") == "body: Field required"
     problem(api.get("/v1/nothing"), 404, "not_found")
     problem(api.put("/v1/jobs"), 405, "method_not_allowed")
 
