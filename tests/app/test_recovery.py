@@ -8,27 +8,20 @@ import time
 import psutil
 import pytest
 
-from tests.harness.processes import wait_for
+from tests.harness.processes import has_ended, wait_for
 from tests.harness.servers import S3Server
 from tests.harness.service import CHEAP, Deployment, in_phase, problem
 
 QUICK = {"lease_seconds": 3, "checkpoint_seconds": 0.2}
 
 
-def saved(process, phase):
-    """Wait for a checkpoint well into a pass, and return the frame that it reached."""
-
-    def frames():
-        reached = [e["frames_done"] for e in process.events("checkpoint saved", phase=phase)]
-        return reached and reached[-1] >= 40 and reached[-1]
-
-    return wait_for(frames, pause=0.02)
+def saved(process, phase, frame):
+    wait_for(lambda: process.events("checkpoint saved", phase=phase, frames_done=frame))
 
 
-def resumed_from(process):
-    """The phase and frame of the first checkpoint that a new worker saves."""
-    first = wait_for(lambda: process.events("checkpoint saved"))[0]
-    assert process.events("resuming from a checkpoint")
+def began_at(process):
+    """The phase and frame of the first progress in a process that was started with `hold`."""
+    first = wait_for(lambda: process.events("first progress"))[0]
     return first["phase"], first["frames_done"]
 
 
@@ -39,15 +32,14 @@ def helper_of(process, job, attempt=1):
 
 def test_a_job_outlives_its_workers_in_both_passes(tmp_path, s3_server, long_video, undisturbed):
     with Deployment(tmp_path, s3_server, **QUICK) as deployment:
-        worker, api = deployment.worker(), deployment.serve()
+        worker, api = deployment.worker(hold="track 40"), deployment.serve()
         job = api.submit(long_video, params=CHEAP)
-        for phase in ("track", "finish"):
-            frame = saved(worker, phase)
+        for phase, next_hold in (("track", "finish 40"), ("finish", "nowhere 0")):
+            saved(worker, phase, 40)
             worker.kill()
             shutil.rmtree(worker.data)
-            worker = deployment.worker()
-            resumed_phase, resumed_frame = resumed_from(worker)
-            assert resumed_phase == phase and resumed_frame > frame
+            worker = deployment.worker(hold=next_hold)
+            assert began_at(worker) == (phase, 41)
         assert api.succeeded(job)["attempt"] == 3
         assert api.labels(job) == undisturbed
         wait_for(lambda: len(deployment.stored(job["id"])) == 4)  # Three files and the record.
@@ -57,25 +49,27 @@ def test_the_embedded_service_resumes_after_ctrl_c_and_after_kill(
     tmp_path, tiny_video, long_video, undisturbed
 ):
     with Deployment(tmp_path, lease_seconds=3) as deployment:
-        api = deployment.serve(workers=1, settings={"checkpoint_seconds": 1000})
+        api = deployment.serve(workers=1, settings={"checkpoint_seconds": 1000, "hold": "track 40"})
         done = api.succeeded(api.submit(tiny_video))
         labels, job = api.labels(done), api.submit(long_video, params=CHEAP)
-        frame = api.wait(job, in_phase("track", 40))["progress"]["frames_done"]
+        api.wait(job, in_phase("track", 40))
         started = api.process.descendants()
         api.process.signal(signal.SIGINT)
         api.process.popen.wait(60)
-        wait_for(lambda: not any(p.is_running() and p.status() != "zombie" for p in started))
-        assert saved(api.process, "track") >= frame
+        wait_for(lambda: all(map(has_ended, started)))
+        [checkpoint] = api.process.events("checkpoint saved", phase="track")
+        assert checkpoint["frames_done"] >= 40
         assert api.process.events("attempt handed back")
         assert "Traceback" not in api.process.log.read_text()
 
-        api = deployment.serve(workers=1, settings=QUICK)
-        assert resumed_from(api.process)[1] > frame
+        api = deployment.serve(workers=1, settings=QUICK | {"hold": "track 60"})
+        assert began_at(api.process) == ("track", checkpoint["frames_done"] + 1)
+        saved(api.process, "track", 60)
         api.process.kill()
 
-        api = deployment.serve(workers=1)
+        api = deployment.serve(workers=1, settings={"hold": "nowhere 0"})
         assert api.succeeded(job)["attempt"] == 3
-        assert api.process.events("resuming from a checkpoint")
+        assert began_at(api.process) == ("track", 61)
         assert (api.labels(job), api.job(done), api.labels(done)) == (undisturbed, done, labels)
         assert not deployment.scratch_files()
 
@@ -84,9 +78,9 @@ def test_a_worker_that_wakes_past_its_lease_changes_nothing(
     tmp_path, s3_server, tiny_video, long_video, undisturbed
 ):
     with Deployment(tmp_path, s3_server, **QUICK) as deployment:
-        sleeper, api = deployment.worker(), deployment.serve()
+        sleeper, api = deployment.worker(hold="track 40"), deployment.serve()
         job = api.submit(long_video, params=CHEAP)
-        saved(sleeper, "track")
+        saved(sleeper, "track", 40)
         sleeper.signal(signal.SIGSTOP)
         other = deployment.worker()
         before = api.succeeded(job)
@@ -109,8 +103,7 @@ def test_thirty_seconds_without_redis_and_s3_fail_no_job(
     s3 = S3Server(tmp_path / "s3")
     with Deployment(tmp_path, s3, lease_seconds=8, checkpoint_seconds=0.2) as deployment:
         deployment.processes.append(s3)
-        deployment.worker()
-        api = deployment.serve()
+        worker, api = deployment.worker(hold="track 40"), deployment.serve()
         done = api.succeeded(api.submit(tiny_video))
         running, waiting = api.submit(long_video, params=CHEAP), api.submit(tiny_video)
         api.wait(running, in_phase("track"))
@@ -131,6 +124,8 @@ def test_thirty_seconds_without_redis_and_s3_fail_no_job(
             problem(answer, 503, "unavailable")
             assert answer.headers["retry-after"]
         assert api.get("/healthz").status_code == 200
+        assert api.process.events("request", status=503, store="job store")[0]["cause"]
+        worker.signal(signal.SIGCONT)
         time.sleep(30)
         deployment.redis.start()
         assert api.job(running)["status"] == "running"
@@ -140,6 +135,15 @@ def test_thirty_seconds_without_redis_and_s3_fail_no_job(
         assert api.labels(running) == undisturbed
         assert len(api.get("/v1/jobs").json()["items"]) == 3
         api.succeeded(api.submit(tiny_video))
+
+
+def test_a_worker_with_wrong_credentials_says_so_and_takes_no_job(tmp_path, s3_server):
+    with Deployment(tmp_path, s3_server) as deployment:
+        deployment.env["AWS_SECRET_ACCESS_KEY"] = "hush"
+        worker = deployment.worker()
+        wait_for(lambda: len(worker.events("The object store is unavailable")) == 2)
+        assert "403" in worker.events("The object store")[0]["cause"]
+        assert not worker.descendants() and "hush" not in worker.log.read_text()
 
 
 def test_finished_jobs_are_rebuilt_after_redis_is_lost(tmp_path, s3_server, tiny_video):
@@ -167,7 +171,9 @@ def test_finished_jobs_are_rebuilt_after_redis_is_lost(tmp_path, s3_server, tiny
 
 
 def test_a_job_that_keeps_crashing_or_hanging_fails_alone(tmp_path, tiny_video, long_video):
-    with Deployment(tmp_path, stall_seconds=5, checkpoint_seconds=1000) as deployment:
+    with Deployment(
+        tmp_path, stall_seconds=5, checkpoint_seconds=1000, hold="track 40"
+    ) as deployment:
         api = deployment.serve(workers=1)
         doomed, following = api.submit(long_video), api.submit(tiny_video)
         for attempt, blow in enumerate((signal.SIGSTOP, signal.SIGKILL, signal.SIGKILL), 1):
@@ -185,7 +191,7 @@ def test_a_job_that_keeps_crashing_or_hanging_fails_alone(tmp_path, tiny_video, 
     [({"max_run_seconds": 0.5}, "time_limit"), ({"max_job_memory_bytes": 10**7}, "memory_limit")],
 )
 def test_a_job_past_a_limit_says_which(tmp_path, long_video, limit, code):
-    with Deployment(tmp_path) as deployment:
+    with Deployment(tmp_path, hold="track 40") as deployment:
         worker, api = deployment.worker(**limit), deployment.serve()
         failed = api.wait(api.submit(long_video))
         assert (failed["error"]["code"], failed["attempt"]) == (code, 1)

@@ -11,6 +11,10 @@ from contextlib import suppress
 
 import psutil
 
+_RUNNER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 16
+_PORTS = list(range(12000 + _RUNNER, 32000, 16))
+random.SystemRandom().shuffle(_PORTS)
+
 
 def wait_for(condition, seconds=240, pause=0.1):
     """The first true value that `condition` gives."""
@@ -22,11 +26,18 @@ def wait_for(condition, seconds=240, pause=0.1):
 
 
 def free_port():
-    """Below the range of outgoing connections, so it stays free while its server is down."""
+    """No other test gets it, nor an outgoing connection: it stays free while its server is down."""
     while True:
-        port = random.SystemRandom().randrange(12000, 32000)
+        port = _PORTS.pop()
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Process:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import sys
 from contextlib import suppress
@@ -76,7 +77,10 @@ class Client(httpx.Client):
 
 
 class Deployment:
-    """Embedded, or on Redis and S3 if given an S3 server. Settings are keywords in lower case."""
+    """Embedded, or on Redis and S3 if given an S3 server. Settings are keywords in lower case.
+
+    One more, `hold`, stops jobs at a frame: see hold/sitecustomize.py.
+    """
 
     def __init__(self, folder, s3=None, **settings):
         self.folder, self.s3, self.processes = folder, s3, []
@@ -97,6 +101,9 @@ class Deployment:
         name = f"{arguments[0]}-{len(self.processes)}"
         data = self.folder / (name if self.s3 else "data")
         env = self.env | {"SEGCORE_DATA_DIR": data} | _variables(settings or {})
+        if "SEGCORE_HOLD" in env:
+            paths = Path(__file__).with_name("hold"), os.environ.get("PYTHONPATH")
+            env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
         process = Process([SEGCORE, *arguments], env, self.folder / f"{name}.log", **options)
         process.data = data
         return self._keep(process)
@@ -127,7 +134,7 @@ class Deployment:
             keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
         else:
             root = self.folder / "data" / "objects"
-            keys = [str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()]
+            keys = [str(path.relative_to(root)) for path in _files(root)]
         return {key for key in keys if containing in key}
 
     def overwrite(self, key, path):
@@ -137,11 +144,16 @@ class Deployment:
             shutil.copyfile(path, self.folder / "data" / "objects" / key)
 
     def scratch_files(self):
-        return [path for path in self.folder.glob("*/scratch/**/*") if path.is_file()]
+        return [path for scratch in self.folder.glob("*/scratch") for path in _files(scratch)]
 
     def _keep(self, process):
         self.processes.append(process)
         return process
+
+
+def _files(root):
+    """Not by glob, which fails if a folder is deleted meanwhile."""
+    return [Path(folder, name) for folder, _, names in os.walk(root) for name in names]
 
 
 def _variables(settings):
