@@ -68,7 +68,8 @@ def new_decoder(codec: str, limits: Limits, threads: int = 1) -> VideoCodecConte
 
 def _configured(context: VideoCodecContext, limits: Limits, threads: int) -> VideoCodecContext:
     checks = "crccheck+explode" if context.name in _SILENT else "crccheck"
-    context.options = {**pixel_cap(limits), "err_detect": checks}
+    # Without "unaligned", libav keeps some of the columns that the stream crops on the left.
+    context.options = {**pixel_cap(limits), "err_detect": checks, "flags": "+unaligned"}
     # Frame threads would lose the errors of the last frames.
     context.thread_type = "SLICE"
     context.thread_count = threads if context.name in _THREADED else 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import re
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import chain, dropwhile, islice, pairwise, tee
 
@@ -144,15 +144,10 @@ class Track:
     def splice_offsets(self) -> Generator[Fraction]:
         """What is added to the file's clock after each splice, to give the video's timeline."""
         splices = Splices(-self.origin, self.broadcast)
-        expected = Fraction(0)
-        with self.open() as (container, stream), suppress(Damage):
-            for packet in packets(container, stream):
-                time, before = expected, splices.offset
-                if packet.dts is not None:
-                    time = splices.place(packet.dts * self._unit, expected)
-                expected = time + self._length(packet.duration or 0)
-                if splices.offset != before:
-                    yield splices.offset
+        offset = splices.offset
+        for _ in self._timed_packets(splices):
+            if splices.offset != offset:
+                yield (offset := splices.offset)
 
     def count(self) -> tuple[int, Fraction]:
         """Frames and seconds by the packets, for a file that states neither."""
@@ -168,18 +163,27 @@ class Track:
 
     def _survey(self, size: int) -> tuple[int, Fraction]:
         """The frames and seconds that the file's first `size` bytes hold."""
-        frames, latest = 0, None
+        frames, end = 0, Fraction(0)
+        with closing(self._timed_packets(Splices(-self.origin, self.broadcast))) as timed:
+            for packet, time in timed:
+                if (packet.pos or 0) >= size:
+                    break
+                if packet.pts is not None and packet.dts is not None and not self._delay:
+                    time += (packet.pts - packet.dts) * self._unit
+                frames, end = frames + (not packet.is_discard), max(end, time + self._period)
+        return frames, end
+
+    def _timed_packets(self, splices: Splices) -> Generator[tuple[Packet[VideoStream], Fraction]]:
+        """Each packet with the time at which it is decoded."""
+        expected = Fraction(0)
         # Reading will report any damage, if it gets that far.
         with self.open() as (container, stream), suppress(Damage):
             for packet in packets(container, stream):
-                if (packet.pos or 0) >= size:
-                    break
-                frames += not packet.is_discard
-                if packet.pts is not None:
-                    latest = packet.pts if latest is None else max(latest, packet.pts)
-        if latest is None or self._stuck or self.broadcast:
-            return frames, frames * self._period
-        return frames, max(latest * self._unit - self.origin, Fraction(0)) + self._period
+                time = expected
+                if packet.dts is not None and not self._stuck:
+                    time = splices.place(packet.dts * self._unit, expected)
+                expected = time + self._length(packet.duration or 0)
+                yield packet, time
 
     @contextmanager
     def open(self) -> Iterator[tuple[InputContainer, VideoStream]]:

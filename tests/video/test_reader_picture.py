@@ -214,3 +214,9 @@ def test_threads_may_convert_the_same_frames(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         shared = list(pool.map(lambda frame: frame.rgb((50, 30)), np.repeat(frames, 4)))
     assert np.array_equal(shared, np.repeat([frame.rgb((50, 30)) for frame in frames], 4, axis=0))
+
+
+def test_what_the_stream_crops_is_left_out(tmp_path):
+    options = {"qp": "0", "x264-params": "crop-rect=6,4,2,0"}
+    (frame,) = read(write(tmp_path / "clip", [texture(1)], **LOSSLESS | {"options": options}))
+    assert np.array_equal(frame.rgb(), texture(1)[4:, 6:-2])

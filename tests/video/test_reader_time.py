@@ -88,6 +88,7 @@ def test_variable_rate_and_a_late_start(tmp_path, kind):
     times = [0, 10, 50, 2050, 2060, 2100, 2500, 2540]
     frames = read(write(tmp_path / "clip", 8, kind, times=times, offset=100))
     assert milliseconds(frames) == times
+    assert probe(tmp_path / "clip").duration > 2
     assert [round(frame.duration * 1000) for frame in frames[:-1]] == np.diff(times).tolist()
 
 
