@@ -25,7 +25,7 @@ class Checkpoints:
         self._keys: dict[tuple[str, int, int], str] = {}
         """Where each file that is already stored lies."""
         self._uploader = ThreadPoolExecutor(1)
-        self._latest: list[Future[None]] = []
+        self._latest: Future[None] | None = None
 
     def restore(self, work: Path) -> None:
         """Fill the empty work folder from the job's last checkpoint, if this engine wrote it."""
@@ -45,14 +45,14 @@ class Checkpoints:
         logger.info("resuming from a checkpoint", extra={"job_id": job.id})
 
     def save(self, snapshot: Path) -> None:
-        for waiting in self._latest:
-            waiting.cancel()  # This one holds all that a resume needs.
-        upload = self._uploader.submit(self._upload, snapshot, self._lease.job.progress)
-        upload.add_done_callback(lambda _: shutil.rmtree(snapshot, ignore_errors=True))
-        self._latest = [upload]
+        if self._latest:
+            self._latest.cancel()  # The new one holds all that a resume needs.
+        self._latest = self._uploader.submit(self._upload, snapshot, self._lease.job.progress)
+        self._latest.add_done_callback(lambda _: shutil.rmtree(snapshot, ignore_errors=True))
 
     def flush(self) -> None:
-        wait(self._latest, self._backend.settings.drain_seconds / 2)
+        if self._latest:
+            wait([self._latest], self._backend.settings.drain_seconds / 2)
 
     def close(self) -> None:
         self._uploader.shutdown(wait=False, cancel_futures=True)
