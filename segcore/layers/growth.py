@@ -13,6 +13,8 @@ _RELUCTANCE = 0.5  # Cost of joining, which keeps a layer out of areas that show
 _LEAST_GAIN = 3.0  # In a frame. Proposals are cheap to merge away later, so the bar is low.
 _STRETCH = 24  # Frames over which that gain is due.
 _OUT_OF_REACH = 50.0
+_MOVING = 1.5  # Mean gain of its nodes under which a layer counts as resting.
+_REMNANT = 0.5
 
 
 def continue_layers(window: Window, labelling: Labelling, first: int) -> Labelling:
@@ -25,7 +27,7 @@ def continue_layers(window: Window, labelling: Labelling, first: int) -> Labelli
     for layer in np.argsort(-sizes, kind="stable"):
         if layer != back and sizes[layer]:
             follower = _Follower(window, costs)
-            follower.follow(first - 1, before == layer, 1)
+            follower.follow(first - 1, before == layer, 1, 0)
             layers[follower.support] = layer
             costs = np.where(follower.support, follower.costs, costs)
     return labelling.with_layers(layers)
@@ -83,11 +85,16 @@ class _Follower:
         for _ in range(5):
             inside = self._claim(frame, inside.astype(np.float32), np.zeros(PALETTE, np.float32), 0)
         for way in (1, -1):
-            self.follow(frame, inside, way)
+            self.follow(frame, inside, way, _REMNANT)
 
-    def follow(self, start: int, inside: Mask, way: int) -> None:
-        """Go on from the nodes `inside` the layer in frame `start`, forward or back."""
+    def follow(self, start: int, inside: Mask, way: int, remnant: float) -> None:
+        """Go on from the nodes `inside` the layer in frame `start`, forward or back.
+
+        It ends where it rests with under `remnant` of its usual area. A thing that stops keeps its
+        size, so that is only some ground left over from one that has gone.
+        """
         window, history = self._window, np.zeros(PALETTE, np.float32)
+        usual = window.areas[window.nodes(start)][inside].sum()
         for frame in range(start + way, window.length if way > 0 else -1, way):
             if not inside.any():
                 break
@@ -99,6 +106,14 @@ class _Follower:
                 binned(target, values, count) for values in (weights * inside[source], weights)
             )
             inside = self._claim(frame, pull / (total + 0.1), history, total - 2 * pull)
+            nodes = window.nodes(frame)
+            area = window.areas[nodes][inside].sum()
+            gains = (self._rival[nodes] - self.costs[nodes])[inside]
+            if gains.clip(-MOST_MOTION, MOST_MOTION).sum() > _MOVING * len(gains):
+                usual += (area - usual) * (0.5 if area > usual else 0.15)
+            elif area < remnant * usual:
+                self.support[nodes] = False
+                break
 
     def _claim(self, frame: int, expected: Floats, history: Floats, inertia: Floats | int) -> Mask:
         """Fit the layer to the nodes that are `expected` in it, and cut it out of the frame."""

@@ -1,10 +1,11 @@
 """One round of the estimate: fit every layer's motion and looks, then label all nodes anew."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints, Longs
+from segcore.arrays import Floats, Ints, Longs, Mask
 from segcore.layers.appearance import colour_costs, place_costs
 from segcore.layers.window import Window
 
@@ -14,6 +15,7 @@ MOST_MOTION = 6.0
 _CONVINCING = 4.0  # Lead over the background's motion at which a node has a full vote on colour.
 _MOVING = 1.0  # Mean lead from which a layer counts as moving.
 _SETTLED = 1e3
+_POCKET = 0.1  # Share of the background under which a separate piece of it is a pocket.
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,17 @@ class Labelling:
         kept = np.concatenate([self.layers[: self.settled], layers[self.settled :]])
         return Labelling(kept.astype(np.int32), self.settled, self.known)
 
+    def merged(self, groups: Iterable[Iterable[int]]) -> "Labelling":
+        """Give each group of layers the number of its largest, preferring one that is known."""
+        table, sizes = np.arange(self.count, dtype=np.int32), np.bincount(self.layers)
+        for group in map(sorted, groups):
+            table[group] = max(group, key=lambda layer: (layer < self.known, sizes[layer]))
+        # Settled nodes are only context by now, so they follow their layer.
+        return Labelling(table[self.layers], self.settled, self.known)
+
 
 def relabel(window: Window, labelling: Labelling) -> Labelling:
+    """Choose anew among the layers that are in use. Their numbers stay."""
     used = np.bincount(labelling.layers) > 0
     names, layers = np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[labelling.layers]
     count, params, nodes = len(names), window.params, np.arange(len(layers))
@@ -49,18 +60,32 @@ def relabel(window: Window, labelling: Labelling) -> Labelling:
     motion = window.motion_costs(window.fit(layers, count))
     back = window.background(layers)
     lead = motion[:, back] - motion[nodes, layers]
-    # A layer learns its colours where it visibly moves, or it would defend its own mistakes.
-    votes = np.where(layers == back, 1, np.clip(lead / _CONVINCING, 0.02, 1)) * window.areas
+    # A layer learns its colours where it visibly moves, or it would defend its own mistakes. Only
+    # the open background is taken on trust: a pocket of it may be a flat part of what is round it.
+    outside = _open_background(window, layers, count, back)
+    pockets = np.flatnonzero((layers == back) & ~outside)
+    proof = lead.copy()
+    proof[pockets] = np.delete(motion[pockets], back, 1).min(1) - motion[pockets, back]
+    votes = np.where(outside, 1, np.clip(proof / _CONVINCING, 0.02, 1)) * window.areas
 
     costs = np.minimum(motion - motion.min(1, keepdims=True), MOST_MOTION)
     costs += params.colour * colour_costs(window, layers, count, votes)
     costs += params.place * place_costs(window, layers, count)
-    costs[:, back] -= params.background
+    costs[:, back] -= params.background * (window.graph.spread(outside, 3) > 0)
     held = _held(window, layers, count, lead, back, labelling.settled)
     costs[held >= 0, held[held >= 0]] -= params.hold
     costs *= window.weights[:, None]
     costs[nodes[: labelling.settled], layers[: labelling.settled]] -= _SETTLED
     return labelling.with_layers(names[window.graph.solve(costs, 2)])
+
+
+def _open_background(window: Window, layers: Ints, count: int, back: int) -> Mask:
+    """The nodes in each frame's large pieces of background."""
+    pieces = window.graph.pieces(window.frames * count + layers)
+    whole = window.by_frame(layers, count, window.areas)[window.frames, back]
+    return np.asarray(
+        (layers == back) & (np.bincount(pieces, window.areas)[pieces] > _POCKET * whole)
+    )
 
 
 def _held(window: Window, layers: Ints, count: int, lead: Floats, back: int, settled: int) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 
 from segcore.arrays import Bytes, Ints
 from segcore.layers.fields import edge_distances, fields_picture
+from segcore.layers.outlines import sharpened
 from segcore.layers.sightings import Sighting, sight
 from segcore.layers.solver import find_layers
 from segcore.layers.verdicts import Showing, layer_sums, summarise, verdict_on
@@ -68,7 +69,9 @@ class GraphLayers:
             tally = replace(tally, seen=(*tally.seen, seen))
             fields = _fields(track, seen) if "fields" in self._params.outputs else None
             ids = _node_ids(track.frame, seen)
-            tracked = Tracked(Runs.of(track.labels), ids, track.motions, track.arrivals, fields)
+            neighbours = cues.following, last.lab if last else None
+            labels = sharpened(track.labels, track.motions, seen, cues.lab, neighbours)
+            tracked = Tracked(Runs.of(labels), ids, track.motions, track.arrivals, fields)
         ended, verdict = cues.following is None, None
         if ended or len(tally.seen) - tally.settled == self._window * 3 // 2:
             with stage("layers"):

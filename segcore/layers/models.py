@@ -7,7 +7,7 @@ uncertainty of their measurement. Misses follow Student's t distribution.
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints, Longs
+from segcore.arrays import Doubles, Floats, Ints, Longs
 from segcore.kernels import kernel
 
 SIZE = 9
@@ -15,6 +15,10 @@ SIZE = 9
 SLACK = 8
 
 _FREEDOM = 2.0  # Of the t distribution.
+
+# Each parameter moves a point in a direction, (1, 0), (0, 1) or (x, y), by 1, x or y times itself.
+_DIRECTIONS, _POWERS = np.array([0, 1, 0, 0, 1, 1, 2, 2]), np.array([0, 0, 1, 2, 1, 2, 1, 2])
+_PAIRS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # Numbers the products of two of three.
 
 
 def fit(
@@ -77,6 +81,28 @@ def _costs(places: Floats, matches: Floats, frames: Ints, models: Floats, out: F
 
 
 @kernel
+def _add_moments(
+    x: float,
+    y: float,
+    dx: float,
+    dy: float,
+    xx: float,
+    xy: float,
+    yy: float,
+    weight: float,
+    moments: Doubles,
+) -> None:
+    """Add a match to the sums that the normal equations are made of: each pair of powers, times
+    the precision between each pair of directions and between each direction and the match."""
+    gx, gy, mx, my = xx * x + xy * y, xy * x + yy * y, xx * dx + xy * dy, xy * dx + yy * dy
+    terms = xx, xy, gx, yy, gy, gx * x + gy * y, mx, my, mx * x + my * y
+    powers = weight, weight * x, weight * y, weight * x * x, weight * x * y, weight * y * y
+    for a in range(6):
+        for b in range(9):
+            moments[a, b] += powers[a] * terms[b]
+
+
+@kernel
 def _fit(
     places: Floats,
     matches: Floats,
@@ -86,14 +112,13 @@ def _fit(
     prior: Floats,
     models: Floats,
 ) -> None:
-    normal, rows = np.empty((8, 9)), np.zeros((2, 9))
-    rows[0, 0] = rows[1, 1] = 1
+    normal, moments = np.empty((8, 9)), np.empty((6, 9))
     for group in range(len(models)):
         for way in range(2):
             model = models[group, way]
             model[SLACK] = 100
             for step in range(7):
-                normal[:] = 0
+                moments[:] = 0
                 spread = expected = speed = total = 1e-9
                 for i in members[starts[group] : starts[group + 1]]:
                     match, x, y = matches[i, way], places[i, 0], places[i, 1]
@@ -104,15 +129,12 @@ def _fit(
                     expected += weight * (xx + yy)
                     speed += trust * (abs(match[0]) + abs(match[1]))
                     total += trust
-                    rows[0, 2] = rows[1, 4] = x
-                    rows[0, 3] = rows[1, 5] = y
-                    rows[0, 6], rows[0, 7], rows[1, 6], rows[1, 7] = x * x, x * y, x * y, y * y
-                    rows[0, 8], rows[1, 8] = match[0], match[1]
-                    for a in range(8):
-                        p = trust * (xx * rows[0, a] + xy * rows[1, a])
-                        q = trust * (xy * rows[0, a] + yy * rows[1, a])
-                        for b in range(9):
-                            normal[a, b] += p * rows[0, b] + q * rows[1, b]
+                    _add_moments(x, y, match[0], match[1], xx, xy, yy, trust, moments)
+                for a in range(8):
+                    normal[a, 8] = moments[_POWERS[a], 6 + _DIRECTIONS[a]]
+                    for b in range(8):
+                        power = _PAIRS[_POWERS[a], _POWERS[b]]
+                        normal[a, b] = moments[power, _PAIRS[_DIRECTIONS[a], _DIRECTIONS[b]]]
                 for a in range(8):
                     ridge = 1e-9 if a < 2 else prior[2] if a < 6 else prior[3]
                     normal[a, a] += ridge / model[SLACK]

@@ -21,9 +21,8 @@ class Layering(Group):
     """Places in a window from which a new layer is tried."""
     layer_cost: float = Field(20.0, ge=0, le=10_000)
     """What a layer must gain in each frame of some stretch of time. More gives fewer layers."""
-    attachment: float = Field(20.0, ge=0, le=10_000)
-    """Further cost of telling apart two touching things that move more like each other than like
-    the background. More keeps limbs with their body, and in the end its reflection too."""
+    limbs: bool = True
+    """Join to a body the parts that stay on it and swing to and fro. Off when `layers` is given."""
     slack: float = Field(0.15, ge=0.02, le=5)
     """Pixels by which even a rigid layer may stray from its motion. More overlooks slow things."""
     slack_with_speed: float = Field(0.04, ge=0, le=1)

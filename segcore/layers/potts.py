@@ -10,6 +10,7 @@ import numpy as np
 
 from segcore.arrays import Floats, Ints, Mask
 from segcore.kernels import kernel
+from segcore.regions.graph import compact
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,31 @@ class Potts:
 
     def spread(self, values: Floats | Mask, rounds: int) -> Floats:
         """Blur (N,) values: each round averages a node with its neighbours, by their weights."""
-        values = values.astype(np.float32)
-        for _ in range(rounds):
-            values = _spread(values, self.pairs, self.weights)
-        return values
+        return _spread(values.astype(np.float32), self.pairs, self.weights, rounds)
 
     def cut(self, labels: Ints) -> Mask:
         """Which edges join different labels."""
         return labels.take(self.pairs[:, 0]) != labels.take(self.pairs[:, 1])  # type: ignore[no-any-return]
+
+    def pieces(self, labels: Ints) -> Ints:
+        """Number the connected pieces of nodes that have the same label."""
+        if 2 * len(labels) + 1 != len(self._starts):
+            raise ValueError(f"need labels for {len(self._starts) // 2} nodes; got {len(labels)}")
+        return compact(_connect(self.pairs, labels))[0]
+
+
+@kernel
+def _connect(pairs: Ints, labels: Ints) -> Ints:
+    parents = np.arange(len(labels), dtype=np.int32)
+    for e in range(len(pairs)):
+        a, b = pairs[e, 0], pairs[e, 1]
+        if labels[a] == labels[b]:
+            while parents[a] != a:  # Halving the path on the way.
+                parents[a] = a = parents[parents[a]]
+            while parents[b] != b:
+                parents[b] = b = parents[parents[b]]
+            parents[max(a, b)] = min(a, b)
+    return parents
 
 
 @kernel
@@ -122,13 +140,17 @@ def _choose(
 
 
 @kernel
-def _spread(values: Floats, pairs: Ints, weights: Floats) -> Floats:
+def _spread(values: Floats, pairs: Ints, weights: Floats, rounds: int) -> Floats:
     own = np.float32(1e-6) + weights.sum() / np.float32(len(values) * 2)
-    sums, totals = values * own, np.full(len(values), own, np.float32)
+    totals = np.full(len(values), own, np.float32)
     for e in range(len(pairs)):
-        a, b = np.uint32(pairs[e, 0]), np.uint32(pairs[e, 1])
-        sums[a] += weights[e] * values[b]
-        sums[b] += weights[e] * values[a]
-        totals[a] += weights[e]
-        totals[b] += weights[e]
-    return sums / totals  # type: ignore[no-any-return]
+        totals[np.uint32(pairs[e, 0])] += weights[e]
+        totals[np.uint32(pairs[e, 1])] += weights[e]
+    for _ in range(rounds):
+        sums = values * own
+        for e in range(len(pairs)):
+            a, b = np.uint32(pairs[e, 0]), np.uint32(pairs[e, 1])
+            sums[a] += weights[e] * values[b]
+            sums[b] += weights[e] * values[a]
+        values = sums / totals
+    return values

@@ -1,4 +1,4 @@
-"""Choosing the number of layers: split them by their looks, and merge what motion cannot defend."""
+"""Choosing the number of layers: split them, and merge what motion cannot defend."""
 
 from dataclasses import replace
 from functools import cache
@@ -6,17 +6,22 @@ from itertools import combinations
 
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints, Mask
+from segcore.arrays import Bytes, Floats, Ints
 from segcore.layers import models
+from segcore.layers.appearance import shares
 from segcore.layers.growth import best_stretch
 from segcore.layers.labelling import Labelling
-from segcore.layers.window import PALETTE, Window, binned
+from segcore.layers.window import PALETTE, Window, binned, relative_velocities
 from segcore.regions.textons import learn_codebook, nearest_textons
 
-_LEAST_SPLIT = 15  # Nodes in a frame.
+_LEAST_SPLIT, _LEAST_PIECE = 15, 4  # Nodes in a frame.
+_PIECES = 4  # Most that are split off in a window.
 _STRETCH = 32  # Frames over which a layer must earn its cost.
 _CUT = 3.0  # False layers gain about as much as their boundary costs; true ones, many times that.
-_TOUCH = 0.1  # Share of its outline that a part has in common with the rest of its thing.
+_TOUCH = 0.02  # Share of its outline under which a layer does not count as touching another.
+_ABREAST = 0.5  # Most speed between pieces of one layer, as a share of theirs against the ground.
+_ALIKE = 0.6  # Least Bhattacharyya coefficient between a thing's looks before and after it hides.
+_LATE = 1e-3  # Shrinks the gain of a merge that should come last.
 _MEETING = 0.25  # Of the frame's size: how far a thing may go while it is hidden.
 _USUAL_LABELS = 1500  # In a frame. Fewer give less evidence, so a layer costs less.
 _COLOUR = 0.5  # Weight of the difference in looks.
@@ -56,6 +61,21 @@ def split_by_looks(window: Window, labelling: Labelling, wanted: int | None) -> 
     return labelling.with_layers(layers)
 
 
+def split_pieces(window: Window, labelling: Labelling) -> Labelling:
+    """Make a layer of each sizeable piece of a thing that never touches the rest of it."""
+    layers, pieces = labelling.layers, window.graph.pieces(labelling.layers)
+    sizes, owners = np.bincount(pieces), np.zeros(pieces.max() + 1, np.int32)
+    owners[pieces] = layers
+    sizes[pieces[: labelling.settled]] = len(layers)  # These keep their layers, as the largest do.
+    largest = np.zeros(labelling.count, np.int64)
+    np.maximum.at(largest, owners, sizes)
+    loose = (sizes < largest[owners]) & (owners != window.background(layers))
+    loose &= sizes > _LEAST_PIECE * min(window.length, _STRETCH)
+    chosen = np.argsort(-sizes * loose, kind="stable")[: min(loose.sum(), _PIECES)]
+    owners[chosen] = labelling.count + np.arange(len(chosen))
+    return labelling.with_layers(owners[pieces])
+
+
 def _halves(looks: Floats) -> Bytes:
     """Two-means, started from the ends of the direction in which (N, D) looks vary most."""
     sample = looks[:: len(looks) // 2000 + 1]
@@ -83,11 +103,7 @@ def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> La
         if not crowded and (wanted or loss > 0):
             break
         groups = [group for group in groups if group not in (a, b)] + [a | b]
-    table, sizes = np.arange(labelling.count, dtype=np.int32), np.bincount(labelling.layers)
-    for group in groups:
-        table[list(group)] = max(sorted(group), key=lambda n: (n < labelling.known, sizes[n]))
-    # Settled nodes are only context by now, so they follow their layer.
-    return replace(labelling, layers=table[labelling.layers])
+    return labelling.merged(groups)
 
 
 class _Judge:
@@ -99,7 +115,6 @@ class _Judge:
         self._window, self._layers, self._known = window, layers, labelling.known
         scale = (len(layers) / window.length / _USUAL_LABELS) ** 0.5
         self._price: float = scale * window.params.layer_cost
-        self._attachment = scale * window.params.attachment
         self._stride = window.length // 24 + 1
         chosen, self._weights = window.sample(layers, count, 50)
         self._chosen = chosen[window.frames[chosen] % self._stride == 0]
@@ -108,14 +123,11 @@ class _Judge:
         bins = (periods * count + layers) * PALETTE + window.shades
         shades = binned(bins, window.weights, self._periods * count * PALETTE)
         self._shades = window.blurred(shades.reshape(-1, count, PALETTE)) / self._stride
-        cut = window.graph.cut(layers)
-        a, b = window.graph.pairs[cut].T
-        bins = (periods[b] * count + layers[a]) * count + layers[b]
-        cuts = binned(bins, window.graph.weights[cut], self._periods * count * count)
-        cuts = cuts.reshape(-1, count, count) / np.float32(self._stride)
-        self._cuts = cuts + cuts.swapaxes(1, 2)
+        cuts = window.between(layers, count, window.graph.weights / np.float32(self._stride))
+        self._cuts = np.add.reduceat(cuts, np.arange(0, window.length, self._stride))
         columns = window.areas, *(window.areas * window.places.T)
         self._moments = np.dstack([window.by_frame(layers, count, column) for column in columns])
+        self._flows = window.flows(layers, count)
         self._misfits: dict[_Group, Floats] = {}
 
     def loss(self, a: _Group, b: _Group, back: _Group) -> float:
@@ -125,41 +137,42 @@ class _Judge:
         # Flat ground between moving things seems to move a little, and has a colour of its own.
         credible = (motion - cut if back in (a, b) else motion).clip(0)
         losses = motion + np.clip(_COLOUR * colour, 0, _COLOUR_FOR_MOTION * credible)
-        span, attached = min(max(_STRETCH // self._stride, 1), self._periods), False
-        if back in (a, b):
-            loss = best_stretch(losses - _CUT * cut - self._price, span) / span
-        else:
-            loss = best_stretch(losses - cut - self._price, span) / span
-            rest = frozenset(range(self._cuts.shape[1]))
-            outline = min(self._cut(a, rest - a).sum(), self._cut(b, rest - b).sum())
-            salience = min(self._apart(a, back).mean(), self._apart(b, back).mean())
-            attached = cut.sum() > _TOUCH * outline and salience > motion.mean() + self._price
-            if attached:
-                loss = (losses - cut).mean() - self._price - self._attachment
-            elif self._strangers(a, b):
-                loss = max(loss, 0) + self._price + 1
-            elif not cut.any() and (together := self._shows(a) & self._shows(b)).sum() > 2:
-                # One model can nearly fit any two patches that lie apart, so the bar is low.
-                loss = max(loss, losses[together].mean() - self._price / 2)
-        if max(min(a), min(b)) < self._known and not attached:
-            # Both have been reported as things, and one of them may only be standing still.
-            return max(loss, 0) + self._price + 1
-        return loss
+        span = min(max(_STRETCH // self._stride, 1), self._periods)
+        charge = _CUT * cut if back in (a, b) else cut
+        loss = best_stretch(losses - charge - self._price, span) / span
+        # Two that have been reported as things stay so, for one may only be standing still.
+        barred = max(min(a), min(b)) < self._known
+        if back not in (a, b) and not barred:
+            lives = [self._moments[:, sorted(group), 0].any(1) for group in (a, b)]
+            if 2 * (lives[0] & lives[1]).sum() < min(life.sum() for life in lives):
+                # Motion cannot compare these, so they wait for the merges that it can judge.
+                barred, loss = self._strangers(a, b), max(loss, _LATE * loss)
+            elif cut.sum() < _TOUCH * min(self._outline(a), self._outline(b)):
+                # One model can fit any two patches that lie apart, so that proves nothing.
+                gaps = [self._gap(*pair) for pair in ((a, b), (a, back), (b, back))]
+                barred = gaps[0] > _ABREAST * min(gaps[1:])
+        return max(loss, 0) + self._price + 1 if barred else loss
 
     def _strangers(self, a: _Group, b: _Group) -> bool:
-        """Whether two groups never meet, and live at times that motion cannot compare."""
-        sums = [self._moments[:, sorted(group)].sum(1) for group in (a, b)]
-        lives = [np.flatnonzero(one[:, 0]) for one in sums]
-        if 2 * len(np.intersect1d(lives[0], lives[1])) >= min(map(len, lives)):
-            return False
-        paths = [
-            np.column_stack([one[life, 1:] / one[life, :1], life * _MEETING / _STRETCH])
-            for one, life in zip(sums, lives, strict=True)
-        ]
-        return bool(np.linalg.norm(paths[0][:, None] - paths[1], axis=2).min() > _MEETING)
+        """Whether two groups look unlike, or never come near each other."""
+        paths, looks = [], []
+        for group in (a, b):
+            sums = self._moments[:, sorted(group)].sum(1)
+            life = np.flatnonzero(sums[:, 0])
+            places = sums[life, 1:] / sums[life, :1]
+            paths.append(np.column_stack([places, life * _MEETING / _STRETCH]))
+            looks.append(shares(self._shades[:, sorted(group)].sum((0, 1))))
+        nearest = np.linalg.norm(paths[0][:, None] - paths[1], axis=2).min()
+        return bool(nearest > _MEETING or np.sqrt(looks[0] * looks[1]).sum() < _ALIKE)
 
-    def _shows(self, group: _Group) -> Mask:
-        return np.asarray(self._moments[:: self._stride, sorted(group), 0].any(1))
+    def _gap(self, a: _Group, b: _Group) -> float:
+        """The mean speed of one group against another, while both show their motion."""
+        sums = [self._flows[:, sorted(group)].sum(1) for group in (a, b)]
+        speeds = np.hypot(*relative_velocities(*sums)[1].T)
+        return float(speeds.sum()) / max(len(speeds), 1)
+
+    def _outline(self, group: _Group) -> float:
+        return float(self._cut(group, frozenset(range(self._cuts.shape[1])) - group).sum())
 
     def _apart(self, a: _Group, b: _Group) -> Floats:
         return self._misfit(a | b) - self._misfit(a) - self._misfit(b)

@@ -5,7 +5,8 @@ import numpy as np
 from segcore.arrays import Ints
 from segcore.layers.growth import add_layers, continue_layers
 from segcore.layers.labelling import Labelling, relabel
-from segcore.layers.selection import merge_layers, split_by_looks
+from segcore.layers.limbs import join_limbs
+from segcore.layers.selection import merge_layers, split_by_looks, split_pieces
 from segcore.layers.window import Window
 
 
@@ -23,7 +24,9 @@ def find_layers(window: Window, earlier: Ints, settled: int, wanted: int | None)
         labelling = continue_layers(window, labelling, int(window.frames[len(earlier)]))
     labelling = relabel(window, add_layers(window, labelling))
     labelling = _refined(window, split_by_looks(window, labelling, wanted), 2, wanted)
-    return _refined(window, merge_layers(window, labelling, wanted), window.params.rounds, wanted)
+    labelling = merge_layers(window, split_pieces(window, labelling), wanted)
+    labelling = _refined(window, labelling, window.params.rounds, wanted)
+    return join_limbs(window, labelling) if window.params.limbs and not wanted else labelling
 
 
 def _refined(window: Window, labelling: Labelling, rounds: int, wanted: int | None) -> Labelling:

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from segcore.arrays import Floats, Ints, Longs
+from segcore.arrays import Floats, Ints, Longs, Mask
 from segcore.kernels import kernel
 from segcore.layers import models
 from segcore.layers.params import Layering
@@ -110,6 +110,21 @@ class Window:
         """(T, count) sums of (N,) values, or else numbers of nodes, by frame and layer."""
         return binned(self.frames * count + layers, values, self.length * count).reshape(-1, count)
 
+    def between(self, layers: Ints, count: int, values: Floats) -> Floats:
+        """(T, count, count) symmetric sums of the graph's (E,) values between different layers."""
+        cut = self.graph.cut(layers)
+        a, b = self.graph.pairs[cut].T
+        bins = (self.frames[b] * count + layers[a]) * count + layers[b]
+        sums = binned(bins, values[cut], self.length * count * count).reshape(-1, count, count)
+        return sums + sums.swapaxes(1, 2)
+
+    def flows(self, layers: Ints, count: int) -> Floats:
+        """(T, count, 3) how many of a layer's nodes show their motion, and its sum in x and y."""
+        forward, backward = (self.matches[:, way] for way in (0, 1))
+        columns = [forward[:, 5] + backward[:, 5]]
+        columns += [forward[:, 5] * forward[:, c] - backward[:, 5] * backward[:, c] for c in (0, 1)]
+        return np.dstack([self.by_frame(layers, count, column / 2) for column in columns])
+
     def sample(self, layers: Ints, count: int, most: int) -> tuple[Ints, Floats]:
         """About `most` nodes at most of each layer in each frame, and (N,) weights to suit."""
         strides = (self.by_frame(layers, count).astype(np.int32) // most + 1)[self.frames, layers]
@@ -160,6 +175,12 @@ class Window:
 def binned(bins: Ints | Longs, values: Floats | None, count: int) -> Floats:
     """Add up (N,) values, or ones, in `count` bins."""
     return np.bincount(bins, values, count).astype(np.float32)
+
+
+def relative_velocities(a: Floats, b: Floats) -> tuple[Mask, Floats]:
+    """From two layers' (T, 3) `flows`: the frames where both show, and a's velocity less b's."""
+    both = np.minimum(a[:, 0], b[:, 0]) > 1
+    return both, a[both, 1:] / a[both, :1] - b[both, 1:] / b[both, :1]
 
 
 def faded(values: Floats, axis: int, scale: float) -> Floats:
