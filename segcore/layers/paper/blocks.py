@@ -1,7 +1,7 @@
 """The first layer field: affine motions of blocks, clustered and assigned to pixels.
 
 This is Wang and Adelson's procedure, as section 3.2 has it. A model is (3, 2): [x, y, 1] @ it is
-the motion. Clusters start from the layers of the frame before, which keeps their ids.
+the motion. Clusters start from the layers of the frame before.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
 """The paper's estimate as the pipeline sees it, and what keeps a layer's id through a shot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from segcore.layers.paper.start import first_motion, first_segments, segment_mea
 from segcore.layers.verdicts import Showing, layer_sums, summarise, verdict_on
 from segcore.method import Summary, Tracked, Verdict
 from segcore.params import Params
-from segcore.regions.graph import sum_rows
+from segcore.regions.graph import inherit, sum_rows
 from segcore.regions.pieces import Runs
 from segcore.timing import stage
 
@@ -69,17 +69,21 @@ class JointLayers:
         with stage("flow"):
             motion = first_motion(frames, joint)
         with stage("layers"):
-            layers, held, names, proofs = self._first_layers(last, frames, motion)
+            carried = _carried(last.fields.layers, motion) if last else None
+            layers, held, origins, proofs = self._first_layers(last, carried, frames, motion)
         with stage("icm"):
             fields = alternate(frames, Fields(motion, cues.segments, layers), joint)
-        layers = np.where(held >= 0, held, fields.layers)
-        used = np.bincount(layers.ravel(), minlength=len(names)) > 0
-        layers = (np.cumsum(used, dtype=np.int32) - 1)[layers]
-        names, first_new = names[used], last.next_name if last else 0
-        born = names < 0
+        used, numbers = np.unique(np.where(held >= 0, held, fields.layers), return_inverse=True)
+        layers, names = numbers.astype(np.int32), np.full(len(used), -1, np.int32)
+        if last and carried is not None:
+            names[:] = np.append(last.names, -1)[_heirs(carried, layers, origins[used])]
+        born, first_new = names < 0, last.next_name if last else 0
         names[born] = first_new + np.arange(born.sum())
-        fields = Fields(fields.motion, fields.segments, layers)
-        return Estimate(cues.grey, fields, names, proofs[used], first_new + int(born.sum()))
+        order = np.argsort(names)
+        fields = replace(fields, layers=np.argsort(order).astype(np.int32)[layers])
+        return Estimate(
+            cues.grey, fields, names[order], proofs[used][order], first_new + int(born.sum())
+        )
 
     @stage("evidence")
     def judge(
@@ -111,18 +115,17 @@ class JointLayers:
         return summarise(verdicts)
 
     def _first_layers(
-        self, last: Estimate | None, frames: Frames, motion: Floats
+        self, last: Estimate | None, carried: Ints | None, frames: Frames, motion: Floats
     ) -> tuple[Ints, Ints, Ints, Ints]:
         """The (H, W) layers that ICM starts from and those that it may not change, or -1 there;
-        and the layers' names (-1 if new) and proofs."""
+        and each layer's origin among the last frame's (-1 if it is new) and its proofs."""
         joint, wanted = self._params.joint, self._params.layers
-        carried = _carried(last.fields.layers, motion) if last else None
         known = len(last.names) if last else 0
         most = known if last and not frames.after.size else self._params.layering.most
         models = cluster_blocks(motion, carried, known, wanted, most, joint)
-        names, proofs = np.full(len(models), -1, np.int32), np.zeros(len(models), np.int32)
+        origins, proofs = np.full(len(models), -1, np.int32), np.zeros(len(models), np.int32)
         if last:
-            names[:known], proofs[:known] = last.names, last.proofs
+            origins[:known], proofs[:known] = np.arange(known), last.proofs
         layers = assign(motion, models, carried, joint)
         moving = proven(frames, models, layers)
         proofs += moving
@@ -136,7 +139,7 @@ class JointLayers:
             carried = numbers[carried]
         if not kept.all():
             layers = assign(motion, models[kept], carried, joint)
-        return layers, held, names[kept], proofs[kept]
+        return layers, held, origins[kept], proofs[kept]
 
     def _picture(self, track: Estimate) -> Bytes:
         joint, segments = self._params.joint, track.fields.segments
@@ -149,6 +152,17 @@ def _grey(rgb: Bytes | None) -> Floats:
     if rgb is None:
         return np.empty((0, 0), np.float32)
     return np.asarray(cv2.cvtColor(rgb.astype(np.float32), cv2.COLOR_RGB2GRAY), np.float32)
+
+
+def _heirs(carried: Ints, layers: Ints, origins: Ints) -> Ints:
+    """For each layer, the one of the frame before whose id it takes, or -1.
+
+    Ids follow pixels, since clustering often replaces a model with a near copy of it. A layer that
+    wins no id that way keeps that of its origin, if that is free.
+    """
+    pixels = np.ones(layers.size, np.float32)
+    heirs = inherit(layers.ravel(), len(origins), carried.ravel(), pixels)
+    return np.where((heirs < 0) & ~np.isin(origins, heirs), origins, heirs)
 
 
 def _carried(layers: Ints, motion: Floats) -> Ints:
