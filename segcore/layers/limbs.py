@@ -14,7 +14,7 @@ from segcore.layers.window import Window, relative_velocities
 
 _FRAMES = 6  # Fewest that can show a swing.
 _STAYS, _JOINT = 0.66, 0.12  # Least shares in touch: of the frames, and of the shorter outline.
-_SWING, _LEAST_SWING = 0.5, 0.7  # As a share of the relative speed, and in pixels a frame.
+_SWING, _LEAST_SWING = 0.65, 0.7  # As a share of the relative speed, and in pixels a frame.
 _SUPPLE = 1.08  # Slack, as a multiple of a rigid layer's.
 
 

@@ -16,7 +16,7 @@ class Layering(Group):
     most: int = Field(8, ge=1, le=16)
     """Most layers at a time, when `layers` is not given. It holds for both solvers."""
     window: int = Field(64, ge=8, le=160)
-    """Frames decided at a time, with half as many again as look-ahead."""
+    """Frames decided at a time, with half as many again as look-ahead. `merging.window` caps it."""
     proposals: int = Field(12, ge=1, le=64)
     """Places in a window from which a new layer is tried."""
     layer_cost: float = Field(20.0, ge=0, le=10_000)

@@ -1,5 +1,6 @@
 """Generated scenes of textured layers, and how well labels match their truth."""
 
+import cv2
 import numpy as np
 
 from segcore.sample import Motion, Scene, Sprite, ellipse, photo
@@ -23,6 +24,22 @@ def layered_scene(layers, seed, size=(192, 128)):
         sprites.append(Sprite(photo(names[n], shape), motion, outline))
     background = Sprite(ground, Motion((width / 2, height / 2), tuple(pan)))
     return Scene(size, background, tuple(sprites), noise=2, seed=seed)
+
+
+def camouflage(size, seed):
+    """Coloured noise, which looks the same whatever the seed."""
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(*size[::-1], 3)), (0, 0), 1.5)
+    return (128 + 40 * noise / noise.std()).clip(0, 255).astype(np.uint8)
+
+
+def swimmer(t):
+    """Frame `t` of a thing that glides over gravel and beats its rippling tail, and its mask."""
+    y, x = np.indices((112, 160), np.float32)
+    x -= 15 + 1.5 * t
+    y -= 38 + (x > 55) * (6 * np.sin(t / 2) + 0.8 * np.sin(t + x / 4))
+    body = cv2.remap(photo("chelsea", (100, 36)), x, y.astype(np.float32), cv2.INTER_LINEAR)
+    inside = (x >= 0) & (x <= 99) & (y >= 0) & (y <= 35)
+    return np.where(inside[..., None], body, photo("gravel", (160, 112))), inside
 
 
 def agreement(labels, scene):

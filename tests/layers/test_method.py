@@ -15,7 +15,7 @@ from segcore.packing import pack
 from segcore.sample import Motion, Scene, Sprite, photo, write_scene
 from segcore.stream import MAX_DELAY
 from segcore.tracking import State, track_frames
-from tests.layers.scenes import agreement, layered_scene
+from tests.layers.scenes import agreement, camouflage, layered_scene, swimmer
 
 both_solvers = pytest.mark.parametrize("preset", ["balanced", "paper"])
 SMALL = 112, 80
@@ -37,6 +37,29 @@ def test_generated_layers_are_found(count, seed):
     labels = list(segment(scene.frames(10), layers()))
     assert len(np.unique(labels)) == count
     assert agreement(labels, scene)[0] >= 0.97
+
+
+def test_outlines_follow_motion_where_colour_shows_none():
+    paths = Motion((40, 40), (2.2, 0.9)), Motion((118, 70), (-1.4, -2))
+    sprites = tuple(Sprite(camouflage((50, 44), n), path) for n, path in enumerate(paths, 1))
+    scene = Scene((160, 112), Sprite(camouflage((200, 140), 0), Motion((80, 56))), sprites)
+    assert agreement(list(segment(scene.frames(6), layers())), scene)[0] >= 0.987
+
+
+def test_a_swinging_limb_joins_its_body():
+    frames, truth = zip(*map(swimmer, range(20)), strict=True)
+    assert len(np.unique(list(segment(frames, layers(layering={"limbs": False}))))) > 2
+    labels = np.array(list(segment(frames, layers())))
+    assert len(np.unique(labels)) == 2
+    assert ((labels != labels[0, 0, 0]) == truth).mean() > 0.97
+
+
+def test_rigid_things_that_sway_over_each_other_stay_apart():
+    lower = Sprite(photo("chelsea", (70, 60)), Motion((55, 50), (1.2, 0.3)))
+    path = Motion((95, 60), (1, -0.5), sway=(6, 0, 0), period=12)
+    ground = Sprite(photo("gravel", (200, 140)), Motion((80, 56)))
+    scene = Scene((160, 112), ground, (lower, Sprite(photo("astronaut", (56, 50)), path)), noise=2)
+    assert agreement(list(segment(scene.frames(16), layers())), scene)[0] >= 0.97
 
 
 def test_the_paper_finds_generated_layers():
@@ -203,6 +226,15 @@ def test_the_service_publishes_the_fields(embedded, tiny_video):
     assert manifest["shots"][0]["background"] in manifest["regions"]["id"]
 
 
+def test_the_paper_keeps_the_id_of_the_tree(footage):
+    with av.open(footage / "clips/flower-garden/video.mp4") as video:
+        frames = [
+            frame.to_ndarray(width=240, height=164, format="rgb24") for frame in video.decode()
+        ]
+    trunk = [labels[60:120, 135:141] for labels in segment(frames[:4], layers(preset="paper"))]
+    assert len({np.bincount(part.ravel()).argmax() for part in trunk}) == 1
+
+
 def test_flower_garden(footage, tmp_path):
     result = segment_video(footage / "clips/flower-garden/video.mp4", tmp_path, layers())
     tree, bed = np.s_[40:200, 195:215], np.s_[160:230, 10:150]
@@ -210,3 +242,4 @@ def test_flower_garden(footage, tmp_path):
     labels = result.labels(5)
     commonest = {np.bincount(labels[box].ravel()).argmax() for box in (tree, bed, houses, sky)}
     assert len(commonest) == 4
+    assert (labels[sky] == np.bincount(labels[bed].ravel()).argmax()).mean() < 0.05  # The cloud.

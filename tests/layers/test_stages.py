@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from scipy.stats import multivariate_t
+from skimage.measure import label
 
 from segcore.layers import models
 from segcore.layers.alignment import align, with_gradients
@@ -30,6 +31,15 @@ def test_message_passing_matches_exhaustive_search(seed, shape, labels):
     energies = costs[range(8), every].sum(1) + (np.diff(every[:, pairs])[..., 0] != 0) @ weights
     found = Potts.of(8, pairs, weights).solve(costs, 10)
     np.testing.assert_array_equal(found, every[energies.argmin()])
+
+
+def test_pieces_are_connected_components():
+    labels = np.random.default_rng(0).integers(1, 3, (12, 12), np.int32)
+    grid = np.arange(144).reshape(12, 12)
+    pairs = np.vstack([np.c_[g[:-1].ravel(), g[1:].ravel()] for g in (grid, grid.T)])
+    pieces = Potts.of(144, pairs, np.ones(len(pairs))).pieces(labels.ravel())
+    plain = label(labels, connectivity=1).ravel()
+    np.testing.assert_array_equal(pieces[:, None] == pieces, plain[:, None] == plain)
 
 
 def test_edges_beyond_the_graph_are_refused():
