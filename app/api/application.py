@@ -9,6 +9,7 @@ from pathlib import Path
 from anyio import to_thread
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
 
 from app.api import problems
 from app.api.gate import Gate
@@ -27,7 +28,8 @@ _THREADS = 200
 
 def bare_app() -> FastAPI:
     """The routes, with nothing behind them."""
-    app = FastAPI(
+    # Scripts from a CDN would share an origin with the page that holds the API key.
+    app = FastAPIOffline(
         title="segcore",
         lifespan=_lifespan,
         redoc_url=None,

@@ -1,5 +1,6 @@
 """Keys, tenants, links and limits. These services have no worker, so their jobs stay queued."""
 
+import re
 import socket
 
 import httpx
@@ -146,3 +147,8 @@ def test_without_keys_only_this_machines_pages_are_served(embedded):
     for host in ("localhost:8000", "[::1]:8000", "127.0.0.1"):
         headers = {"Host": host, "Origin": f"http://{host}"}
         assert embedded.get("/v1/jobs", headers=headers).status_code == 200
+
+
+def test_the_reference_loads_nothing_from_elsewhere(ann):
+    sources = re.findall(r'(?:src|href)="([^"]+)"', ann.get("/docs").text)
+    assert sources and all(url.startswith("/") and ann.get(url).is_success for url in sources)
