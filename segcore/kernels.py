@@ -43,7 +43,7 @@ class _WhileCompiling(event.Listener):
 
     def on_start(self, started: event.Event) -> None:
         self._before.append(_CONFIG.SLP_VECTORIZE)
-        if started.data["dispatcher"].py_func.__module__.startswith("segcore."):
+        if str(started.data["dispatcher"].py_func.__module__).startswith("segcore."):
             _CONFIG.SLP_VECTORIZE = 1
             if not self._said:
                 logger.warning(

@@ -29,6 +29,9 @@ def record_stages() -> Iterator[dict[str, float]]:
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     """Charge a block or a function to a stage, less the stages inside it."""
+    if not _recorders:  # Reading a thread's clock can cost it the core while it holds the GIL.
+        yield
+        return
     charged = getattr(_thread, "charged", 0.0)
     start = time.thread_time()
     try:
