@@ -17,7 +17,7 @@ from segcore.regions.tracker import Track
 
 # Columns of a node. Areas are shares of a frame, and each column is weighted by area.
 # `PLAIN` is the part whose pixels equal their neighbours, as in drawings and screen recordings.
-# `SHOWN` is the RGB in the video, and `RGB` the same without any fade.
+# `SHOWN` is the RGB in the video, and `RGB` the same without changes of light.
 VOLUME, SHOWN, RGB, SALIENCE, PLAIN, COLOURS = 0, 1, 4, 7, 8, 9
 _BINS = 16
 TEXTONS = COLOURS + 3 * _BINS
@@ -57,9 +57,10 @@ def observe(last: Track | None, track: Track, cues: Cues) -> Evidence:
     ids = track.ids if last is None else np.concatenate([track.ids, last.ids])
     nodes = np.zeros((len(ids), PERIODS + PERIOD), np.float32)
     own = nodes[: len(sums)]
-    rgb, lab, gain = cues.rgb, cues.lab, 1.0
-    if cues.light != 1:  # Or labels that live only in a fade would look unlike all the others.
-        gain = fade_gain(rgb)
+    # Changes of light are undone, or labels born later would look unlike those that they replace.
+    rgb, lab = cues.rgb, cues.lab
+    gain = round(20 / track.exposure) / 20 if cues.light == 1 else fade_gain(rgb)
+    if gain != 1:
         rgb = np.asarray(cv2.convertScaleAbs(rgb, alpha=gain), np.uint8)
         lab = to_lab(rgb)
     _count_pixels(track.labels, rgb, lab, cues.textons, _LIGHT_BIN, _CHROMA_BIN, own)

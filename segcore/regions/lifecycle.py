@@ -14,7 +14,7 @@ from segcore.regions.graph import Graph, adjacency, compact, inherit
 from segcore.regions.params import Tracking
 from segcore.regions.pieces import Runs
 
-AREA, COLOUR, PLACE, MOTION = 0, slice(1, 4), slice(4, 6), slice(6, 8)
+AREA, LIGHTNESS, COLOUR, PLACE, MOTION = 0, 1, slice(1, 4), slice(4, 6), slice(6, 8)
 """Columns of a label's sums."""
 
 

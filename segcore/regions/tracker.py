@@ -14,7 +14,8 @@ from segcore.regions.diffusion import Samples, diffuse
 from segcore.regions.energy import unaries, with_consistency
 from segcore.regions.expansion import expand
 from segcore.regions.graph import Graph
-from segcore.regions.lifecycle import AREA, MOTION, PLACE, Regrouped, regroup
+from segcore.regions.lifecycle import AREA, LIGHTNESS, MOTION, PLACE, Regrouped, regroup
+from segcore.regions.light import exposure_after
 from segcore.regions.params import RegionSettings
 from segcore.regions.textons import GRADIENT_TEXTONS, learn_codebook, nearest_textons
 from segcore.timing import stage
@@ -46,6 +47,8 @@ class Track:
     scene_motion: Floats
     """(2,) how far it moves to the next frame."""
     threshold: float
+    exposure: float
+    """As `exposure_after` gives it."""
     lab: Floats
     """Under the next frame's light, as are the models."""
     black: bool
@@ -95,6 +98,12 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
             motions = match_labels(relit, cues.following, found.labels, pairs, motions, arrivals)
         scene = dominant_motion(means[:, PLACE], motions, found.graph.nodes[:, AREA])
 
+    exposure = last.exposure if last else 1.0
+    if last and params.appearance.follow_light and cues.light == 1:
+        earlier = last.graph.nodes[found.sources[old]]
+        before = earlier[:, LIGHTNESS] / earlier[:, AREA]
+        exposure = exposure_after(exposure, before, means[old, LIGHTNESS])
+
     first_new = last.next_id if last else 0
     names = (first_new + np.cumsum(~old) - 1).astype(np.int32)
     names[old] = ids[found.sources[old]]
@@ -110,6 +119,7 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
         panned=last.panned + last.scene_motion if last else np.zeros(2, np.float32),
         scene_motion=motion_at(scene, (np.array(textons.shape[::-1]) / 2).astype(np.float32)),
         threshold=found.threshold,
+        exposure=exposure,
         lab=relit,
         black=cues.black,
         coherence=cues.coherence,
