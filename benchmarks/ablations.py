@@ -15,7 +15,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "No superpixel term": {"energy": {"consistency": 0}},
     "No textons": {"energy": {"texture": 0}, "merging": {"texture": 0}},
     "No pairwise term": {"energy": {"pairwise": 0}},
-    "No smoothing": {"finishing": {"smooth": False}},
+    "No smoothing": {"finishing": {"smoothing": 0}},
     "No motion evidence": {
         "tracking": {"motion_split": 0},
         "flow": {"match_labels": False},

@@ -20,7 +20,7 @@ One model, `segcore.Params`, serves the library, the command line (`--params FIL
 that are not given, and an unknown field is an error.
 
 ```json
-{"preset": "fast", "regions": 60, "finishing": {"smooth_tolerance": 60}}
+{"preset": "fast", "regions": 60, "finishing": {"smoothing": 3}}
 ```
 
 | Preset | For |

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from segcore.arrays import Bytes, Ints
+from segcore.arrays import Bytes, Floats, Ints
 from segcore.method import Tracked
 from segcore.params import Params
 from segcore.regions.backward import sweep_back
@@ -44,9 +44,6 @@ class Judged(Generic[_Frame]):
         )
 
 
-Neighbours = tuple[Slice | None, Judged[_Frame], Slice | None]
-
-
 def swept_back(frames: Iterable[Judged[_Frame]], first: int) -> Iterator[Judged[_Frame]]:
     """Run the backward pass over frames numbered from `first`, a multiple of `SWEEP`.
 
@@ -61,29 +58,37 @@ def swept_back(frames: Iterable[Judged[_Frame]], first: int) -> Iterator[Judged[
                 yield replace(waiting.pop(0)[1], slice=revised)
 
 
-def with_neighbours(frames: Iterable[Judged[_Frame]]) -> Iterator[Neighbours[_Frame]]:
-    """Each frame between the slices before and after it in its shot."""
-    before = now = None
-    for after in chain(frames, [None]):
-        if now is not None:
-            same_shot = after is not None and after.shot == now.shot
-            yield before, now, after.slice if after and same_shot else None
-            before = now.slice if same_shot else None
-        now = after
+def smoothed(
+    frames: Iterable[Judged[_Frame]], params: Params, rounds: int
+) -> Iterable[Judged[_Frame]]:
+    """Smooth round after round. Each round looks one frame further in both directions."""
+    for _ in range(rounds):
+        frames = _smoothed_once(frames, params)
+    return frames
 
 
-def finish(neighbours: Neighbours[_Frame], params: Params) -> tuple[_Frame, Ints]:
+def _smoothed_once(frames: Iterable[Judged[_Frame]], params: Params) -> Iterator[Judged[_Frame]]:
+    wanted, affinity = params.finishing, _affinity(params)
+    before = None
+    for now, following in pairwise(chain(frames, [None])):
+        assert now is not None
+        after = following.slice if following and following.shot == now.shot else None
+        least = wanted.least_smoothed * now.slice.regions.size
+        with stage("smooth"):
+            regions = smooth(before, now.slice, after, wanted.smooth_tolerance, affinity, least)
+        before = now.slice if after else None
+        yield replace(now, slice=replace(now.slice, regions=regions))
+
+
+@stage("edges")
+def finish(now: Judged[_Frame], params: Params) -> tuple[_Frame, Ints]:
     """A frame with its final (H, W) ids."""
-    before, now, after = neighbours
     labels, wanted = now.slice.regions, params.finishing
-    with stage("smooth"):
-        largest = max(int(one.regions.max()) for one in (before, now.slice, after) if one)
-        colours = palette(now.slice, largest + 1)
-        # A motion layer has no colour of its own.
-        affinity = likeness(wanted.affinity if params.method == "regions" else np.inf)
-        if wanted.smooth:
-            weights = colours, wanted.smooth_tolerance, affinity
-            labels = smooth(before, now.slice, after, *weights, wanted.least_smoothed * labels.size)
-    with stage("edges"):
-        labels = enlarge(labels, now.levels, colours, wanted.edge_tolerance, affinity)
-        return now.frame, without_specks(labels, wanted.least_piece * labels.size)
+    colours = palette(now.slice, int(labels.max()) + 1)
+    labels = enlarge(labels, now.levels, colours, wanted.edge_tolerance, _affinity(params))
+    return now.frame, without_specks(labels, wanted.least_piece * labels.size)
+
+
+def _affinity(params: Params) -> Floats:
+    """A motion layer has no colour of its own."""
+    return likeness(params.finishing.affinity if params.method == "regions" else np.inf)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_CLOSE_FLOW = {"level": 0, "stride": 4, "refinements": 2}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "tracking": {"pixels": 26_000, "labels": 400},
@@ -9,13 +11,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "diffusion": {"frames": 1},
         "superpixels": {"fine": False},
         "energy": {"motion": 0},
+        "finishing": {"smoothing": 1},
     },
     "quality": {
         "tracking": {"pixels": 230_000, "labels": 1500, "novelty": 7},
-        "flow": {"stride": 4, "refinements": 2},
+        "flow": _CLOSE_FLOW,
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
-        "merging": {"window": 96, "linking": 0.3, "colour": 0.95, "separation": 1.2},
+        "merging": {"window": 96, "gravity": 0.14, "error": 0.135},
+        "finishing": {"smoothing": 6, "smooth_tolerance": 15, "affinity": 17},
     },
     "paper": {
         "tracking": {
@@ -56,21 +60,21 @@ PRESETS: dict[str, dict[str, Any]] = {
             "cycles": 20,
             "margin": 1,
         },
-        "finishing": {"smooth_tolerance": 1000, "least_smoothed": 0.001},
+        "finishing": {"smoothing": 1, "smooth_tolerance": 1000, "least_smoothed": 0.001},
     },
 }
 
-_CLOSE_FLOW = {"level": 0, "stride": 4, "refinements": 2}
+_LAYERS = {"flow": _CLOSE_FLOW, "finishing": {"smoothing": 1}}
 
 LAYER_PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
+        **_LAYERS,
         "tracking": {"pixels": 46_000, "labels": 800},
-        "flow": _CLOSE_FLOW,
         "diffusion": {"frames": 1},
         "energy": {"consistency": 0},
     },
-    "balanced": {"tracking": {"labels": 1500}, "flow": _CLOSE_FLOW},
-    "quality": {"tracking": {"pixels": 230_000, "labels": 2500}, "flow": _CLOSE_FLOW},
-    "paper": {"layering": {"solver": "icm"}, "finishing": {"smooth": False}},
+    "balanced": {**_LAYERS, "tracking": {"labels": 1500}},
+    "quality": {**_LAYERS, "tracking": {"pixels": 230_000, "labels": 2500}},
+    "paper": {"layering": {"solver": "icm"}, "finishing": {"smoothing": 0}},
 }
 """The same names for `method=layers`."""

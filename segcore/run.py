@@ -1,7 +1,7 @@
 """Segmenting a video file into a result folder, in two passes that can each resume."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
@@ -11,8 +11,8 @@ from threading import Event
 
 import numpy as np
 
-from segcore.arrays import Bytes
-from segcore.finishing import SWEEP, Judged, finish, swept_back, with_neighbours
+from segcore.arrays import Bytes, Ints
+from segcore.finishing import SWEEP, Judged, finish, smoothed, swept_back
 from segcore.method import AnyMethod, Size, Tracked, method_for, working_size
 from segcore.pacing import Pacer, mean_colours, preview_of, preview_of_fine
 from segcore.params import Params
@@ -25,7 +25,7 @@ from segcore.results.manifest import OUTPUT_FILES
 from segcore.results.parts import PartWriter
 from segcore.results.result import Result
 from segcore.spool import Shot, Spool, Stored, digest
-from segcore.threads import ahead, mapped, without_opencv_threads
+from segcore.threads import ahead, without_opencv_threads
 from segcore.timing import stage, staged
 from segcore.tracking import track_frames
 from segcore.version import __version__
@@ -161,37 +161,47 @@ def _finish(
     done = spool.part_ends[-1] if spool.part_ends else 0
     chunks = spool.chunks.by_frame(done) if "fields" in params.outputs else ()
     fields = (chunk[index - begin].fields for index, (begin, chunk) in enumerate(chunks, done))
-    # Smoothing looks at the frame before, which the backward pass revises with its stretch.
-    start = max(done - 1, 0) // SWEEP * SWEEP
+    with closing(_finished(reader, params, spool, offsets, done, depth)) as finished:
+        for first in finished:
+            name = _part_name(done)
+            with (
+                stage("write"),
+                PartWriter(spool.folder, name, reader, params.outputs, colours) as part,
+            ):
+                for frame, labels in chain([first], finished):
+                    part.write(frame, labels)
+                    if (picture := next(fields, None)) is not None:
+                        part.write_fields(frame, picture)
+                    done += 1
+                    pacer.report("finish", done, spool.frames, partial(preview_of, labels, colours))
+                    if pacer.due():
+                        break
+            spool.part_ends.append(done)
+            spool.part_files += part.files
+            if pacer.due():
+                pacer.save(spool.checkpoint)
+
+
+def _finished(
+    reader: VideoReader,
+    params: Params,
+    spool: Spool,
+    offsets: dict[int, int],
+    first: int,
+    depth: int,
+) -> Generator[tuple[Frame, Ints], None, None]:
+    """Each frame from `first` with its final ids. Two threads share the rounds of smoothing."""
+    rounds = params.finishing.smoothing
+    # Smoothing looks at earlier frames, which the backward pass revises with their stretch.
+    start = max(first - rounds, 0) // SWEEP * SWEEP
     with closing(reader.frames(start)) as frames:
         judged = _judged(staged("decode", frames), spool, offsets, start)
         if params.finishing.backward:
             judged = swept_back(judged, start)
-        wanted = (three for three in with_neighbours(judged) if three[1].frame.index >= done)
-        with (
-            closing(ahead(wanted, depth)) as decoded,
-            closing(mapped(partial(finish, params=params), decoded, depth)) as finished,
-        ):
-            for first in finished:
-                name = _part_name(done)
-                with (
-                    stage("write"),
-                    PartWriter(spool.folder, name, reader, params.outputs, colours) as part,
-                ):
-                    for frame, labels in chain([first], finished):
-                        part.write(frame, labels)
-                        if (picture := next(fields, None)) is not None:
-                            part.write_fields(frame, picture)
-                        done += 1
-                        pacer.report(
-                            "finish", done, spool.frames, partial(preview_of, labels, colours)
-                        )
-                        if pacer.due():
-                            break
-                spool.part_ends.append(done)
-                spool.part_files += part.files
-                if pacer.due():
-                    pacer.save(spool.checkpoint)
+        with closing(ahead(smoothed(judged, params, rounds // 2), depth)) as half_done:
+            done = smoothed(half_done, params, rounds - rounds // 2)
+            wanted = (finish(one, params) for one in done if one.frame.index >= first)
+            yield from ahead(wanted, depth)
 
 
 def _judged(

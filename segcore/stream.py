@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from segcore.arrays import Bytes, Ints
-from segcore.finishing import Judged, finish, with_neighbours
+from segcore.finishing import Judged, finish, smoothed
 from segcore.method import Tracked, method_for, working_size
 from segcore.params import Params
 from segcore.tracking import State, track_frames
@@ -16,8 +16,8 @@ from segcore.video.shots import mark_cuts
 
 WINDOW = 16
 """Frames that are merged at a time."""
-MAX_DELAY = 34
-"""Most frames that `segment` reads beyond the one it yields."""
+DELAY = 33
+"""Most frames that `segment` reads beyond the one it yields. A round of smoothing adds one."""
 
 
 def segment(frames: Iterable[Bytes], params: Params | None = None) -> Iterator[Ints]:
@@ -28,8 +28,8 @@ def segment(frames: Iterable[Bytes], params: Params | None = None) -> Iterator[I
     `outputs` and the backward pass play no part.
     """
     params = params or Params()
-    for neighbours in with_neighbours(_judged(_checked(frames), params)):
-        yield finish(neighbours, params)[1]
+    for judged in smoothed(_judged(_checked(frames), params), params, params.finishing.smoothing):
+        yield finish(judged, params)[1]
 
 
 def _checked(frames: Iterable[Bytes]) -> Iterator[Bytes]:

@@ -9,7 +9,7 @@ import pytest
 import segcore
 from segcore import Params, segment_video
 from segcore.sample import photo, sample_scene
-from segcore.stream import MAX_DELAY
+from segcore.stream import DELAY
 from segcore.video.writer import Encoder
 
 SMALL = {"regions": 20, "tracking": {"pixels": 4000, "labels": 100}, "merging": {"window": 16}}
@@ -147,9 +147,10 @@ def test_streaming_has_a_bounded_delay_and_fresh_ids_after_a_cut(method):
             read += 1
             yield reused
 
-    for one in segcore.segment(counted(), Params(**SMALL, method=method)):
+    params = Params(**SMALL, method=method)
+    for one in segcore.segment(counted(), params):
         labels.append(one)
-        assert read - len(labels) <= MAX_DELAY
+        assert read - len(labels) <= DELAY + params.finishing.smoothing
     assert len(labels) == FRAMES + 50
     assert labels[0].dtype == np.int32 and labels[0].shape == (72, 128) and np.min(labels) >= 1
     assert np.max(labels[:FIRST_SHOT]) < np.min(labels[FIRST_SHOT:])

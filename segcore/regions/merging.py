@@ -45,20 +45,26 @@ _STEADY = 0.3  # Drift that costs nothing.
 _OPPOSED = 1.0  # Motions are scaled to under 1, so only unlike directions differ by more.
 _RINGING = 20  # Most RGB distance of a faint patch.
 _FAINT = 3.0  # The same squared, times volume in a period: a larger patch must be fainter.
+_VISIBLE = 0.0005  # Share of the frame from which a node counts as a whole region.
+_USUAL_ERROR = 30.0  # Squared RGB distance, times volume in a period.
+_EXPANSE = 0.3  # Volume in a period from which a region draws its neighbours in.
 _PACE = ((3000, 0.5), (1000, 0.3), (300, 0.15), (0, 0.08))  # Nodes left, and the share tried.
 _TINY = 1e-12
 
 
 def merge_order(
-    graph: Graph, params: Merging, earlier: Ints | None = None, lives: Ints | None = None
+    graph: Graph,
+    params: Merging,
+    earlier: Ints | None = None,
+    lives: Ints | None = None,
+    most: float = math.inf,
 ) -> tuple[Ints, int]:
     """Merge the cheapest linked pair until none is left.
 
     `earlier` has the region that each node was given before, or -1, and (N, 2) `lives` its first
-    and last frame. Returns (M, 2) nodes, the kept one first, and how many of the first merges
-    join nodes that look the same.
+    and last frame. `most` bounds the nodes in a frame, which long periods overstate. Returns
+    (M, 2) nodes, the kept one first, and how many of the first merges join like-looking nodes.
     """
-    weights = cast(Merging, _Weights(**{name: np.float32(value) for name, value in params}))
     # Sizes are judged as if a period had its usual length, which it has not in a still.
     scale = np.float32(PERIOD_FRAMES / round(float(by_period(graph.nodes)[..., 0].sum(0).max())))
     nodes, pairs, links = graph.nodes * scale, graph.pairs, graph.links * scale
@@ -69,11 +75,12 @@ def merge_order(
     marks = np.empty((len(nodes), 3), np.int32)
     marks[:, _EARLIER] = -1 if earlier is None else earlier
     marks[:, _FIRST:] = (0, params.shortest_life) if lives is None else lives
+    overstated = max(_in_view(nodes) / most, 1)
     order, same, all_same = [np.empty((0, 2), np.int32)], 0, True
     # Pricing every link anew after each merge would cost the square of a big region's neighbours.
     # Each round takes the cheapest few instead, and checks them against the merges it has made.
     while len(pairs):
-        count = len(names)
+        count, weights = len(names), _weights(params, _in_view(nodes) / overstated)
         outlines = np.bincount(pairs.ravel(), links[:, LENGTH].repeat(2), count).astype(np.float32)
         costs = _costs(nodes, outlines, marks, pairs, links, weights)
         alike = int((costs < _SAME * 1.5).sum() or (costs < _SAME / 2).sum())
@@ -98,6 +105,27 @@ def groups_after(merges: Ints, count: int) -> tuple[Ints, int]:
     parents = np.arange(count, dtype=np.int32)
     parents[merges[:, 1]] = merges[:, 0]
     return compact(parents)
+
+
+def _in_view(nodes: Floats) -> float:
+    """About how many nodes a frame shows."""
+    volumes = by_period(nodes)[..., 0]
+    return float(np.minimum(volumes / (_VISIBLE * volumes.sum(0)), 1).sum() / volumes.shape[1])
+
+
+def _weights(params: Merging, regions: float) -> Merging:
+    """The weights that hold while a frame has this many regions.
+
+    While there are many, look alone decides, so that a road or a sky becomes whole and the rest go
+    to detail. Once there are few, the details must give way, or large things would join instead.
+    """
+    coarse = min(max(math.log2(params.coarse_regions / regions), 0), 1)
+    values = dict(params) | {
+        "size": params.size + coarse * (params.coarse_size - params.size),
+        "border": params.border + coarse * (params.coarse_border - params.border),
+        "error": params.error * (1 - coarse),
+    }
+    return cast(Merging, _Weights(**{name: np.float32(value) for name, value in values.items()}))
 
 
 @kernel
@@ -140,7 +168,8 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
     n, m = p[VOLUME] + _TINY, q[VOLUME] + _TINY
     small, large, motion, wander = _over_time(p, q)
     periods = n / small
-    size = math.log(small * m / (n + m) / _USUAL_VOLUME)
+    volume = small * m / (n + m)
+    size = math.log(volume / _USUAL_VOLUME)
     # Area that passes from one to the other counts as boundary without any contrast.
     contact = link[LENGTH] + 2.5 * link[HANDOVER] + _TINY
 
@@ -168,13 +197,14 @@ def _cost(p: Floats, q: Floats, outline: float, link: Floats, w: Merging) -> flo
     return float(
         math.log(difference / _USUAL_DIFFERENCE) * (1 + w.contrast * max(size, -2))
         + w.size * size
-        + w.caution * histogram * max(size - 1.5, 0)
+        + w.error * math.log(1 + volume * colour / _USUAL_ERROR)
+        - w.gravity * math.log(1 + large / _EXPANSE)
         + (w.duration - w.moving_duration * thing) * math.log(periods / _USUAL_PERIODS)
         - w.shape * math.log(contact / (outline + 1e-6) + 0.02)
         - w.border * math.log(link[LENGTH] / periods + 1e-3)
         - w.fringe * math.log(1 + link[GRADIENT] / contact)
         - w.continuity * math.log(1 + 4 * link[HANDOVER] / small)
-        + w.separation * apart
+        + (w.separation + w.independence * apart * max(size + 1, 0)) * apart
         - w.cohesion * thing
         + w.drift * (max(drift - _STEADY, 0) + 2 * max(motion - _OPPOSED, 0))
         + _SAME * (2 if colour < 3 and (faint or link[GRADIENT] < contact) else int(faint))

@@ -76,7 +76,7 @@ class Appearance(Group):
     light_response: float = Field(0.0, ge=0, le=10)
     """How much the history shortens for each unit of change in mean lightness."""
     follow_light: bool = True
-    """Scale the colour models when the whole frame's light changes, as in a fade."""
+    """Allow for changes in the whole frame's light, as in a fade or when a cloud passes."""
     noise: float = Field(2.0, ge=0.2, le=30)
     """Least width of a colour component, in Lab units."""
     filters: Literal["gradients", "bank"] = "gradients"
@@ -141,66 +141,76 @@ class Merging(Group):
     """Frames merged at a time, with half as many again as look-ahead."""
     shortest_life: int = Field(6, ge=0, le=24)
     """τr: a label that lives fewer frames is merged first (eq. 12)."""
-    linking: float = Field(0.34, ge=0, le=1)
+    linking: float = Field(0.36, ge=0, le=1)
     """Difference under which regions that are near, but do not touch, share an id."""
-    colour: float = Field(1.05, ge=0, le=1000)
+    colour: float = Field(1.45, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    histogram: float = Field(75.0, ge=0, le=1000)
+    histogram: float = Field(210.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
-    texture: float = Field(7.0, ge=0, le=1000)
+    texture: float = Field(15.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
-    gradient: float = Field(0.15, ge=0, le=1000)
+    gradient: float = Field(0.12, ge=0, le=1000)
     """Weight of the gradient on the shared boundary."""
-    colour_step: float = Field(0.24, ge=0, le=1000)
+    colour_step: float = Field(0.22, ge=0, le=1000)
     """Weight of the step in colour across the shared boundary."""
-    motion_step: float = Field(5.0, ge=0, le=1000)
+    motion_step: float = Field(2.0, ge=0, le=1000)
     """Weight of the step in motion across the shared boundary."""
-    motion: float = Field(15.0, ge=0, le=1000)
+    motion: float = Field(13.0, ge=0, le=1000)
     """Weight of the difference in motion while both are visible."""
-    salience: float = Field(75.0, ge=0, le=1000)
+    salience: float = Field(50.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(1.0, ge=0, le=3)
+    separation: float = Field(1.25, ge=0, le=3)
     """The same difference as a factor. More keeps moving things from the background."""
-    cohesion: float = Field(0.3, ge=0, le=3)
+    independence: float = Field(0.3, ge=0, le=3)
+    """How much more that factor counts between large regions."""
+    cohesion: float = Field(0.15, ge=0, le=3)
     """How much more readily two regions merge when both move against the scene."""
-    size: float = Field(0.1, ge=0, le=0.5)
+    size: float = Field(0.01, ge=0, le=0.5)
     """Exponent of area. More gives regions of even size."""
-    contrast: float = Field(0.18, ge=0, le=0.3)
+    contrast: float = Field(0.09, ge=0, le=0.3)
     """How much more a difference counts between large regions."""
-    caution: float = Field(0.7, ge=0, le=3)
-    """How much more unlike colours count once both regions cover over 1% of the frame."""
-    border: float = Field(0.2, ge=0, le=0.5)
+    gravity: float = Field(0.11, ge=0, le=0.5)
+    """Exponent of the larger region's area. More keeps a road or a sky in one piece."""
+    error: float = Field(0.19, ge=0, le=0.5)
+    """Exponent of the colour error that a merge adds. More gives truer colours, and bands."""
+    border: float = Field(0.17, ge=0, le=0.5)
     """Exponent of the shared boundary's length. More gives less outline in all."""
-    fringe: float = Field(0.135, ge=0, le=0.5)
+    coarse_regions: float = Field(110.0, ge=1, le=2000)
+    """From this many regions down to half as many, `error` fades and the next two take over."""
+    coarse_size: float = Field(0.38, ge=0, le=1)
+    """`size` when few regions are left. Less keeps details, and lets large things join."""
+    coarse_border: float = Field(0.3, ge=0, le=1)
+    """`border` when few regions are left."""
+    fringe: float = Field(0.17, ge=0, le=0.5)
     """Exponent of the wide gradient there. More removes slivers along strong edges."""
-    drift: float = Field(1.0, ge=0, le=5)
+    drift: float = Field(2.0, ge=0, le=5)
     """How much it counts against two moving regions that they part or drift apart."""
     duration: float = Field(0.25, ge=0, le=1)
     """Exponent of lifetime. More gives fewer, longer-lived ids."""
-    moving_duration: float = Field(0.4, ge=0, le=1)
+    moving_duration: float = Field(0.46, ge=0, le=1)
     """How much less lifetime counts for things that move."""
     shape: float = Field(0.06, ge=0, le=0.5)
     """Exponent of the share of the outline that is common. More gives compact regions."""
-    continuity: float = Field(0.25, ge=0, le=0.5)
+    continuity: float = Field(0.35, ge=0, le=0.5)
     """Exponent of the area that passes between the two. More gives less flicker."""
 
 
 class Finishing(Group):
     """Smoothing (section IV-E) and edges at full size."""
 
-    smooth: bool = True
-    """Smooth labels in space and time."""
+    smoothing: int = Field(2, ge=0, le=8)
+    """Rounds of smoothing in space and time. More fits colours better, but objects less well."""
     smooth_tolerance: float = Field(25.0, ge=1, le=1000)
     """RGB difference at which a neighbour's vote fades. More is steadier and less exact."""
     least_smoothed: float = Field(0.0, ge=0, le=0.1)
     """Regions under this share of the frame are spared the smoothing."""
     edge_tolerance: float = Field(25.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(11.0, ge=1, le=1000)
+    affinity: float = Field(16.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades. Less gives truer colours."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""
-    least_piece: float = Field(0.00025, ge=0, le=0.01)
+    least_piece: float = Field(0.0003, ge=0, le=0.01)
     """Pieces under this share of the frame join a neighbour."""
 
 

@@ -1,17 +1,17 @@
 """Space-time smoothing of labels (section IV-E), along each label's motion."""
 
+import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints, Real
+from segcore.arrays import Floats, Ints, Real
 from segcore.kernels import kernel
-from segcore.regions.slices import Slice
+from segcore.regions.slices import Slice, palette
 
 
 def smooth(
     before: Slice | None,
     now: Slice,
     after: Slice | None,
-    colours: Ints,
     tolerance: float,
     affinity: Floats,
     least: float,
@@ -19,13 +19,14 @@ def smooth(
     """Let each pixel's 3×3×3 neighbours vote on its region, with Gaussian weights in space.
 
     A vote is weighted by the two pixels' likeness, so that a neighbour across an edge, or
-    one that is hidden, has no say; and by the pixel's `affinity` with the region's entry in the
-    palette `colours`. A region with under `least` pixels in the frame loses none.
+    one that is hidden, has no say; and by the pixel's `affinity` with the region's mean colour
+    in the frame. A region with under `least` pixels in the frame loses none.
     """
     regions = np.stack([(one or now).regions for one in (now, before, after)])
-    if regions.max() >= len(colours):
-        raise ValueError(f"need a colour for each id up to {regions.max()}")
-    rgb = np.stack([(one or now).rgb for one in (now, before, after)])
+    colours = palette(now, int(regions.max()) + 1)
+    rgb = np.empty(regions.shape, np.int32)  # A pixel in one word, so that one load fetches it.
+    for one, packed in zip((now, before, after), rgb, strict=True):
+        cv2.cvtColor((one or now).rgb, cv2.COLOR_RGB2RGBA, packed[..., None].view(np.uint8))
     shifts = np.stack([0 * now.motions, -now.arrivals * bool(before), now.motions * bool(after)], 1)
     smoothed = now.regions.copy()
     _vote(
@@ -45,7 +46,7 @@ def smooth(
 @kernel
 def _vote(
     regions: Ints,
-    rgb: Bytes,
+    rgb: Ints,
     fine: Ints,
     shifts: Ints,
     colours: Ints,
@@ -56,7 +57,7 @@ def _vote(
 ) -> None:
     height, width = out.shape
     names, near = np.empty(8, np.int32), np.zeros(32, np.int32)
-    gaps, weights = np.zeros(32, np.float32), np.zeros(32, np.float32)
+    looks, weights = np.zeros(32, np.int32), np.zeros(32, np.float32)
     bell = np.zeros(32, np.float32)
     for i in range(27):
         bell[i] = (1 + i % 3 % 2) * (1 + i // 3 % 3 % 2)
@@ -74,24 +75,22 @@ def _vote(
                 differs |= regions[t, v, u] ^ own
             if not differs or colours[own, 3] < least:
                 continue
-            r, g, b = (
-                np.int32(rgb[0, y, x, 0]),
-                np.int32(rgb[0, y, x, 1]),
-                np.int32(rgb[0, y, x, 2]),
-            )
+            r, g, b = rgb[0, y, x] & 255, rgb[0, y, x] >> 8 & 255, rgb[0, y, x] >> 16 & 255
             for t in range(3):
+                down, across = y + shifts[label, t, 1], x + shifts[label, t, 0]
                 for dy in range(3):
-                    v = np.uint32(min(max(y + dy - 1 + shifts[label, t, 1], 0), height - 1))
+                    v = np.uint32(min(max(down + dy - 1, 0), height - 1))
                     for dx in range(3):
-                        u = np.uint32(min(max(x + dx - 1 + shifts[label, t, 0], 0), width - 1))
+                        u = np.uint32(min(max(across + dx - 1, 0), width - 1))
                         near[9 * t + 3 * dy + dx] = regions[t, v, u]
-                        gaps[9 * t + 3 * dy + dx] = (
-                            abs(rgb[t, v, u, 0] - r)
-                            + abs(rgb[t, v, u, 1] - g)
-                            + abs(rgb[t, v, u, 2] - b)
-                        )
-            for i in range(len(gaps)):
-                like = max(np.float32(1) - gaps[i] * fade, np.float32(0.2))
+                        looks[9 * t + 3 * dy + dx] = rgb[t, v, u]
+            for i in range(len(looks)):
+                step = (
+                    abs(np.float32(looks[i] & 255) - np.float32(r))
+                    + abs(np.float32(looks[i] >> 8 & 255) - np.float32(g))
+                    + abs(np.float32(looks[i] >> 16 & 255) - np.float32(b))
+                )
+                like = max(np.float32(1) - step * fade, np.float32(0.2))
                 like *= like
                 like *= like
                 weights[i] = like * like * bell[i]

@@ -13,7 +13,7 @@ from segcore import Params, segment, segment_video
 from segcore.layers.method import layers_method
 from segcore.packing import pack
 from segcore.sample import Motion, Scene, Sprite, photo, write_scene
-from segcore.stream import MAX_DELAY
+from segcore.stream import DELAY
 from segcore.tracking import State, track_frames
 from tests.layers.scenes import agreement, camouflage, layered_scene, swimmer
 
@@ -130,7 +130,7 @@ def test_a_thing_that_enters_later_gets_a_new_id_and_streaming_keeps_up():
     labels = []
     for frame in segment((read.append(0) or rgb for rgb in scene.frames(44)), layers()):
         labels.append(frame)
-        assert len(read) - len(labels) <= MAX_DELAY
+        assert len(read) - len(labels) <= DELAY + layers().finishing.smoothing
     share, ids = agreement(labels, scene)
     assert share > 0.97 and len(np.unique(labels)) == 3
     assert not np.isin(labels[:26], ids[2]).any()

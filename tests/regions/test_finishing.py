@@ -25,7 +25,7 @@ def square(left, size=6):
 
 
 def smoothed(before, now, after, least=0):
-    return smooth(before, now, after, palette(now, 3), 25.0, NO_AFFINITY, least)
+    return smooth(before, now, after, 25.0, NO_AFFINITY, least)
 
 
 def test_the_palette_has_each_regions_mean_and_area():
