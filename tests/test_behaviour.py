@@ -57,8 +57,9 @@ def test_a_thing_that_returns_from_behind_another_gets_its_id_back(run):
     assert picked_iou(labels, truth == 2).min() > 0.9
 
 
-def test_ids_hold_through_a_slow_change_of_light(run):
-    labels, truth = run(Scene(SIZE, WALL, (ball(50, velocity=(1, 0)),), light=-0.007), 70)
+@pytest.mark.parametrize("y", [64, 44])
+def test_ids_hold_through_a_slow_change_of_light(run, y):
+    labels, truth = run(Scene(SIZE, WALL, (ball(50, y, velocity=(1, 0)),), light=-0.007), 70)
     assert picked_iou(labels, truth == 1).min() > 0.8
     wall = (truth == 0).all(0)
     assert (labels[0] == labels[-1])[wall].mean() > 0.85
@@ -120,9 +121,9 @@ def test_flat_areas_are_one_region_each(run):
         assert np.bincount(labels[truth == part]).max() > 0.8 * (truth == part).sum()
 
 
-@pytest.mark.parametrize("regions", [10, 100, 300])
-def test_the_number_of_regions_is_met(run, regions):
-    labels, _ = run(sample_scene((320, 180), 16), 16, regions=regions)
+@pytest.mark.parametrize(("regions", "frames"), [(10, 16), (100, 16), (300, 16), (100, 10)])
+def test_the_number_of_regions_is_met(run, regions, frames):
+    labels, _ = run(sample_scene((320, 180), 16), frames, regions=regions)
     areas = [np.bincount(label(frame).ravel())[1:] / frame.size for frame in labels]
     assert np.mean([(one >= 0.0005).sum() for one in areas]) == pytest.approx(regions, rel=0.15)
     assert regions > 100 or np.mean([(one < 0.0005).sum() for one in areas]) <= 30

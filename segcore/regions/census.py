@@ -1,7 +1,7 @@
 """How many separate regions a frame shows after each merge, counted on a few frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class Census:
     """Area that a small region will lose before it is counted."""
     black: bool = False
     """Then the frame is left out of a mean, which the others would have to make up for."""
+
+    def renamed(self, ids: Ints, names: Ints) -> "Census":
+        """With each of the sorted `ids` replaced by its entry in `names`."""
+        return replace(self, ids=names[np.searchsorted(ids, self.ids)])
 
 
 def region_counts(frames: Sequence[Census], ids: Ints, merges: Ints, least: float) -> Doubles:

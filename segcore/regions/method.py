@@ -16,7 +16,7 @@ from segcore.regions.tracker import Track, advance
 from segcore.regions.windows import BLOCK, Tally, decide, hierarchy
 from segcore.timing import stage
 
-_EROSION = 3  # Pixels that smoothing takes from a small region.
+_EROSION = 2  # Pixels that smoothing takes from a small region.
 
 
 class Regions:

@@ -6,6 +6,7 @@ one, each window is swayed by the one before and inherits its ids.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -22,13 +23,16 @@ from segcore.regions.params import Merging
 
 BLOCK = columns.PERIOD_FRAMES
 _AGES = 10_000
+_TRIES = 4  # Tidying joins some of the regions that a cut counted, so the next aims higher.
+_IN_VIEW = 1.5  # Regions seen during a period, for each in one frame.
 _CENSUSES = 64  # Most frames that a shot's hierarchy is counted on.
 
 
 @dataclass(frozen=True)
 class Block:
     evidence: Evidence
-    census: Census
+    censuses: tuple[Census, ...]
+    """Of its first and middle frames."""
     sightings: tuple[Ints, ...]
     """The labels in each frame."""
 
@@ -49,11 +53,11 @@ class Tally:
     def with_frame(self, evidence: Evidence, census: Census) -> "Tally":
         if not self.blocks or len(self.blocks[-1].sightings) == BLOCK:
             return replace(
-                self, blocks=(*self.blocks, Block(pooled([evidence]), census, (census.ids,)))
+                self, blocks=(*self.blocks, Block(pooled([evidence]), (census,), (census.ids,)))
             )
         last = self.blocks[-1]
-        middle = census if len(last.sightings) <= BLOCK // 2 else last.census
-        block = Block(pooled([last.evidence, evidence]), middle, (*last.sightings, census.ids))
+        counted = (*last.censuses, census) if len(last.sightings) == BLOCK // 2 else last.censuses
+        block = Block(pooled([last.evidence, evidence]), counted, (*last.sightings, census.ids))
         return replace(self, blocks=(*self.blocks[:-1], block))
 
     @property
@@ -96,17 +100,23 @@ def _group(
     # The last window fixed much of this one's start. Making up for its count there in the rest
     # would overshoot, more with every window.
     counted = blocks[len(blocks) // 3 :] if earlier.max() >= 0 else blocks
-    counts = region_counts(
-        [block.census for block in counted], seen.ids, merges, least_area(wanted)
-    )
-    # Where half a region matters, aim under: the count is of a few frames, and stops above its aim.
-    enough = np.flatnonzero(counts >= wanted - 0.5 * (wanted < 20))
-    steps = max(enough[-1] if len(enough) else counts.argmax(), same)
-    groups, count = groups_after(merges[:steps], len(seen.ids))
-    kept, count = _without_crumbs(seen.graph.contracted(groups, count), 0.7 * least_area(wanted))
-    groups = kept[groups]
-    linked, count = link_apart(seen.graph.contracted(groups, count), params.linking)
-    return linked[groups], count
+    censuses, least = [one for block in counted for one in block.censuses], least_area(wanted)
+    counts = region_counts(censuses, seen.ids, merges, least)
+    aim, tries = wanted - 0.5, []  # The cut stops above its aim.
+    for _ in range(_TRIES):
+        enough = np.flatnonzero(counts >= aim)
+        steps = max(enough[-1] if len(enough) else counts.argmax(), same)
+        groups, count = groups_after(merges[:steps], len(seen.ids))
+        kept, count = _without_crumbs(seen.graph.contracted(groups, count), 0.7 * least)
+        linked, count = link_apart(seen.graph.contracted(kept[groups], count), params.linking)
+        groups = linked[kept[groups]]
+        regions = [one.renamed(seen.ids, groups) for one in censuses]
+        left = region_counts(regions, np.arange(count, dtype=np.int32), merges[:0], least)[0]
+        tries.append((abs(left - wanted), groups, count))
+        if left >= 0.97 * wanted - 0.5 or counts[steps] < aim or steps == same:
+            break
+        aim += wanted - 0.5 - left
+    return min(tries, key=itemgetter(0))[1:]
 
 
 def _without_crumbs(graph: Graph, least: float) -> tuple[Ints, int]:
@@ -115,7 +125,7 @@ def _without_crumbs(graph: Graph, least: float) -> tuple[Ints, int]:
     Such a region would blink, as it passed the size at which specks are removed.
     """
     volumes = columns.by_period(graph.nodes)[..., 0]
-    crumbs = volumes.max(1) < least * volumes.sum(0).max()
+    crumbs = (volumes < least * volumes.sum(0)).all(1)
     pairs = graph.pairs[np.argsort(-graph.links[:, columns.LENGTH], kind="stable")]
     pairs = pairs[crumbs[pairs].sum(1) == 1]
     pairs = np.where(crumbs[pairs[:, :1]], pairs[:, ::-1], pairs)
@@ -129,7 +139,7 @@ def _verdict(blocks: Sequence[Block], ids: Ints, regions: Ints) -> Verdict:
         rows, graph = np.searchsorted(ids, block.evidence.ids), block.evidence.graph
         colours[rows] += graph.nodes[:, : columns.SHOWN + 3]
         by_region.append(pooled([Evidence(regions[rows], graph)]))
-        censuses.append(replace(block.census, ids=regions[np.searchsorted(ids, block.census.ids)]))
+        censuses.append(block.censuses[-1].renamed(ids, regions))
     notes = packing.pack(_Notes(in_sequence(by_region), tuple(censuses)))
     return Verdict(sum(len(block.sightings) for block in blocks), ids, regions, colours, notes)
 
@@ -145,7 +155,7 @@ def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summ
         return notes.evidence
 
     shot = in_sequence(map(evidence_of, range(len(verdicts))))
-    merges, _ = merge_order(shot.graph, params)
+    merges, _ = merge_order(shot.graph, params, most=_IN_VIEW * wanted)
     # What never touched, as on the two sides of a black frame, joins last.
     roots = np.setdiff1d(np.arange(len(shot.ids), dtype=np.int32), merges[:, 1])
     merges = np.vstack([merges, np.column_stack([np.full_like(roots[1:], roots[0]), roots[1:]])])
