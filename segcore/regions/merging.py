@@ -35,7 +35,7 @@ _Weights = namedtuple("_Weights", sorted(Merging.model_fields))  # type: ignore[
 
 _EARLIER, _FIRST, _LAST = range(3)
 # Added to a log cost:
-_LOYALTY = 0.7  # Either way, for what an earlier window decided.
+_LOYALTY = 1.5  # Either way, for what an earlier window decided.
 _SHORT_LIVED = -1.0
 _SAME = -30.0  # For a faint patch; twice for a pair that nothing tells apart, which goes first.
 # A typical region where 100 are left. Exponents are measured from it, so that they do not interact.

@@ -11,7 +11,7 @@ from operator import itemgetter
 import numpy as np
 
 from segcore import packing
-from segcore.arrays import Ints
+from segcore.arrays import Ints, Longs
 from segcore.method import Summary, Verdict
 from segcore.regions import evidence as columns
 from segcore.regions.census import Census, region_counts
@@ -24,6 +24,7 @@ from segcore.regions.params import Merging
 BLOCK = columns.PERIOD_FRAMES
 _AGES = 10_000
 _TRIES = 4  # Tidying joins some of the regions that a cut counted, so the next aims higher.
+_SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
 _IN_VIEW = 1.5  # Regions seen during a period, for each in one frame.
 _CENSUSES = 64  # Most frames that a shot's hierarchy is counted on.
 
@@ -102,10 +103,14 @@ def _group(
     counted = blocks[len(blocks) // 3 :] if earlier.max() >= 0 else blocks
     censuses, least = [one for block in counted for one in block.censuses], least_area(wanted)
     counts = region_counts(censuses, seen.ids, merges, least)
+    upsets = _upsets(earlier[merges])
+    slack = max(_SLACK * wanted, 1) if earlier.max() >= 0 else 0
     aim, tries = wanted - 0.5, []  # The cut stops above its aim.
     for _ in range(_TRIES):
         enough = np.flatnonzero(counts >= aim)
-        steps = max(enough[-1] if len(enough) else counts.argmax(), same)
+        exact = enough[-1] if len(enough) else counts.argmax()
+        near = np.flatnonzero(np.abs(counts - counts[exact]) <= slack)
+        steps = max(near[np.lexsort((np.abs(near - exact), upsets[near]))[0]], same)
         groups, count = groups_after(merges[:steps], len(seen.ids))
         kept, count = _without_crumbs(seen.graph.contracted(groups, count), 0.7 * least)
         linked, count = link_apart(seen.graph.contracted(kept[groups], count), params.linking)
@@ -113,10 +118,17 @@ def _group(
         regions = [one.renamed(seen.ids, groups) for one in censuses]
         left = region_counts(regions, np.arange(count, dtype=np.int32), merges[:0], least)[0]
         tries.append((abs(left - wanted), groups, count))
-        if left >= 0.97 * wanted - 0.5 or counts[steps] < aim or steps == same:
+        if left >= 0.97 * wanted - 0.5 - slack or not len(enough) or steps == same:
             break
         aim += wanted - 0.5 - left
     return min(tries, key=itemgetter(0))[1:]
+
+
+def _upsets(regions: Ints) -> Longs:
+    """How many of the last window's decisions a cut after 0 to M merges overturns, but for a
+    constant. (M, 2) `regions` are those that it gave each merge's nodes, or -1."""
+    known = (regions >= 0).all(1)
+    return np.cumsum(np.append(0, known * np.where(regions[:, 0] == regions[:, 1], -1, 1)))
 
 
 def _without_crumbs(graph: Graph, least: float) -> tuple[Ints, int]:
