@@ -18,7 +18,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "flow": _CLOSE_FLOW,
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
-        "merging": {"window": 96, "gravity": 0.14, "error": 0.135},
+        "merging": {
+            "window": 96,
+            "motion_step": 2,
+            "motion": 13,
+            "salience": 50,
+            "size": 0.01,
+            "gravity": 0.14,
+            "error": 0.135,
+        },
         "finishing": {"smoothing": 6, "smooth_tolerance": 15, "affinity": 17},
     },
     "paper": {

@@ -153,11 +153,11 @@ class Merging(Group):
     """Weight of the gradient on the shared boundary."""
     colour_step: float = Field(0.22, ge=0, le=1000)
     """Weight of the step in colour across the shared boundary."""
-    motion_step: float = Field(2.0, ge=0, le=1000)
+    motion_step: float = Field(7.0, ge=0, le=1000)
     """Weight of the step in motion across the shared boundary."""
-    motion: float = Field(13.0, ge=0, le=1000)
+    motion: float = Field(30.0, ge=0, le=1000)
     """Weight of the difference in motion while both are visible."""
-    salience: float = Field(50.0, ge=0, le=1000)
+    salience: float = Field(100.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
     separation: float = Field(1.25, ge=0, le=3)
     """The same difference as a factor. More keeps moving things from the background."""
@@ -165,13 +165,13 @@ class Merging(Group):
     """How much more that factor counts between large regions."""
     cohesion: float = Field(0.15, ge=0, le=3)
     """How much more readily two regions merge when both move against the scene."""
-    size: float = Field(0.01, ge=0, le=0.5)
+    size: float = Field(0.035, ge=0, le=0.5)
     """Exponent of area. More gives regions of even size."""
     contrast: float = Field(0.09, ge=0, le=0.3)
     """How much more a difference counts between large regions."""
-    gravity: float = Field(0.11, ge=0, le=0.5)
+    gravity: float = Field(0.07, ge=0, le=0.5)
     """Exponent of the larger region's area. More keeps a road or a sky in one piece."""
-    error: float = Field(0.19, ge=0, le=0.5)
+    error: float = Field(0.17, ge=0, le=0.5)
     """Exponent of the colour error that a merge adds. More gives truer colours, and bands."""
     border: float = Field(0.17, ge=0, le=0.5)
     """Exponent of the shared boundary's length. More gives less outline in all."""
