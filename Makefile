@@ -5,7 +5,7 @@ UV_LOCK := $(BIN)/uv pip compile pyproject.toml --system-certs --quiet --univers
 	--python-version 3.11 --generate-hashes --no-header --no-annotate
 export VIDEO
 
-.PHONY: demo serve test lint wheel-check openapi lock secrets install install-dev tools
+.PHONY: demo serve test kernels lint wheel-check openapi lock secrets install install-dev tools
 
 demo: install  ## Segment a sample, or VIDEO=path, through the HTTP service.
 	@$(BIN)/python scripts/demo.py
@@ -13,10 +13,12 @@ demo: install  ## Segment a sample, or VIDEO=path, through the HTTP service.
 serve: install  ## Keep the service running on http://127.0.0.1:8000.
 	@exec $(BIN)/segcore serve
 
-test: tools  ## Run the tests. ARGS goes to pytest.
+test: tools kernels  ## Run the tests. ARGS goes to pytest.
 	$(BIN)/python scripts/tools.py browser
-	$(BIN)/python -c "from segcore.warm import warm_up; warm_up()"
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+kernels: install-dev  # Compiled once, rather than in every process that the tests start.
+	$(BIN)/python -c "from segcore.warm import warm_up; warm_up()"
 
 lint: install-dev
 	$(BIN)/ruff check .
