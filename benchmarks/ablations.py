@@ -4,7 +4,7 @@ from typing import Any
 
 _MEAN_SHIFT = [{"spatial": 6, "colour": colour} for colour in (8, 10, 12, 14)]
 _NO_MOTION = dict.fromkeys(
-    ("motion", "motion_step", "salience", "separation", "cohesion", "drift"), 0
+    ("motion", "motion_step", "salience", "separation", "independence", "cohesion", "drift"), 0
 )
 
 ABLATIONS: dict[str, dict[str, Any]] = {

@@ -19,7 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
         "merging": {
-            "window": 96,
+            "window": 72,
             "motion_step": 2,
             "motion": 13,
             "salience": 50,
