@@ -81,8 +81,9 @@ def test_a_job_is_watched_cancelled_and_run_again_by_keyboard(new_page, embedded
     endless = write(tmp_path / "endless.h264", 30, "h264")
     endless.write_bytes(400 * endless.read_bytes())
     page = new_page(embedded.url)
-    tab_to(page, page.locator("#file"))
     with page.expect_file_chooser() as chooser:
+        # The browser starts to intercept the dialog a moment later, so the key cannot come first.
+        tab_to(page, page.locator("#file"))
         page.keyboard.press("Space")
     chooser.value.set_files(endless)
     tab_to(page, page.get_by_role("radio", name="Balanced"))
