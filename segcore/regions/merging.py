@@ -30,6 +30,9 @@ from segcore.regions.evidence import (
 from segcore.regions.graph import Graph, compact, sum_pairs
 from segcore.regions.params import Merging
 
+VISIBLE = 0.0005
+"""Share of the frame from which a piece counts as a region."""
+
 # `Merging` in a form that kernels can read.
 _Weights = namedtuple("_Weights", sorted(Merging.model_fields))  # type: ignore[misc]
 
@@ -45,7 +48,6 @@ _STEADY = 0.3  # Drift that costs nothing.
 _OPPOSED = 1.0  # Motions are scaled to under 1, so only unlike directions differ by more.
 _RINGING = 20  # Most RGB distance of a faint patch.
 _FAINT = 3.0  # The same squared, times volume in a period: a larger patch must be fainter.
-_VISIBLE = 0.0005  # Share of the frame from which a node counts as a whole region.
 _USUAL_ERROR = 30.0  # Squared RGB distance, times volume in a period.
 _EXPANSE = 0.3  # Volume in a period from which a region draws its neighbours in.
 _PACE = ((3000, 0.5), (1000, 0.3), (300, 0.15), (0, 0.08))  # Nodes left, and the share tried.
@@ -110,13 +112,13 @@ def groups_after(merges: Ints, count: int) -> tuple[Ints, int]:
 def _in_view(nodes: Floats) -> float:
     """About how many nodes a frame shows."""
     volumes = by_period(nodes)[..., 0]
-    return float(np.minimum(volumes / (_VISIBLE * volumes.sum(0)), 1).sum() / volumes.shape[1])
+    return float(np.minimum(volumes / (VISIBLE * volumes.sum(0)), 1).sum() / volumes.shape[1])
 
 
 def _weights(params: Merging, regions: float) -> Merging:
     """The weights that hold while a frame has this many regions.
 
-    While there are many, look alone decides, so that a road or a sky becomes whole and the rest go
+    While there are many, size hardly counts, so that a road or a sky becomes whole and the rest go
     to detail. Once there are few, the details must give way, or large things would join instead.
     """
     coarse = min(max(math.log2(params.coarse_regions / regions), 0), 1)

@@ -18,7 +18,7 @@ from segcore.regions.census import Census, region_counts
 from segcore.regions.evidence import Evidence, in_sequence, pooled
 from segcore.regions.graph import Graph, inherit
 from segcore.regions.linking import link_apart
-from segcore.regions.merging import groups_after, merge_order
+from segcore.regions.merging import VISIBLE, groups_after, merge_order
 from segcore.regions.params import Merging
 
 BLOCK = columns.PERIOD_FRAMES
@@ -98,13 +98,14 @@ def _group(
     merges, same = merge_order(
         _tied(seen.graph, earlier), params, earlier, _lives(blocks, seen.ids)
     )
+    continued = earlier.max() >= 0
     # The last window fixed much of this one's start. Making up for its count there in the rest
     # would overshoot, more with every window.
-    counted = blocks[len(blocks) // 3 :] if earlier.max() >= 0 else blocks
+    counted = blocks[len(blocks) // 3 :] if continued else blocks
     censuses, least = [one for block in counted for one in block.censuses], least_area(wanted)
     counts = region_counts(censuses, seen.ids, merges, least)
     upsets = _upsets(earlier[merges])
-    slack = max(_SLACK * wanted, 1) if earlier.max() >= 0 else 0
+    slack = max(_SLACK * wanted, 1) if continued else 0
     aim, tries = wanted - 0.5, []  # The cut stops above its aim.
     for _ in range(_TRIES):
         enough = np.flatnonzero(counts >= aim)
@@ -177,7 +178,7 @@ def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summ
 
 def least_area(wanted: int) -> float:
     """The share of a frame from which a piece counts as a region."""
-    return min(0.0005, 0.15 / wanted)
+    return min(VISIBLE, 0.15 / wanted)
 
 
 def _lives(blocks: Sequence[Block], ids: Ints) -> Ints:
