@@ -12,7 +12,7 @@ from types import FrameType
 import uvicorn
 
 from app.api.application import create_app
-from app.api.gate import is_loopback
+from app.api.auth import is_loopback
 from app.settings import Settings
 from segcore.errors import SegcoreError
 from worker.logs import configure_logging

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 import segcore
+from segcore.evaluation.sample import sample_scene, write_sample
 from segcore.results.exports.spec import MatteExport, RoughMask
 from segcore.results.still import still
-from segcore.sample import sample_scene, write_sample
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 FRAME = 40

@@ -17,8 +17,8 @@ import numpy as np
 
 from benchmarks.common import machine, table
 from benchmarks.loops import RATE, write_loop
-from segcore.results.manifest import Manifest
-from segcore.sample import write_sample
+from segcore.evaluation.sample import write_sample
+from segcore.formats.manifest import Manifest
 from tests.harness.processes import wait_for
 from tests.harness.servers import S3Server
 from tests.harness.service import Client, Deployment, in_phase

@@ -69,7 +69,7 @@ def library_exports(folder: Path, specs: dict[Path, dict[str, Any]]) -> list[Cos
 
 
 def timed(work: Callable[[], object]) -> Cost:
-    from segcore.timing import record_stages
+    from segcore._util.timing import record_stages
 
     cpu, wall = time.process_time(), time.perf_counter()
     with record_stages() as stages:

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from segcore import Params
-from segcore.presets import PRESETS
-from segcore.settings import Group
+from segcore.params.group import Group
+from segcore.params.presets import PRESETS
 
 PAGE = Path(__file__).parents[1] / "docs/parameters.md"
 INTRODUCTION = """\

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import psutil
 
-from segcore.sample import write_sample
+from segcore.evaluation.sample import write_sample
 from tests.harness.processes import wait_for
 from tests.harness.servers import S3Server
 from tests.harness.service import CHEAP, Client, Deployment

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import httpx
 from rich.console import Console
 
-from segcore.sample import write_sample
+from segcore.evaluation.sample import write_sample
 
 SEGCORE = [sys.executable, "-m", "app"]
 OUT = Path("out/demo").resolve()

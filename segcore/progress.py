@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from segcore.arrays import Bytes
+from segcore._util.arrays import Bytes
 
 Phase = Literal["track", "finish", "export"]
 

@@ -11,25 +11,25 @@ from threading import Event
 
 import numpy as np
 
-from segcore.arrays import Bytes, Ints
-from segcore.finishing import SWEEP, Judged, finish, smoothed, swept_back
-from segcore.method import AnyMethod, Size, Tracked, method_for, working_size
-from segcore.pacing import Pacer, mean_colours, preview_of, preview_of_fine
+from segcore._util.arrays import Bytes, Ints
+from segcore._util.graph import sum_rows
+from segcore._util.threads import ahead, without_opencv_threads
+from segcore._util.timing import stage, staged
+from segcore.formats.destination import check_destination
+from segcore.formats.manifest import OUTPUT_FILES
+from segcore.formats.shots import ShotFacts
+from segcore.grouping.interface import AnyMethod, Size, Tracked, method_for, working_size
 from segcore.params import Params
+from segcore.pipeline.assemble import assemble
+from segcore.pipeline.pacing import Pacer, mean_colours, preview_of, preview_of_fine
+from segcore.pipeline.parts import PartWriter
+from segcore.pipeline.track import track_frames
+from segcore.pipeline.workspace import Shot, Spool, Stored, digest
 from segcore.progress import ProgressCallback
-from segcore.regions.graph import sum_rows
-from segcore.results.assemble import assemble
-from segcore.results.destination import check_destination
-from segcore.results.facts import ShotFacts
-from segcore.results.manifest import OUTPUT_FILES
-from segcore.results.parts import PartWriter
+from segcore.refine.frames import SWEEP, Judged, finish, smoothed, swept_back
 from segcore.results.result import Result
-from segcore.spool import Shot, Spool, Stored, digest
-from segcore.threads import ahead, without_opencv_threads
-from segcore.timing import stage, staged
-from segcore.tracking import track_frames
 from segcore.version import __version__
-from segcore.video.facts import Limits
+from segcore.video.metadata import Limits
 from segcore.video.reader import Frame, VideoReader
 from segcore.video.shots import frames_with_cuts
 

@@ -7,11 +7,11 @@ from contextlib import closing
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Ints
-from segcore.finishing import Judged, finish, smoothed
-from segcore.method import Tracked, method_for, working_size
+from segcore._util.arrays import Bytes, Ints
+from segcore.grouping.interface import Tracked, method_for, working_size
 from segcore.params import Params
-from segcore.tracking import State, track_frames
+from segcore.pipeline.track import State, track_frames
+from segcore.refine.frames import Judged, finish, smoothed
 from segcore.video.shots import mark_cuts
 
 WINDOW = 16

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from segcore.layers import warm as layers
+from segcore.grouping.layers import warm as layers
 from segcore.params import Params
 from segcore.progress import Progress
 from segcore.results import warm as results

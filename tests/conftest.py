@@ -20,7 +20,7 @@ def footage():
 @pytest.fixture(scope="session")
 def tiny_video(tmp_path_factory):
     """Eight frames of 96×64."""
-    from segcore.sample import write_sample
+    from segcore.evaluation.sample import write_sample
 
     path = tmp_path_factory.mktemp("videos") / "tiny.mp4"
     write_sample(path, size=(96, 64), frames=8)
@@ -30,7 +30,7 @@ def tiny_video(tmp_path_factory):
 @pytest.fixture(scope="session")
 def long_video(tmp_path_factory):
     """Long enough for a test to act in the middle of either pass."""
-    from segcore.sample import write_sample
+    from segcore.evaluation.sample import write_sample
 
     path = tmp_path_factory.mktemp("videos") / "long.mp4"
     write_sample(path, size=(256, 144), frames=240)

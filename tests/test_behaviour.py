@@ -5,7 +5,16 @@ import pytest
 from skimage.measure import label
 
 from segcore import Params, segment, segment_video
-from segcore.sample import Motion, Scene, Sprite, ellipse, flat, photo, sample_scene, write_scene
+from segcore.evaluation.sample import (
+    Motion,
+    Scene,
+    Sprite,
+    ellipse,
+    flat,
+    photo,
+    sample_scene,
+    write_scene,
+)
 
 SIZE = 192, 128
 WALL = Sprite(photo("brick", SIZE, (150, 190, 230)), Motion((96, 64)))

@@ -6,9 +6,9 @@ from pydantic import ValidationError
 import segcore
 from benchmarks import parameters
 from segcore import Params
-from segcore.presets import PRESETS
-from segcore.sample import sample_scene
-from segcore.settings import Group
+from segcore.evaluation.sample import sample_scene
+from segcore.params.group import Group
+from segcore.params.presets import PRESETS
 
 
 def test_a_preset_fills_in_only_what_is_not_given():

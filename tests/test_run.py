@@ -8,7 +8,7 @@ import pytest
 
 import segcore
 from segcore import Params, segment_video
-from segcore.sample import photo, sample_scene
+from segcore.evaluation.sample import photo, sample_scene
 from segcore.stream import DELAY
 from segcore.video.writer import Encoder
 

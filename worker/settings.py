@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from segcore.video.facts import Limits
+from segcore.video.metadata import Limits
 
 
 def _split(value: object) -> object:

@@ -12,7 +12,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from app.api import problems
-from app.api.gate import Gate
+from app.api.auth import Gate
 from app.api.openapi import document
 from app.api.readers import Readers
 from app.routes import events, files, jobs, operations, parameter_sets, submissions, videos

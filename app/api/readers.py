@@ -11,7 +11,7 @@ from typing import TypeVar
 from app.api import reading
 from app.settings import Settings
 from segcore.errors import VideoError
-from segcore.video.facts import VideoInfo
+from segcore.video.metadata import VideoInfo
 from worker.errors import Unavailable
 from worker.run.child import Child, Crashed
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, get_args
 
 from segcore.results.exports.spec import ExportSpec, Style, View
-from segcore.video.facts import VideoInfo
+from segcore.video.metadata import VideoInfo
 from worker.backend import open_object_store
 from worker.run.child import Link
 from worker.settings import WorkerSettings
@@ -38,10 +38,10 @@ def _draw_every_view() -> None:
     """Load the drawing kernels on a result of one tiny frame, made without the engine."""
     import numpy as np
 
+    from segcore.formats.shots import ShotFacts
     from segcore.params import Params
-    from segcore.results.assemble import assemble
-    from segcore.results.facts import ShotFacts
-    from segcore.results.parts import PartWriter
+    from segcore.pipeline.assemble import assemble
+    from segcore.pipeline.parts import PartWriter
     from segcore.results.still import still
     from segcore.video.reader import VideoReader
 
@@ -103,7 +103,7 @@ def _objects() -> ObjectStore:
 
 @lru_cache(maxsize=8)
 def _result(prefix: str, source_key: str) -> "Result":
-    from segcore.results.manifest import Manifest
+    from segcore.formats.manifest import Manifest
     from segcore.results.result import Result
 
     objects = _objects()

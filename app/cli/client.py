@@ -15,8 +15,8 @@ import httpx
 
 from app.cli.bars import Bars
 from segcore.errors import SegcoreError
-from segcore.results.destination import replacing_result
-from segcore.results.manifest import MANIFEST
+from segcore.formats.destination import replacing_result
+from segcore.formats.manifest import MANIFEST
 from worker.jobs.views import Artefact, Job
 
 _POLL_SECONDS = 0.2

@@ -27,8 +27,8 @@ def submit(
 ) -> None:
     """Post a video to a service, follow the job and download its result."""
     from app.cli.client import Client
+    from segcore.formats.destination import check_destination
     from segcore.params import Params
-    from segcore.results.destination import check_destination
 
     given = options.given_params(context)
     Params.model_validate(given)  # Before a long upload, as is the next line.

@@ -19,7 +19,7 @@ from app.routes.parameter_sets import find_set
 from segcore.errors import SegcoreError
 from segcore.params import Params
 from segcore.results.exports.spec import parse_spec
-from segcore.video.facts import VideoInfo
+from segcore.video.metadata import VideoInfo
 from worker import webhooks
 from worker.broker import wake_workers
 from worker.errors import Conflict, Unavailable

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import maximum_flow, min_weight_full_bipartite_matchin
 from scipy.spatial import KDTree
 from skimage.morphology import thin
 
-from segcore.arrays import Ints, Mask
+from segcore._util.arrays import Ints, Mask
 
 TOLERANCE = 0.0075
 """How far apart matched boundary pixels may be, as a share of the frame's diagonal."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segcore.arrays import Ints, Longs
+from segcore._util.arrays import Ints, Longs
 from segcore.evaluation.boundaries import harmonic_mean
 from segcore.evaluation.pieces import runs
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from segcore.arrays import Ints, Longs
+from segcore._util.arrays import Ints, Longs
 
 SPECK = 0.0005
 """A connected piece under this share of the frame is a speck, and not a region."""

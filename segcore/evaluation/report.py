@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from segcore.arrays import Ints
+from segcore._util.arrays import Ints
 from segcore.errors import ResultError
 from segcore.evaluation.boundaries import BoundaryCounts
 from segcore.evaluation.scoring import Scores, score
 from segcore.evaluation.truth import Timeline, Truth, open_truth
-from segcore.results.manifest import Manifest
+from segcore.formats.manifest import Manifest
 from segcore.results.result import Result
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from segcore.arrays import Bytes, Ints
+from segcore._util.arrays import Bytes, Ints
 from segcore.evaluation.boundaries import BoundaryCounts, compare_labels
 from segcore.evaluation.overlap import Overlap
 from segcore.evaluation.pieces import census, runs

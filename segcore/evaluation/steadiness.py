@@ -7,7 +7,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Ints, Longs
+from segcore._util.arrays import Bytes, Ints, Longs
 from segcore.evaluation.pieces import runs
 
 _ROUND_TRIP = 0.5

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
-from segcore.arrays import Ints
+from segcore._util.arrays import Ints
 from segcore.errors import SegcoreError
 
 _COLOURED = 1 << 24

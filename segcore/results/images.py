@@ -2,7 +2,7 @@
 
 import cv2
 
-from segcore.arrays import Bytes
+from segcore._util.arrays import Bytes
 
 
 def encode_png(picture: Bytes) -> bytes:

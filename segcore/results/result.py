@@ -6,13 +6,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from segcore.arrays import Ints
+from segcore._util.arrays import Ints
 from segcore.errors import ResultError
+from segcore.formats.hierarchy import Level, Region
+from segcore.formats.manifest import LABELS, MANIFEST, Manifest
+from segcore.formats.source import Location, SourceVideo
 from segcore.progress import ProgressCallback
 from segcore.results.exports.spec import ExportSpec, parse_spec
-from segcore.results.hierarchy import Level, Region
-from segcore.results.manifest import LABELS, MANIFEST, Manifest
-from segcore.results.source import Location, SourceVideo
 from segcore.video.labels import LabelVideo
 
 

@@ -6,7 +6,7 @@ from segcore.errors import ResultError
 from segcore.results.exports.spec import Look, View
 from segcore.results.images import encode_jpeg, encode_png
 from segcore.results.result import Result
-from segcore.results.styles import Painter
+from segcore.results.styles.painter import Painter
 from segcore.video.labels import labels_as_rgb
 
 

@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 from av import VideoFrame
 
-from segcore.arrays import Bytes, Ints
+from segcore._util.arrays import Bytes, Ints
 from segcore.errors import ResultError, VideoError
-from segcore.video.container import Data, open_container
-from segcore.video.facts import NO_LIMITS
-from segcore.video.picture import plane_arrays
-from segcore.video.structure import matroska_span
+from segcore.video.decode.container import Data, open_container
+from segcore.video.decode.picture import plane_arrays
+from segcore.video.decode.structure import matroska_span
+from segcore.video.metadata import NO_LIMITS
 
 
 class LabelVideo:

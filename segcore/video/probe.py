@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from segcore.video.facts import Limits, VideoInfo
+from segcore.video.metadata import Limits, VideoInfo
 from segcore.video.reader import VideoReader
 
 __all__ = ["Limits", "VideoInfo", "probe"]

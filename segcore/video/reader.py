@@ -10,17 +10,17 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from segcore.arrays import Bytes, Mask
+from segcore._util.arrays import Bytes, Mask
 from segcore.errors import VideoError
-from segcore.video import images
-from segcore.video.chain import Chain
-from segcore.video.container import Data
-from segcore.video.facts import Limits, VideoInfo
-from segcore.video.picture import Picture, Scalers, Size
-from segcore.video.stepper import Stepper
-from segcore.video.structure import ogg_links
-from segcore.video.timeline import Damage, Selection, Stamp, Tick, damaged, ticks
-from segcore.video.track import Track
+from segcore.video.decode import images
+from segcore.video.decode.chain import Chain
+from segcore.video.decode.container import Data
+from segcore.video.decode.frame_cache import Stepper
+from segcore.video.decode.picture import Picture, Scalers, Size
+from segcore.video.decode.stream import Track
+from segcore.video.decode.structure import ogg_links
+from segcore.video.decode.timeline import Damage, Selection, Stamp, Tick, damaged, ticks
+from segcore.video.metadata import Limits, VideoInfo
 
 _SAME_TIME = Fraction(6, 10_000)  # Allows for a time that was stored rounded to milliseconds.
 

@@ -15,7 +15,7 @@ from typing import TypeVar, cast
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Floats
+from segcore._util.arrays import Bytes, Floats
 from segcore.video.reader import Frame, VideoReader
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorTrc
 
-from segcore.video.tone import to_srgb
-from segcore.video.yuv import paint_table, painted_yuv, rgb_yuv
+from segcore.video.decode.tone import to_srgb
+from segcore.video.encode.yuv import paint_table, painted_yuv, rgb_yuv
 
 
 def warm_up() -> None:

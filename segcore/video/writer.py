@@ -17,12 +17,12 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 
-from segcore.arrays import Bytes, Ints
-from segcore.video.container import ratio
+from segcore._util.arrays import Bytes, Ints
+from segcore.video.decode.container import ratio
+from segcore.video.decode.picture import Size
+from segcore.video.encode.sound import Sound, sound_track
+from segcore.video.encode.yuv import paint_table, painted_yuv, rgb_yuv
 from segcore.video.labels import labels_as_rgb
-from segcore.video.picture import Size
-from segcore.video.sound import Sound, sound_track
-from segcore.video.yuv import paint_table, painted_yuv, rgb_yuv
 
 __all__ = ["Encoder", "Kind", "Sound", "join", "paint_table"]
 

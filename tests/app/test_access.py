@@ -6,7 +6,7 @@ import socket
 import httpx
 import pytest
 
-from segcore.sample import write_sample
+from segcore.evaluation.sample import write_sample
 from tests.harness.processes import wait_for
 from tests.harness.service import Client, Deployment, problem
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from segcore.sample import sample_scene
+from segcore.evaluation.sample import sample_scene
 from tests.harness.processes import wait_for
 from tests.harness.service import problem
 

@@ -3,7 +3,7 @@ import numpy as np
 
 from benchmarks.common import publish
 from benchmarks.loops import write_loop
-from segcore.sample import Motion, Scene, Sprite, flat, write_scene
+from segcore.evaluation.sample import Motion, Scene, Sprite, flat, write_scene
 
 
 def test_publishing_replaces_only_its_own_block(tmp_path):

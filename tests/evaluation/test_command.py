@@ -7,11 +7,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from app.cli.evaluate import evaluate
+from segcore.evaluation.sample import Motion, Scene, Sprite, photo, write_scene
+from segcore.formats.shots import ShotFacts
 from segcore.params import Params
-from segcore.results.assemble import assemble
-from segcore.results.facts import ShotFacts
-from segcore.results.parts import PartWriter
-from segcore.sample import Motion, Scene, Sprite, photo, write_scene
+from segcore.pipeline.assemble import assemble
+from segcore.pipeline.parts import PartWriter
 from segcore.video.reader import VideoReader
 
 CAT = Sprite(photo("chelsea", (80, 80)), Motion((99.5, 99.5), (4, 2)))

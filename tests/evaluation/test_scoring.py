@@ -7,10 +7,10 @@ from skimage.measure import label
 
 from segcore.evaluation.overlap import Overlap
 from segcore.evaluation.pieces import SPECK, census
+from segcore.evaluation.sample import Motion, Scene, Sprite, photo
 from segcore.evaluation.scoring import score
 from segcore.evaluation.steadiness import ColourError, references
 from segcore.evaluation.truth import Timeline, Truth, open_truth
-from segcore.sample import Motion, Scene, Sprite, photo
 
 
 def overlap(labels, truths, void=None):

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
+from segcore.evaluation.sample import Motion, Scene, Sprite, ellipse, photo
 from segcore.results.result import Result
-from segcore.sample import Motion, Scene, Sprite, ellipse, photo
 from tests.results.support import shot, write_result, write_source
 
 

@@ -6,10 +6,10 @@ import av
 import cv2
 import numpy as np
 
+from segcore.formats.shots import ShotFacts
 from segcore.params import Params
-from segcore.results.assemble import assemble
-from segcore.results.facts import ShotFacts
-from segcore.results.parts import PartWriter
+from segcore.pipeline.assemble import assemble
+from segcore.pipeline.parts import PartWriter
 from segcore.video.reader import VideoReader
 
 

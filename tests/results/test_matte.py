@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from app.cli.export import export
 from segcore.errors import ResultError
+from segcore.evaluation.sample import Motion, Scene, Sprite, ellipse, photo
 from segcore.results.exports.masks import read_mask
 from segcore.results.exports.spec import RoughMask
-from segcore.sample import Motion, Scene, Sprite, ellipse, photo
 from tests.results.support import beep_time, decode, shot, write_result, write_source
 
 

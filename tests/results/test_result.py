@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from segcore.errors import ResultError
+from segcore.formats.manifest import Manifest, schema_text
+from segcore.formats.shots import LayerFacts
 from segcore.params import Params
-from segcore.results.facts import LayerFacts
-from segcore.results.manifest import Manifest, schema_text
 from segcore.results.result import Result
 from tests.results.support import as_ids, beep_time, decode, shot, write_result, write_source
 
@@ -18,7 +18,7 @@ SCHEMA = (files("segcore.results") / "manifest.schema.json").read_text()
 
 
 def test_the_schema_is_current():
-    assert schema_text() == SCHEMA, "run: python -m segcore.results.manifest > manifest.schema.json"
+    assert schema_text() == SCHEMA, "run: python -m segcore.formats.manifest > manifest.schema.json"
 
 
 def test_the_manifest_follows_its_schema_and_describes_the_labels(known):

@@ -9,7 +9,7 @@ from segcore.errors import ResultError
 from segcore.results.exports.spec import Look
 from segcore.results.result import Result
 from segcore.results.still import still
-from segcore.results.styles import Painter
+from segcore.results.styles.painter import Painter
 from tests.results.support import as_ids, beep_time, decode
 
 STYLES = ["mean", "keyframe", "ids", "outlines", "cartoon"]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from segcore.errors import VideoError
-from segcore.video import track
+from segcore.video.decode import stream as track
 from segcore.video.probe import probe
 from segcore.video.reader import VideoReader
 from tests.video.footage import (

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from segcore.errors import ResultError
+from segcore.video.encode.yuv import painted_yuv, rgb_yuv
 from segcore.video.labels import LabelVideo
 from segcore.video.reader import VideoReader
 from segcore.video.writer import Encoder, Sound, join, paint_table
-from segcore.video.yuv import painted_yuv, rgb_yuv
 from tests.video.footage import CONTAINERS, SIZE, read, texture, write
 
 TIMES = [Fraction(time, 2000) for time in (0, 3, 5, 80, 161, 7000, 7066, 7200, 9000)]

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
+from segcore.evaluation.sample import sample_scene
 from segcore.results.result import Result
-from segcore.sample import sample_scene
 
 KEY = "correct-horse"
 PATIENCE_MS = 120_000

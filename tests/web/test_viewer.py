@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from segcore.evaluation.sample import write_sample
 from segcore.results.still import still
-from segcore.sample import write_sample
 from tests.web.support import (
     CUT,
     FRAMES,

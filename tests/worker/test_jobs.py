@@ -12,7 +12,7 @@ from itertools import chain
 import pytest
 
 from segcore.params import Params
-from segcore.video.facts import VideoInfo
+from segcore.video.metadata import VideoInfo
 from worker import webhooks
 from worker.errors import QueueFull, Unavailable
 from worker.jobs import deletion, machine, videos

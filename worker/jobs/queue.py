@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from segcore.params import Params
-from segcore.video.facts import VideoInfo
+from segcore.video.metadata import VideoInfo
 from worker.jobs.records import JobRecord, Note, read_note
 from worker.stores.database import Database, Transaction, id_of
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from segcore.errors import SegcoreError, VideoError
-from segcore.video.facts import VideoInfo
+from segcore.video.metadata import VideoInfo
 from worker.backend import Backend
 from worker.errors import Conflict, NotFound, TooLarge, Unavailable
 from worker.jobs.deletion import bury, delete_now, delete_video, purge

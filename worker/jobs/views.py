@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from segcore.params import Params
-from segcore.video.facts import VideoInfo
+from segcore.video.metadata import VideoInfo
 
 Kind = Literal["segment", "export"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 
 from segcore.params import Params
 from segcore.progress import Progress
-from segcore.video.facts import Limits
+from segcore.video.metadata import Limits
 from worker.jobs.views import JobProgress
 from worker.run.child import Link, Stopped
 

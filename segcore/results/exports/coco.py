@@ -7,9 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Ints, Longs
-from segcore.kernels import kernel
-from segcore.results.census import Census
+from segcore._util.arrays import Bytes, Ints, Longs
+from segcore._util.kernels import kernel
+from segcore.formats.frame_regions import Census
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.json_stream import write_json
 from segcore.version import __version__

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from segcore.arrays import Doubles, Floats, Ints, Mask
+from segcore._util.arrays import Doubles, Floats, Ints, Mask
 from segcore.results.exports.views import COLOUR_BINS, MOTION_BINS, View
 
 _COLOUR, _MOTION, _MOVING = 4.0, 1.5, 3.0

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TypeVar
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from segcore.arrays import Bytes, Ints
+from segcore._util.arrays import Bytes, Ints
+from segcore._util.threads import ahead, mapped
 from segcore.progress import Progress, ProgressCallback
 from segcore.results.exports.spec import Export
 from segcore.results.result import Result
-from segcore.threads import ahead, mapped
 from segcore.video.reader import Frame
 from segcore.video.writer import Encoder, Kind
 

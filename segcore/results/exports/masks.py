@@ -6,7 +6,7 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from segcore.arrays import Bytes, Mask
+from segcore._util.arrays import Bytes, Mask
 from segcore.errors import ResultError
 from segcore.results.exports.spec import RoughMask
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Ints
+from segcore._util.arrays import Bytes, Ints
 from segcore.results.exports.job import ExportJob, ResultFrame
 from segcore.results.exports.selection import select
 from segcore.results.exports.spec import MatteExport, MatteForm

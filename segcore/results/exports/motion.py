@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Doubles, Floats, Ints
-from segcore.kernels import kernel
-from segcore.motion.flow import dense_flow
-from segcore.regions.params import Flow
+from segcore._util.arrays import Bytes, Doubles, Floats, Ints
+from segcore._util.kernels import kernel
+from segcore.cues.flow import dense_flow
+from segcore.params.regions import Flow
 
 _FLOW = Flow(algorithm="dis", level=0, stride=6, refinements=0)
 

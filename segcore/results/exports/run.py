@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from segcore.errors import ResultError
+from segcore.formats.manifest import MANIFEST
 from segcore.progress import ProgressCallback
 from segcore.results.exports.coco import write_coco
 from segcore.results.exports.job import ExportJob
@@ -14,10 +15,9 @@ from segcore.results.exports.spec import ExportSpec, RenderExport, SvgExport
 from segcore.results.exports.tracks import write_tracks
 from segcore.results.exports.vectors import svg_document
 from segcore.results.images import encode_png
-from segcore.results.manifest import MANIFEST
-from segcore.results.palettes import FixedColours
 from segcore.results.result import Result
-from segcore.results.styles import Painter
+from segcore.results.styles.painter import Painter
+from segcore.results.styles.palettes import FixedColours
 from segcore.video.labels import labels_as_rgb
 
 

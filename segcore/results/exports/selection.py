@@ -6,9 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from segcore.arrays import Ints, Mask
+from segcore._util.arrays import Ints, Mask
 from segcore.errors import ResultError
-from segcore.results.census import Census
+from segcore.formats.frame_regions import Census
 from segcore.results.exports.follow import Choice, Follower
 from segcore.results.exports.job import ExportJob, ResultFrame
 from segcore.results.exports.masks import read_mask

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from segcore.settings import Group
+from segcore.params.group import Group
 
 Style = Literal["mean", "keyframe", "ids", "outlines", "cartoon"]
 View = Literal["labels", "source", Style]

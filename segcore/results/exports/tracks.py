@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from segcore.arrays import Doubles, Floats
-from segcore.results.borders import trace_borders
-from segcore.results.census import Census
+from segcore._util.arrays import Doubles, Floats
+from segcore.formats.frame_regions import Census
 from segcore.results.exports.job import ExportJob, ResultFrame
 from segcore.results.exports.json_stream import write_json
 from segcore.results.exports.motion import (
@@ -18,6 +17,7 @@ from segcore.results.exports.motion import (
     shrink_labels,
     working_size,
 )
+from segcore.results.styles.borders import trace_borders
 
 _FORMAT_VERSION = 1
 _FLOW_PIXELS = 427 * 240

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from segcore.arrays import Bytes, Floats, Ints, Longs
-from segcore.kernels import kernel
-from segcore.results.borders import Borders, trace_borders
+from segcore._util.arrays import Bytes, Floats, Ints, Longs
+from segcore._util.kernels import kernel
+from segcore.results.styles.borders import Borders, trace_borders
 
 _FIT_ERROR = 0.3
 

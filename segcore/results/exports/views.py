@@ -6,9 +6,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from segcore.arrays import Bytes, Doubles, Floats, Ints, Longs, Mask
-from segcore.motion.affine import dominant_motion
-from segcore.results.census import Census
+from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Longs, Mask
+from segcore.cues.affine import dominant_motion
+from segcore.formats.frame_regions import Census
 from segcore.results.exports.job import ResultFrame
 from segcore.results.exports.motion import flow_between, shrink_labels, working_size
 

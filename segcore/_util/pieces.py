@@ -1,0 +1,142 @@
+"""Connected pieces of a label map, found on its runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcore._util.arrays import Ints, Mask
+from segcore._util.graph import compact
+from segcore._util.kernels import kernel
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A map as runs of one value, in reading order. No run crosses the end of a row."""
+
+    values: Ints
+    lengths: Ints
+    width: int
+
+    @classmethod
+    def of(cls, labels: Ints) -> "Runs":
+        return cls(*_encode(np.ascontiguousarray(labels, np.int32)), labels.shape[1])
+
+    def painted(self, values: Ints) -> Ints:
+        """The (H, W) map in which each run has the given value."""
+        return _decode(values.astype(np.int32, copy=False), self.lengths).reshape(-1, self.width)
+
+    def pieces(self) -> tuple[Ints, int]:
+        """Number the four-connected pieces. Returns each run's piece, and how many there are."""
+        return compact(_connect(self.values, self.lengths, self.width))
+
+
+def without_specks(labels: Ints, least: float) -> Ints:
+    """Give each piece of under `least` pixels to the larger piece that it touches most."""
+    runs = Runs.of(labels)
+    pieces, count = runs.pieces()
+    areas = np.bincount(pieces, runs.lengths, count)
+    values = np.empty(count, np.int32)
+    values[pieces] = runs.values
+    if areas.min() >= least:
+        return labels
+    _absorb(pieces, runs.lengths, runs.width, areas < least, values)
+    return runs.painted(values[pieces])
+
+
+@kernel
+def _encode(labels: Ints) -> tuple[Ints, Ints]:
+    flat, width = labels.reshape(-1), labels.shape[1]
+    ends = np.empty(labels.size + 1, np.int32)
+    count = np.uint32(0)
+    for start in range(0, labels.size, width):
+        for i in range(np.uint32(start + 1), np.uint32(start + width)):
+            ends[count] = i
+            count += np.uint32(flat[i] != flat[i - np.uint32(1)])
+        ends[count] = start + width
+        count += np.uint32(1)
+    values, lengths = np.empty(count, np.int32), np.empty(count, np.int32)
+    for run in range(count):
+        values[run], lengths[run] = flat[ends[run] - 1], ends[run] - (ends[run - 1] if run else 0)
+    return values, lengths
+
+
+@kernel
+def _decode(values: Ints, lengths: Ints) -> Ints:
+    size = lengths.sum()
+    flat = np.empty(size + 16, np.int32)
+    start = np.uint64(0)
+    for run in range(len(values)):
+        value, end = values[run], start + np.uint64(lengths[run])
+        while start < end:  # Sixteen at a time. The next run writes over the excess.
+            for k in range(np.uint64(16)):
+                flat[start + k] = value
+            start += np.uint64(16)
+        start = end
+    return flat[:size]
+
+
+@kernel
+def _overlaps(lengths: Ints, width: int) -> Ints:
+    """Rows of (run, run beneath it, shared length)."""
+    ends = np.cumsum(lengths)
+    found = np.empty((2 * len(lengths), 3), np.int32)
+    upper, lower = 0, np.searchsorted(ends, width) + 1
+    count = done = 0
+    while lower < len(lengths):
+        reach = min(ends[upper], ends[lower] - width)
+        found[count, 0], found[count, 1], found[count, 2] = upper, lower, reach - done
+        count, done = count + 1, reach
+        upper += ends[upper] == reach
+        lower += ends[lower] - width == reach
+    return found[:count]
+
+
+@kernel
+def _connect(values: Ints, lengths: Ints, width: int) -> Ints:
+    parents = np.arange(len(values), dtype=np.int32)
+    overlaps = _overlaps(lengths, width)
+    for i in range(len(overlaps)):
+        a, b = overlaps[i, 0], overlaps[i, 1]
+        if values[a] == values[b]:
+            while parents[a] != a:
+                parents[a] = parents[parents[a]]
+                a = parents[a]
+            while parents[b] != b:
+                b = parents[b]
+            parents[max(a, b)] = min(a, b)
+    return parents
+
+
+@kernel
+def _absorb(pieces: Ints, lengths: Ints, width: int, small: Mask, values: Ints) -> None:
+    overlaps = _overlaps(lengths, width)
+    ends = np.cumsum(lengths)
+    leader, lead = np.zeros(len(values), np.int32), np.zeros(len(values), np.int32)
+
+    def vote(speck: int, other: int, length: int) -> None:
+        # A running majority vote, which needs no table of neighbours.
+        if small[speck] and not small[other]:
+            agrees = lead[speck] > 0 and leader[speck] == values[other]
+            if agrees or length >= lead[speck]:
+                lead[speck] = lead[speck] + length if agrees else max(length - lead[speck], 1)
+                leader[speck] = values[other]
+            else:
+                lead[speck] -= length
+
+    while True:  # Specks inside specks wait for the outer ones.
+        for i in range(len(overlaps)):
+            a, b = pieces[overlaps[i, 0]], pieces[overlaps[i, 1]]
+            vote(a, b, overlaps[i, 2])
+            vote(b, a, overlaps[i, 2])
+        for run in range(len(pieces) - 1):
+            a, b = pieces[run], pieces[run + 1]
+            if small[a] != small[b] and ends[run] % width:
+                vote(a, b, 1)
+                vote(b, a, 1)
+        settled = 0
+        for piece in range(len(values)):
+            if small[piece] and lead[piece]:
+                values[piece], small[piece] = leader[piece], False
+                settled += 1
+        if not settled or not small.any():
+            return

@@ -1,0 +1,70 @@
+"""Saving typed state as plain arrays, with no pickle."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segcore._util.arrays import Arrays
+
+_Value = TypeVar("_Value")
+_hints = cache(get_type_hints)
+
+
+def pack(value: object) -> Arrays:
+    """Flatten dataclasses, tuples, dicts of arrays, arrays, numbers, text and None."""
+    return dict(_flatten(value, ""))
+
+
+def unpack(kind: type[_Value], arrays: Mapping[str, NDArray[Any]]) -> _Value:
+    """Rebuild what `pack` flattened, guided by its type."""
+    return cast(_Value, _rebuild(kind, arrays, ""))
+
+
+def save(path: Path, value: object) -> None:
+    """Write a file that is either whole or absent."""
+    partial = path.with_suffix(".partial")
+    with partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **pack(value))
+    partial.replace(path)
+
+
+def load(path: Path, kind: type[_Value]) -> _Value:
+    with np.load(path) as arrays:
+        return unpack(kind, dict(arrays))
+
+
+def _flatten(value: object, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, tuple):
+        yield f"{name}/", np.asarray(len(value))
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _flatten(item, f"{name}/{key}")
+    elif value is not None:
+        yield name, np.asarray(value)
+
+
+def _rebuild(kind: Any, arrays: Mapping[str, NDArray[Any]], name: str) -> object:
+    if isinstance(kind, UnionType) or NoneType in get_args(kind):
+        present = any(key == name or key.startswith(f"{name}/") for key in arrays)
+        return _rebuild(get_args(kind)[0], arrays, name) if present else None
+    if isinstance(kind, type) and is_dataclass(kind):
+        hints = _hints(kind)
+        return kind(
+            **{f.name: _rebuild(hints[f.name], arrays, f"{name}/{f.name}") for f in fields(kind)}
+        )
+    if get_origin(kind) is tuple:
+        count = int(arrays[f"{name}/"])
+        return tuple(_rebuild(get_args(kind)[0], arrays, f"{name}/{i}") for i in range(count))
+    if get_origin(kind) is dict:
+        inside = f"{name}/"
+        return {key.removeprefix(inside): arrays[key] for key in arrays if key.startswith(inside)}
+    return arrays[name].item() if kind in (int, float, bool, str) else arrays[name]

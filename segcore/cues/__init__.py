@@ -1,0 +1,1 @@
+"""What can be measured on frames without labels: flow, textons, superpixels and light."""

@@ -1,0 +1,1 @@
+"""What a result stores, and how it is read."""

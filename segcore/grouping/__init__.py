@@ -1,0 +1,1 @@
+"""Grouping supervoxels into regions or motion layers."""

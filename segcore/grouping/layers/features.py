@@ -1,0 +1,92 @@
+"""What one frame shows of each fine label: all that the choice of layers rests on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcore._util.arrays import Floats, Ints
+from segcore._util.graph import sum_pairs, sum_rows
+from segcore.cues.matching import match_labels
+from segcore.grouping.layers.alignment import align, with_gradients
+from segcore.supervoxels.cues import Cues
+from segcore.supervoxels.lifecycle import AREA, COLOUR, PLACE
+from segcore.supervoxels.tracker import Track
+
+_UNSEEN = np.array([0, 0, 1e3, 0, 1e3, 0], np.float32)  # The match where there is no frame.
+_FAINTEST = 0.06  # Least overlap that is kept, as a share of a mean label.
+
+
+@dataclass(frozen=True)
+class Sighting:
+    areas: Floats
+    """(N,) pixels."""
+    places: Floats
+    """(N, 2) x and y."""
+    looks: Floats
+    """(N, 4) mean Lab and mean gradient."""
+    rgb: Floats
+    """(N, 3) mean colour."""
+    matches: Floats
+    """(N, 2, 6) as `align` gives them: to the next frame, and to the one before."""
+    borders: Ints
+    """(E, 2) labels that touch."""
+    edges: Floats
+    """(E, 2) the length of their boundary, and the sum of the gradient along it."""
+    handovers: Ints
+    """(F, 2) a label of the frame before, and one here that its pixels went to."""
+    overlaps: Floats
+    """(F,) how many did, discounted by their change of colour."""
+
+
+def sight(last: Track | None, track: Track, cues: Cues) -> Sighting:
+    """Measure a tracked frame against its neighbours in the shot."""
+    labels, sums = track.labels, track.graph.nodes
+    areas, now = sums[:, AREA], with_gradients(cues.lab)
+    lab = sums[:, COLOUR] / areas[:, None]
+    matches = np.tile(_UNSEEN, (len(areas), 2, 1))
+    handovers, overlaps = np.empty((0, 2), np.int32), np.empty(0, np.float32)
+    if cues.following is not None:
+        matches[:, 0] = align(now, with_gradients(cues.following), labels, track.motions)
+    if last is not None:
+        back = match_labels(
+            cues.lab, last.lab, labels, track.graph.pairs, -track.arrivals, -track.motions
+        )
+        matches[:, 1] = align(now, with_gradients(last.lab), labels, back)
+        handovers, overlaps = _handovers(last, track, lab)
+    slopes = now[..., 3:].reshape(-1, 6)
+    gradient = np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
+    texture, rgb = (
+        sum_rows(values.reshape(labels.size, -1), labels.ravel(), len(areas)) / areas[:, None]
+        for values in (gradient, cues.rgb.astype(np.float32))
+    )
+    return Sighting(
+        areas,
+        sums[:, PLACE] / areas[:, None],
+        np.hstack([lab, texture]),
+        rgb,
+        matches,
+        track.graph.pairs,
+        track.graph.links[:, :2],
+        handovers,
+        overlaps,
+    )
+
+
+def _handovers(last: Track, track: Track, lab: Floats) -> tuple[Ints, Floats]:
+    height, width = last.labels.shape
+    source = last.labels[::2, ::2]
+    steps = np.rint(last.motions).astype(np.int32)
+    x = np.arange(0, width, 2) + steps[:, 0].take(source)
+    y = np.arange(0, height, 2)[:, None] + steps[:, 1].take(source)
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    ends = y * width + x
+    change = track.lab.reshape(-1, 3).take(ends, 0, mode="clip") - last.lab[::2, ::2]
+    kept = 4 * inside / (1 + np.einsum("yxc,yxc->yx", change, change) / 50)
+    target = track.labels.take(ends, mode="clip") + len(last.ids)
+    pairs, sums = sum_pairs(np.dstack([source, target]).reshape(-1, 2), kept.reshape(-1, 1))
+    pairs[:, 1] -= len(last.ids)
+    before = last.graph.nodes[pairs[:, 0]]
+    step = before[:, COLOUR] / before[:, AREA, None] - lab[pairs[:, 1]]
+    overlaps = sums[:, 0] / (1 + np.square(step).sum(1) / 100)
+    strong = overlaps > _FAINTEST * last.labels.size / len(lab)
+    return pairs[strong], overlaps[strong]

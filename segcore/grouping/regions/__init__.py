@@ -1,0 +1,1 @@
+"""Merging and linking supervoxels into regions."""

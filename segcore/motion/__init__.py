@@ -1,1 +1,0 @@
-"""Motion between frames, and how far it can be trusted."""

@@ -1,0 +1,1 @@
+"""Named objects: their prompts, trackers and mattes."""

@@ -1,0 +1,1 @@
+"""A run as short steps over stored files."""

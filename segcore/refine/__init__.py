@@ -1,0 +1,1 @@
+"""Smoothing labels over time, and bringing their edges to full size."""

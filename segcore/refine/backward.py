@@ -1,0 +1,81 @@
+"""The backward pass: let what is known of later frames correct earlier ones.
+
+The tracker notices a new thing only once enough of it shows. Going back, regions that have just
+grown are offered to the pixels that they came from, and a cut weighs them against the old labels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from segcore._util.arrays import Bytes, Floats, Ints
+from segcore._util.kernels import kernel
+from segcore.refine.slices import Slice, likeness, palette
+from segcore.supervoxels.cues import to_lab
+from segcore.supervoxels.energy import pairwise_weights
+from segcore.supervoxels.expansion import expand
+
+_NEW = 0.6  # A region is offered only where it had less than this share of its later area.
+# Costs, against 1 for leaving the forward label:
+_TRUST = 1.5 * likeness(16)  # Of differing from the later frame, by the change in colour.
+_MISFIT = 0.012  # For each RGB level by which the later region's colour fits worse.
+_BOUNDARY = 0.5
+
+
+def sweep_back(slices: Sequence[Slice]) -> list[Slice]:
+    """Revise consecutive frames of a shot from the last to the first."""
+    revised = [slices[-1]]
+    for now in reversed(slices[:-1]):
+        revised.append(replace(now, regions=_revise(now, revised[-1])))
+    return revised[::-1]
+
+
+def _revise(now: Slice, after: Slice) -> Ints:
+    count = int(max(now.regions.max(), after.regions.max())) + 1
+    candidates = np.full((*now.regions.shape, 2), -1, np.int32)
+    costs = np.zeros(candidates.shape, np.float32)
+    _offer(
+        (now.regions, after.regions),
+        (now.rgb, after.rgb),
+        (palette(now, count), palette(after, count)),
+        now.fine,
+        np.rint(now.motions).astype(np.int32),
+        _TRUST,
+        candidates,
+        costs,
+    )
+    # The cut's tables grow with the largest label, so it works on small numbers.
+    offered = candidates >= 0
+    names, candidates[offered] = np.unique(candidates[offered], return_inverse=True)
+    return names[expand(candidates, costs, pairwise_weights(to_lab(now.rgb), _BOUNDARY, True))]
+
+
+@kernel
+def _offer(
+    regions: tuple[Ints, Ints],
+    rgb: tuple[Bytes, Bytes],
+    colours: tuple[Ints, Ints],
+    fine: Ints,
+    shifts: Ints,
+    trust: Floats,
+    candidates: Ints,
+    costs: Floats,
+) -> None:
+    height, width = fine.shape
+    for y in range(height):
+        for x in range(width):
+            own = candidates[y, x, 0] = regions[0][y, x]
+            u, v = x + shifts[fine[y, x], 0], y + shifts[fine[y, x], 1]
+            if not (0 <= u < width and 0 <= v < height) or regions[1][v, u] == own:
+                continue
+            later = regions[1][v, u]
+            if colours[0][later, 3] > _NEW * colours[1][later, 3]:
+                continue
+            candidates[y, x, 1] = later
+            change = misfit = 0
+            for c in range(3):
+                level = np.int32(rgb[0][y, x, c])
+                change += abs(level - rgb[1][v, u, c])
+                misfit += abs(level - colours[1][later, c]) - abs(level - colours[0][own, c])
+            costs[y, x, 0], costs[y, x, 1] = trust[change], 1 + _MISFIT * max(misfit, -30)

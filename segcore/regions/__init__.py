@@ -1,1 +1,0 @@
-"""Coherent regions by motion diffusion of label priors (Wang and Collomosse)."""

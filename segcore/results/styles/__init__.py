@@ -1,0 +1,1 @@
+"""The looks in which a result can be drawn."""

@@ -1,0 +1,1 @@
+"""Supervoxels by motion diffusion of label priors (Wang and Collomosse)."""

@@ -1,0 +1,161 @@
+"""Birth, splitting, merging and death of fine labels (section IV-D).
+
+One cost decides them all: the scatter in colour, place and motion that joining two pieces adds.
+Unexplained areas, and a few labels in turn, are broken into superpixels and put together again.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcore._util.arrays import Floats, Ints, Mask
+from segcore._util.graph import Graph, adjacency, compact, inherit
+from segcore._util.kernels import kernel
+from segcore._util.pieces import Runs
+from segcore.params.regions import Tracking
+
+AREA, LIGHTNESS, COLOUR, PLACE, MOTION = 0, 1, slice(1, 4), slice(4, 6), slice(6, 8)
+"""Columns of a label's sums."""
+
+
+@dataclass(frozen=True)
+class Regrouped:
+    labels: Ints
+    """(H, W), numbered from 0. Each label is one connected piece."""
+    sources: Ints
+    """(N,) each label's number before, or -1 if it is new."""
+    graph: Graph
+    """Sums for each label, and the length and strength of each boundary."""
+    threshold: float
+    """The going cost of a join, for the next frame."""
+
+
+def regroup(
+    labels: Ints,
+    examined: Mask,
+    superpixels: Ints,
+    lab: Floats,
+    flow: Floats,
+    edges: Floats,
+    threshold: float | None,
+    wanted: int,
+    params: Tracking,
+) -> Regrouped:
+    """Turn a cut's (H, W) labels into about `wanted` connected ones.
+
+    `examined` marks the labels that may split. Its last entry stands for the unexplained pixels.
+    Without a `threshold`, as on a first frame, one is found that gives `wanted` labels.
+    """
+    unexplained = len(examined) - 1
+    runs = Runs.of(_shatter(labels, examined, superpixels))
+    pieces, count = runs.pieces()
+    atoms = runs.painted(pieces)
+    sums, owners = np.zeros((count, 8), np.float32), np.empty(count, np.int32)
+    _sum_atoms(atoms, labels, lab, flow, sums, owners)
+    graph = Graph(sums, *adjacency(atoms, edges))
+
+    mean_area = labels.size / wanted
+    scales = np.ones(8, np.float32)
+    scales[PLACE], scales[MOTION] = params.compactness**2 / mean_area, params.motion_split**2
+    least = params.min_area * mean_area
+    floor = params.compactness**2 * mean_area / 8  # What it costs to join two flat half labels.
+
+    def join(limit: float) -> tuple[Ints, int]:
+        limits = (limit * params.hysteresis, limit, limit / params.hysteresis)
+        return compact(_join(sums.copy(), graph.pairs, owners, unexplained, scales, limits, least))
+
+    if threshold is None:
+        threshold = floor
+        for step in 2.0 ** (4 / 2 ** np.arange(7)):
+            threshold = threshold * step if join(threshold)[1] > wanted else threshold / step
+    threshold = max(float(threshold), floor)
+    groups, count = join(threshold)
+    sources = inherit(groups, count, np.where(owners == unexplained, -1, owners), sums[:, AREA])
+    steered = threshold * min(max(count / wanted, 0.5), 2) ** 0.5
+    return Regrouped(
+        runs.painted(groups[pieces]), sources, graph.contracted(groups, count), steered
+    )
+
+
+@kernel
+def _shatter(labels: Ints, examined: Mask, superpixels: Ints) -> Ints:
+    keys = np.empty_like(labels)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            label = np.uint32(labels[y, x])
+            keys[y, x] = label + len(examined) * superpixels[y, x] * examined[label]
+    return keys
+
+
+@kernel
+def _sum_atoms(
+    atoms: Ints, labels: Ints, lab: Floats, flow: Floats, sums: Floats, owners: Ints
+) -> None:
+    for y in range(atoms.shape[0]):
+        for x in range(atoms.shape[1]):
+            atom = np.uint32(atoms[y, x])
+            owners[atom] = labels[y, x]
+            values = (np.float32(1), lab[y, x, 0], lab[y, x, 1], lab[y, x, 2])
+            others = (np.float32(x), np.float32(y), flow[y, x, 0], flow[y, x, 1])
+            for c in range(4):
+                sums[atom, c] += values[c]
+                sums[atom, 4 + c] += others[c]
+
+
+@kernel
+def _join(
+    sums: Floats,
+    pairs: Ints,
+    owners: Ints,
+    unexplained: int,
+    scales: Floats,
+    limits: tuple[float, float, float],
+    least: float,
+) -> Ints:
+    """Join mutual best pairs, round after round. Returns a union-find forest.
+
+    The `limits` hold within a label, within unexplained areas, and between labels.
+    """
+    parents = np.arange(len(sums), dtype=np.int32)
+    partner, cheapest = np.zeros(len(sums), np.int32), np.empty(len(sums), np.float32)
+    live = np.empty_like(pairs)
+    for between in (False, True):  # Labels are put together again before they meet others.
+        count = 0
+        for e in range(len(pairs)):
+            live[count, 0], live[count, 1] = pairs[e, 0], pairs[e, 1]
+            count += between or owners[pairs[e, 0]] == owners[pairs[e, 1]]
+        while count:
+            cheapest[:] = np.inf
+            kept = 0
+            for e in range(count):
+                a, b = live[e, 0], live[e, 1]
+                while parents[a] != a or parents[b] != b:
+                    a, b = parents[a], parents[b]
+                if a == b:
+                    continue
+                n, m = sums[a, 0], sums[b, 0]
+                cost = np.float32(0)
+                for c in range(8):
+                    gap = sums[a, c] * m - sums[b, c] * n
+                    cost += scales[c] * gap * gap
+                cost /= n * m * (n + m)
+                kind = 2 if owners[a] != owners[b] else int(owners[a] == unexplained)
+                # Joining only makes pieces dearer to join, so a pair that fails is not tried again.
+                if cost < limits[kind] or (between and min(n, m) < least):
+                    live[kept, 0], live[kept, 1] = a, b
+                    kept += 1
+                    partner[a] = b if cost < cheapest[a] else partner[a]
+                    partner[b] = a if cost < cheapest[b] else partner[b]
+                    cheapest[a], cheapest[b] = min(cheapest[a], cost), min(cheapest[b], cost)
+            count = kept
+            for e in range(count):
+                a, b = live[e, 0], live[e, 1]
+                if sums[a, 0] > sums[b, 0]:
+                    a, b = b, a
+                # Crumbs need not wait for their partner's consent.
+                agreed = partner[a] == b and (partner[b] == a or sums[a, 0] < least)
+                if agreed and parents[a] == a and parents[b] == b:
+                    parents[a] = b
+                    for c in range(8):
+                        sums[b, c] += sums[a, c]
+    return parents

@@ -1,0 +1,248 @@
+"""The first pass: carry fine labels from each frame of a shot to the next."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segcore._util.arrays import Bytes, Floats, Ints, Mask
+from segcore._util.graph import Graph
+from segcore._util.timing import stage
+from segcore.cues.affine import dominant_motion, motion_at
+from segcore.cues.light import exposure_after
+from segcore.cues.matching import match_labels, mismatch
+from segcore.cues.textons import GRADIENT_TEXTONS, learn_codebook, nearest_textons
+from segcore.params.regions import RegionSettings
+from segcore.supervoxels.appearance import Models
+from segcore.supervoxels.cores import interiors, skeletons
+from segcore.supervoxels.cues import Cues
+from segcore.supervoxels.diffusion import Samples, diffuse
+from segcore.supervoxels.energy import unaries, with_consistency
+from segcore.supervoxels.expansion import expand
+from segcore.supervoxels.lifecycle import AREA, LIGHTNESS, MOTION, PLACE, Regrouped, regroup
+
+_ROTA = 4  # A label is examined for a split once in this many frames.
+
+
+@dataclass(frozen=True)
+class Track:
+    """A tracked frame, with all that the next one needs. Its labels are numbered from 0."""
+
+    frame: int
+    """Within the shot."""
+    labels: Ints
+    """(H, W)"""
+    ids: Ints
+    """(N,) each label's name through the shot."""
+    next_id: int
+    graph: Graph
+    """As `regroup` gives it."""
+    motions: Floats
+    """(N, 2) to the next frame."""
+    arrivals: Floats
+    """(N, 2) from the frame before."""
+    against_scene: Floats
+    """(N, 2) `motions`, less the motion that most of the scene shares."""
+    panned: Floats
+    """(2,) how far the scene's middle has moved in the frame since the shot began."""
+    scene_motion: Floats
+    """(2,) how far it moves to the next frame."""
+    threshold: float
+    exposure: float
+    """As `exposure_after` gives it."""
+    lab: Floats
+    """Under the next frame's light, as are the models."""
+    black: bool
+    coherence: Floats
+    samples: Samples
+    models: Models
+    codebook: Floats
+    """The filter bank's textons; empty when they are not used."""
+
+
+def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings) -> Track:
+    """Label a frame with about `wanted` labels, given the one before it in its shot."""
+    with stage("features"):
+        codebook, textons = _textons(last, cues, params)
+    if last is None or last.black != cues.black:  # Nothing can be followed through black.
+        kinds = len(codebook) or GRADIENT_TEXTONS
+        samples, models = Samples.none(), Models.none(params.appearance.components, kinds)
+        ids, motions, keep = np.empty(0, np.int32), np.empty((0, 2), np.float32), 0.0
+        found = _regroup(np.zeros(textons.shape, np.int32), ids > 0, cues, None, wanted, params)
+    else:
+        samples, found = _follow(last, cues, textons, wanted, params)
+        models, ids, motions, keep = (
+            last.models,
+            last.ids,
+            last.motions,
+            _memory(last, cues, params),
+        )
+
+    with stage("models"):
+        relit = cues.lab * np.float32(cues.light)
+        old = found.sources >= 0
+        heirs = np.full(len(ids), -1, np.int32)
+        heirs[found.sources[old]] = np.flatnonzero(old)
+        find_cores = skeletons if params.diffusion.cores == "skeleton" else interiors
+        cores = find_cores(found.labels, params.diffusion.core_depth)
+        samples = samples.renewed(heirs, found.labels, cores, relit, params.diffusion.frames)
+        models = models.updated(
+            found.sources, found.labels, cores, cues.lab, textons, keep, params.appearance.noise
+        )
+    with stage("label motion"):
+        means = found.graph.nodes / found.graph.nodes[:, AREA, None]
+        arrivals = means[:, MOTION].copy()
+        arrivals[old] = motions[found.sources[old]]
+        motions = arrivals if cues.following is None else means[:, MOTION].copy()
+        if cues.following is not None and params.flow.match_labels:
+            pairs = found.graph.pairs
+            motions = match_labels(relit, cues.following, found.labels, pairs, motions, arrivals)
+        scene = dominant_motion(means[:, PLACE], motions, found.graph.nodes[:, AREA])
+
+    exposure = last.exposure if last else 1.0
+    if last and params.appearance.follow_light and cues.light == 1:
+        earlier = last.graph.nodes[found.sources[old]]
+        before = earlier[:, LIGHTNESS] / earlier[:, AREA]
+        exposure = exposure_after(exposure, before, means[old, LIGHTNESS])
+
+    first_new = last.next_id if last else 0
+    names = (first_new + np.cumsum(~old) - 1).astype(np.int32)
+    names[old] = ids[found.sources[old]]
+    return Track(
+        frame=last.frame + 1 if last else 0,
+        labels=found.labels,
+        ids=names,
+        next_id=first_new + int((~old).sum()),
+        graph=found.graph,
+        motions=motions,
+        arrivals=arrivals,
+        against_scene=motions - motion_at(scene, means[:, PLACE]),
+        panned=last.panned + last.scene_motion if last else np.zeros(2, np.float32),
+        scene_motion=motion_at(scene, (np.array(textons.shape[::-1]) / 2).astype(np.float32)),
+        threshold=found.threshold,
+        exposure=exposure,
+        lab=relit,
+        black=cues.black,
+        coherence=cues.coherence,
+        samples=samples,
+        models=models.relit(cues.light),
+        codebook=codebook,
+    )
+
+
+def _follow(
+    last: Track, cues: Cues, textons: Bytes, wanted: int, params: RegionSettings
+) -> tuple[Samples, Regrouped]:
+    with stage("prior"):
+        samples, candidates, densities = diffuse(
+            last.samples,
+            last.motions,
+            last.against_scene,
+            last.coherence,
+            cues.lab,
+            params.diffusion,
+        )
+    labels = _cut(candidates, densities, last, cues, textons, params)
+    if params.tracking.chi_squared is not None:
+        strayed = last.models.strayed(labels, cues.lab, params.appearance.noise)
+        doubtful = np.append(strayed > params.tracking.chi_squared, False)[labels]
+        if doubtful.any():
+            labels = _cut_again(
+                labels, doubtful, candidates, densities, last, cues, textons, params
+            )
+    examined = (last.ids + last.frame) % _ROTA == 0
+    return samples, _regroup(labels, examined, cues, last.threshold, wanted, params)
+
+
+def _cut(
+    candidates: Ints,
+    densities: Floats,
+    last: Track,
+    cues: Cues,
+    textons: Bytes,
+    params: RegionSettings,
+) -> Ints:
+    """Minimise eq. 4. Unexplained pixels get the number after the last label's."""
+    energy, novelty = params.energy, params.tracking.novelty
+    with stage("unaries"):
+        colour, texture = last.models.costs(candidates, cues.lab, textons, params.appearance.noise)
+        moved = np.zeros_like(colour)
+        if energy.motion:
+            moved = mismatch(last.lab, cues.lab, candidates, last.motions)
+        terms = densities, colour, texture, moved
+        candidates, costs = unaries(candidates, *terms, energy, len(last.motions), novelty)
+    with stage("consistency"):
+        strictness = params.superpixels.quality
+        costs = with_consistency(candidates, costs, cues.maps, energy.consistency, strictness)
+    with stage("cut"):
+        return expand(candidates, costs, cues.weights, energy.cycles, energy.margin)
+
+
+def _cut_again(
+    labels: Ints,
+    doubtful: Mask,
+    candidates: Ints,
+    densities: Floats,
+    last: Track,
+    cues: Cues,
+    textons: Bytes,
+    params: RegionSettings,
+) -> Ints:
+    """Section IV-D: seed the doubtful pixels with new labels, and let them compete with the old.
+
+    Pixels that a new label wins come back as unexplained, to be born when labels are regrouped.
+    """
+    count = len(last.ids)
+    _, firsts, seeds = np.unique(cues.seeds[doubtful], return_index=True, return_inverse=True)
+    seeded = np.full_like(labels, len(firsts))
+    seeded[doubtful] = seeds
+    fresh = np.full(len(firsts) + 1, -1, np.int32)
+    born = last.models.updated(
+        fresh, seeded, doubtful, cues.lab, textons, 0.0, params.appearance.noise
+    )
+    enriched = replace(
+        last,
+        models=last.models.joined(born, len(firsts)),
+        motions=np.concatenate([last.motions, last.motions[labels[doubtful][firsts]]]),
+    )
+    candidates, densities = candidates.copy(), densities.copy()
+    candidates[doubtful] = np.column_stack([count + seeds, candidates[doubtful, :-1]])
+    densities[doubtful, 1:] = densities[doubtful, :-1]
+    return np.minimum(_cut(candidates, densities, enriched, cues, textons, params), count)
+
+
+@stage("manage labels")
+def _regroup(
+    labels: Ints,
+    examined: Mask,
+    cues: Cues,
+    threshold: float | None,
+    wanted: int,
+    params: RegionSettings,
+) -> Regrouped:
+    return regroup(
+        labels,
+        np.append(examined, True),
+        cues.seeds,
+        cues.lab,
+        cues.flow,
+        cues.edges,
+        threshold,
+        wanted,
+        params.tracking,
+    )
+
+
+def _textons(last: Track | None, cues: Cues, params: RegionSettings) -> tuple[Floats, Bytes]:
+    if cues.responses is None:
+        return np.empty((0, 0), np.float32), cues.textons
+    codebook = last.codebook if last else learn_codebook(cues.responses, params.appearance.textons)
+    textons = nearest_textons(cues.responses, codebook).repeat(2, 0).repeat(2, 1)
+    return codebook, textons[: cues.lab.shape[0], : cues.lab.shape[1]].copy()
+
+
+def _memory(last: Track, cues: Cues, params: RegionSettings) -> float:
+    """How much of the colour history survives a frame: less while the light changes (IV-C)."""
+    change = abs(float(cues.lab[::4, ::4, 0].mean() - last.lab[::4, ::4, 0].mean()))
+    return float(
+        np.exp(-(1 + params.appearance.light_response * change) / params.appearance.history)
+    )
