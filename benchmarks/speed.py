@@ -214,7 +214,7 @@ def length(bench: Bench) -> Iterator[str]:
 
 
 def _ending(folder: Path) -> list[str]:
-    from segcore.evaluation.pieces import census
+    from segcore.evaluation.pieces import count_pieces
     from segcore.evaluation.steadiness import ColourError
     from segcore.results.result import Result
     from segcore.results.still import still
@@ -225,7 +225,7 @@ def _ending(folder: Path) -> list[str]:
     for labels, frame in zip(
         result.iter_labels(span.start), result.source.frames(span), strict=True
     ):
-        counts.append(census(labels).regions)
+        counts.append(count_pieces(labels).regions)
         error.add(labels, frame.rgb())
     opening = meters.timed(lambda: still(Result.open(folder), span[-1])).wall
     return [f"{fmean(counts):.0f}", f"{error.value():.1f}", f"{1000 * opening:.0f}"]

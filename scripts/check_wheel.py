@@ -36,7 +36,10 @@ def main(python: str = sys.executable, requirement: str | None = None) -> None:
             run(*install, "--require-hashes", "-r", ROOT / "requirements/runtime.txt")
             run(*install, *folder.glob("dist/*.whl"))
 
-        sample = "from segcore.evaluation.sample import write_sample as w; w('a.mp4', size=(160, 90), frames=9)"
+        sample = (
+            "from segcore.evaluation.sample import write_sample;"
+            "write_sample('a.mp4', size=(160, 90), frames=9)"
+        )
         run(python_there, "-c", sample)
         run(segcore, "segment", "a.mp4", "-o", "local")
         serve = [segcore, "serve", "--port=0"]

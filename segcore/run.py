@@ -13,20 +13,22 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Ints
 from segcore._util.graph import sum_rows
+from segcore._util.sizes import Size, working_size
 from segcore._util.threads import ahead, without_opencv_threads
 from segcore._util.timing import stage, staged
 from segcore.formats.destination import check_destination
 from segcore.formats.manifest import OUTPUT_FILES
-from segcore.formats.shots import ShotFacts
-from segcore.grouping.interface import AnyMethod, Size, Tracked, method_for, working_size
+from segcore.formats.shots import ShotHierarchy
+from segcore.grouping.interface import AnyMethod, SupervoxelFrame
+from segcore.grouping.methods import method_for
 from segcore.params import Params
 from segcore.pipeline.assemble import assemble
-from segcore.pipeline.pacing import Pacer, mean_colours, preview_of, preview_of_fine
+from segcore.pipeline.pacing import Pacer, mean_colours, preview_of, preview_of_supervoxels
 from segcore.pipeline.parts import PartWriter
 from segcore.pipeline.track import track_frames
 from segcore.pipeline.workspace import Shot, Spool, Stored, digest
 from segcore.progress import ProgressCallback
-from segcore.refine.frames import SWEEP, Judged, finish, smoothed, swept_back
+from segcore.refine.frames import SWEEP, GroupedFrame, finish, smoothed, swept_back
 from segcore.results.result import Result
 from segcore.version import __version__
 from segcore.video.metadata import Limits
@@ -81,7 +83,7 @@ def segment_video(
         _finish(reader, params, spool, offsets, colours, pacer, depth)
         with stage("write"):
             parts = [_part_name(start) for start in [0, *spool.part_ends[:-1]]]
-            return assemble(
+            manifest = assemble(
                 work,
                 parts,
                 out,
@@ -92,6 +94,7 @@ def segment_video(
                 colours=colours,
                 shots=shots,
             )
+    return Result.in_folder(out, manifest, video)
 
 
 def _track(
@@ -108,8 +111,10 @@ def _track(
         for step in steps:
             with stage("spool"):
                 spool.add_frame(step.tracked, step.state)
-                if step.verdict:
-                    spool.verdicts.add(step.verdict, spool.verdicts.end + step.verdict.frames)
+                if step.assignment:
+                    spool.assignments.add(
+                        step.assignment, spool.assignments.end + step.assignment.frames
+                    )
             if step.ends_shot:
                 spool.shots.add(_sum_up_shot(spool, method), spool.frames)
             pacer.report("track", spool.frames, total, partial(_preview, step.rgb, step.tracked))
@@ -119,24 +124,26 @@ def _track(
     spool.tracked_all = True
 
 
-def _preview(rgb: Bytes, tracked: Tracked) -> Bytes:
-    return preview_of_fine(rgb, tracked.runs.painted(tracked.runs.values))
+def _preview(rgb: Bytes, tracked: SupervoxelFrame) -> Bytes:
+    return preview_of_supervoxels(rgb, tracked.runs.painted(tracked.runs.values))
 
 
 @stage("merge")
 def _sum_up_shot(spool: Spool, method: AnyMethod) -> Shot:
-    verdicts = Stored(spool.verdicts, [end for end in spool.verdicts.ends if end > spool.shots.end])
+    assignments = Stored(
+        spool.assignments, [end for end in spool.assignments.ends if end > spool.shots.end]
+    )
     sums = np.zeros((0, 4))
-    for verdict in verdicts:
-        count = max(len(sums), int(verdict.regions.max()) + 1)
+    for assignment in assignments:
+        count = max(len(sums), int(assignment.regions.max()) + 1)
         sums = np.pad(sums, ((0, count - len(sums)), (0, 0)))
-        sums += sum_rows(verdict.colours, verdict.regions, count)
-    return Shot(mean_colours(sums), method.summarise(verdicts))
+        sums += sum_rows(assignment.colours, assignment.regions, count)
+    return Shot(mean_colours(sums), method.summarise(assignments))
 
 
 def _number_regions(
     spool: Spool, working: Size, full: Size
-) -> tuple[list[ShotFacts], dict[int, int], Bytes]:
+) -> tuple[list[ShotHierarchy], dict[int, int], Bytes]:
     """Give each shot ids of its own. Returns facts, first ids by first frame, and colours."""
     facts, offsets, colours = [], {}, [np.zeros((1, 3), np.uint8)]
     offset = 1
@@ -195,30 +202,32 @@ def _finished(
     # Smoothing looks at earlier frames, which the backward pass revises with their stretch.
     start = max(first - rounds, 0) // SWEEP * SWEEP
     with closing(reader.frames(start)) as frames:
-        judged = _judged(staged("decode", frames), spool, offsets, start)
+        grouped = _grouped(staged("decode", frames), spool, offsets, start)
         if params.finishing.backward:
-            judged = swept_back(judged, start)
-        with closing(ahead(smoothed(judged, params, rounds // 2), depth)) as half_done:
+            grouped = swept_back(grouped, start)
+        with closing(ahead(smoothed(grouped, params, rounds // 2), depth)) as half_done:
             done = smoothed(half_done, params, rounds - rounds // 2)
             wanted = (finish(one, params) for one in done if one.frame.index >= first)
             yield from ahead(wanted, depth)
 
 
-def _judged(
+def _grouped(
     frames: Iterator[Frame], spool: Spool, offsets: dict[int, int], first: int
-) -> Iterator[Judged[Frame]]:
+) -> Iterator[GroupedFrame[Frame]]:
     shelves = (
         spool.chunks.by_frame(first),
-        spool.verdicts.by_frame(first),
+        spool.assignments.by_frame(first),
         spool.shots.by_frame(first),
     )
-    for frame, (start, chunk), (_, verdict), (shot, _) in zip(
+    for frame, (start, chunk), (_, assignment), (shot, _) in zip(
         frames, *(staged("spool", s) for s in shelves), strict=True
     ):
         tracked = chunk[frame.index - start]
         with stage("decode"):
             rgb = frame.rgb()
-        yield Judged.of(frame, shot, rgb, tracked, verdict.regions_of(tracked) + offsets[shot])
+        yield GroupedFrame.of(
+            frame, shot, rgb, tracked, assignment.regions_of(tracked) + offsets[shot]
+        )
 
 
 def _part_name(first: int) -> str:

@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Ints
-from segcore.grouping.interface import Tracked, method_for, working_size
+from segcore._util.sizes import working_size
+from segcore.grouping.interface import SupervoxelFrame
+from segcore.grouping.methods import method_for
 from segcore.params import Params
 from segcore.pipeline.track import State, track_frames
-from segcore.refine.frames import Judged, finish, smoothed
+from segcore.refine.frames import GroupedFrame, finish, smoothed
 from segcore.video.shots import mark_cuts
 
 WINDOW = 16
@@ -28,8 +30,8 @@ def segment(frames: Iterable[Bytes], params: Params | None = None) -> Iterator[I
     `outputs` and the backward pass play no part.
     """
     params = params or Params()
-    for judged in smoothed(_judged(_checked(frames), params), params, params.finishing.smoothing):
-        yield finish(judged, params)[1]
+    for grouped in smoothed(_grouped(_checked(frames), params), params, params.finishing.smoothing):
+        yield finish(grouped, params)[1]
 
 
 def _checked(frames: Iterable[Bytes]) -> Iterator[Bytes]:
@@ -45,12 +47,12 @@ def _checked(frames: Iterable[Bytes]) -> Iterator[Bytes]:
         yield rgb
 
 
-def _judged(frames: Iterable[Bytes], params: Params) -> Iterator[Judged[None]]:
+def _grouped(frames: Iterable[Bytes], params: Params) -> Iterator[GroupedFrame[None]]:
     def shrink(rgb: Bytes) -> Bytes:
         size = working_size((rgb.shape[1], rgb.shape[0]), params.tracking.pixels)
         return np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
 
-    waiting: deque[tuple[Bytes, Tracked]] = deque()
+    waiting: deque[tuple[Bytes, SupervoxelFrame]] = deque()
     offset = next_offset = 1
     method = method_for(params, WINDOW)
     with closing(
@@ -58,12 +60,12 @@ def _judged(frames: Iterable[Bytes], params: Params) -> Iterator[Judged[None]]:
     ) as steps:
         for step in steps:
             waiting.append((step.frame, step.tracked))
-            if verdict := step.verdict:
-                next_offset = max(next_offset, offset + int(verdict.regions.max()) + 1)
-                for _ in range(verdict.frames):
+            if assignment := step.assignment:
+                next_offset = max(next_offset, offset + int(assignment.regions.max()) + 1)
+                for _ in range(assignment.frames):
                     rgb, tracked = waiting.popleft()
-                    yield Judged.of(
-                        None, offset, rgb, tracked, verdict.regions_of(tracked) + offset
+                    yield GroupedFrame.of(
+                        None, offset, rgb, tracked, assignment.regions_of(tracked) + offset
                     )
             if step.ends_shot:
                 offset = next_offset

@@ -5,11 +5,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from segcore.grouping.layers import warm as layers
 from segcore.params import Params
 from segcore.progress import Progress
 from segcore.results import warm as results
 from segcore.run import segment_video
+from segcore.stream import segment
 from segcore.video import warm as video
 from segcore.video.writer import Encoder
 
@@ -20,7 +20,7 @@ _RARE = {"diffusion": {"propagation": "hard"}, "finishing": {"backward": True}}
 def warm_up() -> None:
     """Import the engine, and compile its kernels or load them from disk."""
     video.warm_up()
-    layers.warm_up()
+    _warm_layers()
     blocks = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
     picture = blocks.repeat(12, 0).repeat(12, 1)
     with TemporaryDirectory(prefix="segcore-") as folder:
@@ -31,6 +31,15 @@ def warm_up() -> None:
         for settings in ({"preset": "paper"}, _RARE):
             result = segment_video(clip, out, Params.layered(_SMALL, settings), _look, threads=1)
         results.warm_up(result)
+
+
+def _warm_layers() -> None:
+    picture = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
+    picture = picture.repeat(2, 0).repeat(2, 1)
+    frames = [np.vstack([picture, np.roll(picture, shift, 1)]) for shift in range(3)]
+    for preset in ("balanced", "paper"):
+        given = {"method": "layers", "preset": preset, "layers": 2, "outputs": ["fields"]}
+        list(segment(frames, Params.model_validate(given)))
 
 
 def _look(now: Progress) -> None:

@@ -12,7 +12,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from app.api import problems
-from app.api.auth import Gate
+from app.api.auth import AuthMiddleware
 from app.api.openapi import document
 from app.api.readers import Readers
 from app.routes import events, files, jobs, operations, parameter_sets, submissions, videos
@@ -55,7 +55,7 @@ def create_app(settings: Settings, closing: threading.Event) -> FastAPI:
     app.state.celery = make_celery(settings)
     app.frontend("/", directory=_WEB, fallback=None)
     problems.install(app)
-    app.add_middleware(Gate, settings=settings, backend=backend)
+    app.add_middleware(AuthMiddleware, settings=settings, backend=backend)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

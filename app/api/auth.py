@@ -40,7 +40,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Gate:
+class AuthMiddleware:
     """ASGI middleware. It leaves the caller in `request.state`, and logs the outcome."""
 
     def __init__(self, app: ASGIApp, settings: Settings, backend: Backend) -> None:

@@ -38,7 +38,8 @@ def _draw_every_view() -> None:
     """Load the drawing kernels on a result of one tiny frame, made without the engine."""
     import numpy as np
 
-    from segcore.formats.shots import ShotFacts
+    from segcore.formats.shots import ShotHierarchy
+    from segcore.formats.stored import StoredResult
     from segcore.params import Params
     from segcore.pipeline.assemble import assemble
     from segcore.pipeline.parts import PartWriter
@@ -47,14 +48,14 @@ def _draw_every_view() -> None:
 
     labels = np.tile(np.repeat(np.array([1, 2], np.int32), 8), (16, 1))
     colours, params = np.zeros((3, 3), np.uint8), Params(outputs=("labels",))
-    shot = ShotFacts(0, 0, 2, np.array([[1, 2]], np.int32), np.ones(1, np.float32), None)
+    shot = ShotHierarchy(0, 0, 2, np.array([[1, 2]], np.int32), np.ones(1, np.float32), None)
     with TemporaryDirectory() as scratch:
         folder, source = Path(scratch), Path(scratch, "source.y4m")
         source.write_bytes(b"YUV4MPEG2 W16 H16 F25:1 Cmono\nFRAME\n" + bytes(256))
         with VideoReader(source) as reader:
             with PartWriter(folder, "part", reader, params.outputs, colours) as part:
                 part.write(next(reader.frames()), labels)
-            result = assemble(
+            manifest = assemble(
                 folder,
                 ["part"],
                 folder / "out",
@@ -66,7 +67,7 @@ def _draw_every_view() -> None:
                 shots=[shot],
             )
         for view in get_args(Style):
-            still(result, 0, view)
+            still(StoredResult.in_folder(folder / "out", manifest, source), 0, view)
 
 
 def probe(link: Link, video: Path | str) -> VideoInfo:

@@ -12,7 +12,7 @@ SPECK = 0.0005
 """A connected piece under this share of the frame is a speck, and not a region."""
 
 
-class Census(NamedTuple):
+class PieceCounts(NamedTuple):
     regions: float
     specks: float
     per_id: float
@@ -29,7 +29,7 @@ def runs(*maps: Ints) -> tuple[Longs, Longs]:
     return starts, np.diff(starts, append=begins.size)
 
 
-def census(labels: Ints) -> Census:
+def count_pieces(labels: Ints) -> PieceCounts:
     """Count the 8-connected pieces of (H, W) labels."""
     width, flat = labels.shape[1], labels.ravel()
     starts, lengths = runs(labels)
@@ -44,4 +44,4 @@ def census(labels: Ints) -> Census:
     large = np.bincount(piece, lengths) >= SPECK * flat.size
     regions = int(large.sum())
     owners = np.unique(flat[starts[large[piece]]])
-    return Census(regions, count - regions, regions / max(len(owners), 1))
+    return PieceCounts(regions, count - regions, regions / max(len(owners), 1))

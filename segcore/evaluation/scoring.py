@@ -11,7 +11,7 @@ import numpy as np
 from segcore._util.arrays import Bytes, Ints
 from segcore.evaluation.boundaries import BoundaryCounts, compare_labels
 from segcore.evaluation.overlap import Overlap
-from segcore.evaluation.pieces import census, runs
+from segcore.evaluation.pieces import count_pieces, runs
 from segcore.evaluation.steadiness import ColourError, Reference, changed_pixels, references
 from segcore.evaluation.truth import Truth
 
@@ -66,7 +66,7 @@ class _Tally:
     def __init__(self, void: int | None) -> None:
         self.void = void
         self.frames = 0
-        self.census = np.zeros(3)
+        self.count_pieces = np.zeros(3)
         self.ids: set[int] = set()
         self.before: Ints | None = None
         self.changed = self.tracked = 0
@@ -76,7 +76,7 @@ class _Tally:
 
     def add(self, index: int, labels: Ints, reference: Reference | None) -> None:
         self.frames += 1
-        self.census += census(labels)
+        self.count_pieces += count_pieces(labels)
         self.ids.update(labels.take(runs(labels)[0]).tolist())
         if reference is None:
             return
@@ -98,7 +98,7 @@ class _Tally:
             self.boundaries[index] = compare_labels(labels, list(truths.values()), self.void)
 
     def scores(self, sampled: list[int]) -> Scores:
-        regions, specks, per_id = (self.census / self.frames).tolist()
+        regions, specks, per_id = (self.count_pieces / self.frames).tolist()
         figures = {
             "boundary_f": sum((self.boundaries[index] for index in sampled), BoundaryCounts()).f,
             "volume_f": self._over_annotators(Overlap.volume_f),

@@ -8,7 +8,7 @@ from segcore._util.arrays import Bytes, Doubles, Ints, Longs, Mask
 from segcore._util.kernels import kernel
 
 
-class Census:
+class FrameRegions:
     """A frame's regions numbered from 0, so that work on it does not grow with the largest id."""
 
     def __init__(self, labels: Ints) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from segcore._util.arrays import Doubles, Ints, Mask
 from segcore.errors import ResultError
 from segcore.formats.manifest import LABELS, Manifest, Merges, Regions, Shot
-from segcore.formats.shots import ShotFacts
+from segcore.formats.shots import ShotHierarchy
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Level(Mapping[int, Region]):
         return len(self.columns.id)
 
 
-def merges_among(shot: ShotFacts, present: Mask) -> Merges:
+def merges_among(shot: ShotHierarchy, present: Mask) -> Merges:
     """The shot's merge order without the ids that have no pixel, grouping the rest as before."""
     heir: dict[int, int] = {}  # The id that stands for a group whose own id has no pixel.
     steps = []

@@ -6,7 +6,7 @@ from segcore._util.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class LayerFacts:
+class ShotLayers:
     """The motion layers of one shot."""
 
     background: int
@@ -18,7 +18,7 @@ class LayerFacts:
 
 
 @dataclass(frozen=True)
-class ShotFacts:
+class ShotHierarchy:
     """One shot and its hierarchy. It may name ids that ended up with no pixel."""
 
     first: int
@@ -30,4 +30,4 @@ class ShotFacts:
     """(M, 2) in order: the id that is kept, and the one absorbed, which is never named again."""
     merge_regions: Floats
     """(M,) mean number of regions in a frame after each merge; it never rises."""
-    layers: LayerFacts | None = None
+    layers: ShotLayers | None = None

@@ -8,20 +8,17 @@ import numpy as np
 
 from segcore._util.arrays import Arrays, Bytes, Floats, Ints
 from segcore._util.pieces import Runs
-from segcore.formats.shots import LayerFacts, ShotFacts
-from segcore.params import Params
-
-Size = tuple[int, int]
-"""Width and height."""
+from segcore._util.sizes import Size
+from segcore.formats.shots import ShotHierarchy, ShotLayers
 
 _Cues = TypeVar("_Cues")
 _Track = TypeVar("_Track")
-_Tally = TypeVar("_Tally")
+_State = TypeVar("_State")
 
 
 @dataclass(frozen=True)
-class Tracked:
-    """What the second pass needs of a frame. Its fine labels are numbered from 0."""
+class SupervoxelFrame:
+    """What the second pass needs of a frame. Its supervoxels are numbered from 0."""
 
     runs: Runs
     """The labels at the working size."""
@@ -36,26 +33,26 @@ class Tracked:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """Which region each fine label belongs to, for the next frames of a shot."""
+class Assignment:
+    """Which region each supervoxel belongs to, for the next frames of a shot."""
 
     frames: int
     ids: Ints
     """(N,) sorted names of at least the labels in those frames."""
     regions: Ints
-    """(N,) numbered from 0 in the shot. A number keeps its meaning in later verdicts."""
+    """(N,) numbered from 0 in the shot. A number keeps its meaning in later assignments."""
     colours: Floats
     """(N, 4) each label's volume in those frames, and its R, G and B weighted by that."""
     notes: Arrays
     """Whatever the method's `summarise` needs."""
 
-    def regions_of(self, tracked: Tracked) -> Ints:
+    def regions_of(self, tracked: SupervoxelFrame) -> Ints:
         return self.regions[np.searchsorted(self.ids, tracked.ids)]
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A finished shot, as `ShotFacts` has it, but with ids from 0, frames from the shot's start,
+    """A shot as `ShotHierarchy` has it, but with ids from 0, frames from the shot's start,
     and motions in working pixels."""
 
     regions: float
@@ -68,7 +65,7 @@ class Summary:
     layer_motions: Floats | None = None
     """(M, 2, 3) affine maps from that frame to the next."""
 
-    def placed(self, first: int, end: int, offset: int, working: Size, full: Size) -> ShotFacts:
+    def placed(self, first: int, end: int, offset: int, working: Size, full: Size) -> ShotHierarchy:
         """In the terms of the whole video, where the shot's ids start at `offset`."""
         layers = None
         if self.background is not None:
@@ -83,23 +80,23 @@ class Summary:
                 int(name) + offset: (int(self.layer_frames[start, 1]) + first, own)
                 for name, start, own in zip(names, starts, rows, strict=True)
             }
-            layers = LayerFacts(self.background + offset, motions)
-        return ShotFacts(
+            layers = ShotLayers(self.background + offset, motions)
+        return ShotHierarchy(
             first, end - 1, self.regions, self.merges + offset, self.merge_regions, layers
         )
 
 
-class Method(Protocol[_Cues, _Track, _Tally]):
+class Method(Protocol[_Cues, _Track, _State]):
     """Three stages, which run on different threads and so never change their arguments.
 
-    Tracks and tallies are dataclasses that `segcore._util.serialization` can save.
+    Tracks and states are dataclasses that `segcore._util.serialization` can save.
     """
 
     @property
     def track_type(self) -> type[_Track]: ...
 
     @property
-    def tally_type(self) -> type[_Tally]: ...
+    def state_type(self) -> type[_State]: ...
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> _Cues:
         """Measure a frame at the working size, given the next of its shot, if there is one."""
@@ -109,34 +106,15 @@ class Method(Protocol[_Cues, _Track, _Tally]):
         """Label the frame. `last` is None at the start of a shot."""
         ...
 
-    def judge(
-        self, tally: _Tally | None, last: _Track | None, track: _Track, cues: _Cues
-    ) -> tuple[_Tally, Tracked, Verdict | None]:
-        """Add the frame to the shot's evidence. By a shot's end, verdicts cover all its frames."""
+    def assign(
+        self, state: _State | None, last: _Track | None, track: _Track, cues: _Cues
+    ) -> tuple[_State, SupervoxelFrame, Assignment | None]:
+        """Add the frame to the shot's evidence. By its end, assignments cover every frame."""
         ...
 
-    def summarise(self, verdicts: Sequence[Verdict]) -> Summary:
-        """Describe a whole shot. The verdicts are read from disk each time they are indexed."""
+    def summarise(self, assignments: Sequence[Assignment]) -> Summary:
+        """Describe a whole shot. The assignments are read from disk each time they are indexed."""
         ...
 
 
 AnyMethod = Method[Any, Any, Any]
-
-
-def method_for(params: Params, window: int) -> AnyMethod:
-    """The method that `params` names. Its verdicts wait for at most 1.5 × `window` frames."""
-    if params.method == "layers":
-        from segcore.grouping.layers.grouper import layers_method
-
-        return layers_method(params, window)
-    from segcore.grouping.regions.grouper import Regions
-
-    return Regions(params, window)
-
-
-def working_size(size: Size, pixels: int) -> Size:
-    """Shrink a size to at most about `pixels`, keeping its shape."""
-    scale = min((pixels / (size[0] * size[1])) ** 0.5, 1)
-    if 0.49 < scale < 0.52:  # Halving is the cheapest to do and to undo.
-        scale = 0.5
-    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)

@@ -8,7 +8,7 @@ from segcore.params.group import Group
 
 
 class Layering(Group):
-    """How motion layers are found. Costs are in nats for a fine label of mean size."""
+    """How motion layers are found. Costs are in nats for a supervoxel of mean size."""
 
     solver: Literal["graph", "icm"] = "graph"
     """`graph` labels tracked regions over many frames at once, by the settings here. `icm` is the

@@ -13,7 +13,7 @@ class Tracking(Group):
     pixels: int = Field(103_000, ge=4_000, le=600_000)
     """Frames are shrunk to this many pixels for tracking. More keeps finer detail, at a cost."""
     labels: int = Field(1200, ge=10, le=4000)
-    """Fine labels in a frame, before merging; at least twice `regions` are used."""
+    """Supervoxels in a frame, before merging; at least twice `regions` are used."""
     first_frame: Literal["superpixels", "mean_shift"] = "superpixels"
     """The over-segmentation that new labels are merged from."""
     min_area: float = Field(0.2, ge=0.01, le=0.9)
@@ -131,7 +131,7 @@ class Energy(Group):
 
 
 class Merging(Group):
-    """How fine labels are merged into regions.
+    """How supervoxels are merged into regions.
 
     The cost of a merge is a weighted sum of differences, scaled by size, shape and continuity.
     Raising a difference's weight keeps apart regions that differ in that way.

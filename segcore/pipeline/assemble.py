@@ -23,11 +23,10 @@ from segcore.formats.manifest import (
     Shot,
     Source,
 )
-from segcore.formats.shots import ShotFacts
+from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
 from segcore.pipeline.parts import COUNTS, part_file
-from segcore.pipeline.region_totals import Tally
-from segcore.results.result import Result
+from segcore.pipeline.region_totals import RegionTotals
 from segcore.version import __version__
 from segcore.video.encode.sound import Sound
 from segcore.video.reader import VideoReader
@@ -44,15 +43,15 @@ def assemble(
     source_name: str | None,
     params: Params,
     colours: Bytes,
-    shots: Sequence[ShotFacts],
-) -> Result:
+    shots: Sequence[ShotHierarchy],
+) -> Manifest:
     """Write a result to `out` from the named parts in `folder`, which stay there."""
     frames = [_counts(folder, part, "frames") for part in parts]
     parts = [part for part, rows in zip(parts, frames, strict=True) if len(rows)]
     index, source_index, time, end = np.concatenate(frames).T
     if not np.array_equal(index, np.arange(len(index))):
         raise ValueError("the parts must hold every frame once, in order")
-    regions = Tally.total((_counts(folder, part, "regions") for part in parts), colours)
+    regions = RegionTotals.total((_counts(folder, part, "regions") for part in parts), colours)
     present = np.zeros(len(colours), bool)
     present[regions.id] = True
     videos = [name for kind, name in OUTPUT_FILES.items() if kind in params.outputs]
@@ -78,7 +77,7 @@ def assemble(
             sound = Sound(source, reader.first_time) if audible else None
             join(pieces, stage / name, "labels" if name == LABELS else "h264", rate, sound)
         manifest.write(stage / MANIFEST)
-    return Result.in_folder(out, manifest, source)
+    return manifest
 
 
 def _counts(folder: Path, part: str, name: str) -> NDArray[Any]:
@@ -101,7 +100,7 @@ def _unicode(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _describe_shot(facts: ShotFacts, present: Mask) -> Shot:
+def _describe_shot(facts: ShotHierarchy, present: Mask) -> Shot:
     background = layers = None
     if facts.layers is not None:
         background = int(facts.layers.background) if present[facts.layers.background] else None

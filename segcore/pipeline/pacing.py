@@ -55,7 +55,7 @@ class Pacer:
         self.progress(Progress(phase, done, total, fraction, eta, preview))
 
 
-def preview_of_fine(rgb: Bytes, labels: Ints) -> Bytes:
+def preview_of_supervoxels(rgb: Bytes, labels: Ints) -> Bytes:
     """Paint (H, W) labels small, in the mean colours that they have in `rgb`."""
     pixels = np.column_stack([np.ones(labels.size), rgb.reshape(-1, 3)]).astype(np.float32)
     return preview_of(labels, mean_colours(sum_rows(pixels, labels.ravel(), int(labels.max()) + 1)))

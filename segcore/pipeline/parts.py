@@ -12,7 +12,7 @@ import numpy as np
 from segcore._util.arrays import Bytes, Ints
 from segcore.formats.manifest import FIELDS, LABELS, VIDEO
 from segcore.params import Output
-from segcore.pipeline.region_totals import Tally
+from segcore.pipeline.region_totals import RegionTotals
 from segcore.video.reader import Frame, VideoReader
 from segcore.video.writer import Encoder, paint_table
 
@@ -39,7 +39,7 @@ class PartWriter:
         self.files: list[str] = []
         self._folder, self._name = folder, name
         self._shape = reader.size[::-1]
-        self._tally = Tally(len(colours))
+        self._tally = RegionTotals(len(colours))
         self._frames: list[tuple[int, int, float, float]] = []
         self._labels = self._video = None
         self._fields: Encoder | None = None

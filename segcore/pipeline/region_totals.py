@@ -14,7 +14,7 @@ _FIRST, _LEFT, _TOP, _LAST, _RIGHT, _BOTTOM = range(6)
 _FAR = 1 << 30
 
 
-class Tally:
+class RegionTotals:
     """Counts for the ids below `size`."""
 
     def __init__(self, size: int) -> None:
@@ -35,7 +35,7 @@ class Tally:
 
     @classmethod
     def total(cls, parts: Iterable[Longs], colours: Bytes) -> Regions:
-        """Combine the `rows` of several tallies with (max id + 1, 3) colours."""
+        """Combine the `rows` of several totals with (max id + 1, 3) colours."""
         tally = cls(len(colours))
         for rows in parts:
             ids = rows[:, 0]

@@ -1,4 +1,4 @@
-"""The first pass: frames go in; fine labels, and verdicts on them, come out."""
+"""The first pass: frames go in; supervoxels, and assignments on them, come out."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -10,7 +10,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes
 from segcore._util.threads import mapped
-from segcore.grouping.interface import AnyMethod, Tracked, Verdict
+from segcore.grouping.interface import AnyMethod, Assignment, SupervoxelFrame
 
 _Frame = TypeVar("_Frame")
 
@@ -28,8 +28,8 @@ class Step(Generic[_Frame]):
     frame: _Frame
     rgb: Bytes
     """At the working size."""
-    tracked: Tracked
-    verdict: Verdict | None
+    tracked: SupervoxelFrame
+    assignment: Assignment | None
     ends_shot: bool
     state: State
 
@@ -73,6 +73,6 @@ def track_frames(
         closing(mapped(advance, measured, depth)) as advanced,
     ):
         for frame, rgb, ends_shot, cues, track in advanced:
-            tally, tracked, verdict = method.judge(state.tally, state.track, track, cues)
+            tally, tracked, assignment = method.assign(state.tally, state.track, track, cues)
             state = State() if ends_shot else State(track, tally)
-            yield Step(frame, rgb, tracked, verdict, ends_shot, state)
+            yield Step(frame, rgb, tracked, assignment, ends_shot, state)

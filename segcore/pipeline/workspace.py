@@ -11,7 +11,7 @@ import numpy as np
 
 from segcore._util import serialization
 from segcore._util.arrays import Arrays, Bytes
-from segcore.grouping.interface import AnyMethod, Summary, Tracked, Verdict
+from segcore.grouping.interface import AnyMethod, Assignment, Summary, SupervoxelFrame
 from segcore.pipeline.track import State
 
 FORMAT_VERSION = 1
@@ -100,14 +100,14 @@ class Spool:
     def __init__(self, folder: Path, fingerprint: str, method: AnyMethod) -> None:
         """Takes up the folder's last checkpoint, if it has the same `fingerprint`."""
         self.folder = folder
-        self.chunks = Shelf(folder, "chunk", tuple[Tracked, ...])
-        self.verdicts = Shelf(folder, "verdict", Verdict)
+        self.chunks = Shelf(folder, "chunk", tuple[SupervoxelFrame, ...])
+        self.assignments = Shelf(folder, "assignment", Assignment)
         self.shots = Shelf(folder, "shot", Shot)
         self.part_ends: list[int] = []
         self.part_files: list[str] = []
         self.state = State()
         self.tracked_all = False
-        self._unsaved: list[Tracked] = []
+        self._unsaved: list[SupervoxelFrame] = []
         self._fingerprint, self._serial = f"{FORMAT_VERSION} {fingerprint}", 0
         for path in sorted(folder.glob("ledger-*.npz"))[-1:]:
             self._serial = int(path.stem.removeprefix("ledger-"))
@@ -123,7 +123,7 @@ class Spool:
         """How many have been tracked."""
         return self.chunks.end + len(self._unsaved)
 
-    def add_frame(self, tracked: Tracked, state: State) -> None:
+    def add_frame(self, tracked: SupervoxelFrame, state: State) -> None:
         self._unsaved.append(tracked)
         self.state = state
         if len(self._unsaved) == _CHUNK:
@@ -149,13 +149,13 @@ class Spool:
         serialization.save(path, ledger)
         for older in set(self.folder.glob("ledger-*.npz")) - {path}:
             older.unlink()
-        shelved = self.chunks.files() + self.verdicts.files() + self.shots.files()
+        shelved = self.chunks.files() + self.assignments.files() + self.shots.files()
         return [*shelved, *self.part_files, path.name]
 
     def _lists(self) -> dict[str, list[Any]]:
         return {
             "chunks": self.chunks.ends,
-            "verdicts": self.verdicts.ends,
+            "assignments": self.assignments.ends,
             "shots": self.shots.ends,
             "part_ends": self.part_ends,
             "part_files": self.part_files,
@@ -167,4 +167,4 @@ class Spool:
             values += ledger.lists[name].tolist()
         if ledger.track:
             track = serialization.unpack(method.track_type, ledger.track)
-            self.state = State(track, serialization.unpack(method.tally_type, ledger.tally))
+            self.state = State(track, serialization.unpack(method.state_type, ledger.tally))

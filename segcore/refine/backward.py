@@ -39,7 +39,7 @@ def _revise(now: Slice, after: Slice) -> Ints:
         (now.regions, after.regions),
         (now.rgb, after.rgb),
         (palette(now, count), palette(after, count)),
-        now.fine,
+        now.supervoxels,
         np.rint(now.motions).astype(np.int32),
         _TRUST,
         candidates,
@@ -56,17 +56,17 @@ def _offer(
     regions: tuple[Ints, Ints],
     rgb: tuple[Bytes, Bytes],
     colours: tuple[Ints, Ints],
-    fine: Ints,
+    supervoxels: Ints,
     shifts: Ints,
     trust: Floats,
     candidates: Ints,
     costs: Floats,
 ) -> None:
-    height, width = fine.shape
+    height, width = supervoxels.shape
     for y in range(height):
         for x in range(width):
             own = candidates[y, x, 0] = regions[0][y, x]
-            u, v = x + shifts[fine[y, x], 0], y + shifts[fine[y, x], 1]
+            u, v = x + shifts[supervoxels[y, x], 0], y + shifts[supervoxels[y, x], 1]
             if not (0 <= u < width and 0 <= v < height) or regions[1][v, u] == own:
                 continue
             later = regions[1][v, u]

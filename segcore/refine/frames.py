@@ -1,4 +1,4 @@
-"""The second pass: fine labels become regions, are smoothed, and are brought to full size."""
+"""The second pass: supervoxels become regions, are smoothed, and are brought to full size."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.pieces import without_specks
 from segcore._util.timing import stage
-from segcore.grouping.interface import Tracked
+from segcore.grouping.interface import SupervoxelFrame
 from segcore.params import Params
 from segcore.refine.backward import sweep_back
 from segcore.refine.edges import enlarge, pyramid
@@ -23,8 +23,8 @@ _Frame = TypeVar("_Frame")
 
 
 @dataclass(frozen=True)
-class Judged(Generic[_Frame]):
-    """A frame whose fine labels have been given their regions."""
+class GroupedFrame(Generic[_Frame]):
+    """A frame whose supervoxels have been given their regions."""
 
     frame: _Frame
     shot: int
@@ -33,41 +33,48 @@ class Judged(Generic[_Frame]):
 
     @classmethod
     def of(
-        cls, frame: _Frame, shot: int, rgb: Bytes, tracked: Tracked, regions: Ints
-    ) -> "Judged[_Frame]":
+        cls, frame: _Frame, shot: int, rgb: Bytes, tracked: SupervoxelFrame, regions: Ints
+    ) -> "GroupedFrame[_Frame]":
         """`rgb` is at full size, and `regions` has the id for each of the frame's labels."""
-        fine = tracked.runs.painted(tracked.runs.values)
-        levels = pyramid(rgb, (fine.shape[1], fine.shape[0]))
+        supervoxels = tracked.runs.painted(tracked.runs.values)
+        levels = pyramid(rgb, (supervoxels.shape[1], supervoxels.shape[0]))
         labels = tracked.runs.painted(regions[tracked.runs.values])
         return cls(
-            frame, shot, levels, Slice(levels[0], labels, fine, tracked.motions, tracked.arrivals)
+            frame,
+            shot,
+            levels,
+            Slice(levels[0], labels, supervoxels, tracked.motions, tracked.arrivals),
         )
 
 
-def swept_back(frames: Iterable[Judged[_Frame]], first: int) -> Iterator[Judged[_Frame]]:
+def swept_back(
+    frames: Iterable[GroupedFrame[_Frame]], first: int
+) -> Iterator[GroupedFrame[_Frame]]:
     """Run the backward pass over frames numbered from `first`, a multiple of `SWEEP`.
 
     Each stretch of `SWEEP` frames is revised from half as many again beyond its end.
     """
     for _, shot in groupby(enumerate(frames, first), lambda item: item[1].shot):
-        waiting: list[tuple[int, Judged[_Frame]]] = []
+        waiting: list[tuple[int, GroupedFrame[_Frame]]] = []
         while waiting := waiting + list(islice(shot, SWEEP * 3 // 2 - len(waiting))):
             with stage("backward"):
-                slices = sweep_back([judged.slice for _, judged in waiting])
+                slices = sweep_back([grouped.slice for _, grouped in waiting])
             for revised in slices[: SWEEP - waiting[0][0] % SWEEP]:
                 yield replace(waiting.pop(0)[1], slice=revised)
 
 
 def smoothed(
-    frames: Iterable[Judged[_Frame]], params: Params, rounds: int
-) -> Iterable[Judged[_Frame]]:
+    frames: Iterable[GroupedFrame[_Frame]], params: Params, rounds: int
+) -> Iterable[GroupedFrame[_Frame]]:
     """Smooth round after round. Each round looks one frame further in both directions."""
     for _ in range(rounds):
         frames = _smoothed_once(frames, params)
     return frames
 
 
-def _smoothed_once(frames: Iterable[Judged[_Frame]], params: Params) -> Iterator[Judged[_Frame]]:
+def _smoothed_once(
+    frames: Iterable[GroupedFrame[_Frame]], params: Params
+) -> Iterator[GroupedFrame[_Frame]]:
     wanted, affinity = params.finishing, _affinity(params)
     before = None
     for now, following in pairwise(chain(frames, [None])):
@@ -81,7 +88,7 @@ def _smoothed_once(frames: Iterable[Judged[_Frame]], params: Params) -> Iterator
 
 
 @stage("edges")
-def finish(now: Judged[_Frame], params: Params) -> tuple[_Frame, Ints]:
+def finish(now: GroupedFrame[_Frame], params: Params) -> tuple[_Frame, Ints]:
     """A frame with its final (H, W) ids."""
     labels, wanted = now.slice.regions, params.finishing
     colours = palette(now.slice, int(labels.max()) + 1)

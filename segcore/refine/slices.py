@@ -13,7 +13,7 @@ class Slice:
     rgb: Bytes
     regions: Ints
     """(H, W) ids."""
-    fine: Ints
+    supervoxels: Ints
     """(H, W) indices into the motions."""
     motions: Floats
     arrivals: Floats

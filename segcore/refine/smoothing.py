@@ -32,7 +32,7 @@ def smooth(
     _vote(
         regions,
         rgb,
-        now.fine,
+        now.supervoxels,
         np.rint(shifts).astype(np.int32),
         colours,
         np.float32(1 / (24 * tolerance)),
@@ -47,7 +47,7 @@ def smooth(
 def _vote(
     regions: Ints,
     rgb: Ints,
-    fine: Ints,
+    supervoxels: Ints,
     shifts: Ints,
     colours: Ints,
     fade: Real,
@@ -64,7 +64,7 @@ def _vote(
     for y in range(height):
         above, below = max(y - 1, 0), min(y + 1, height - 1)
         for x in range(width):
-            own, label = regions[0, y, x], np.uint32(fine[y, x])
+            own, label = regions[0, y, x], np.uint32(supervoxels[y, x])
             differs = (regions[0, above, x] ^ own) | (regions[0, below, x] ^ own)
             differs |= (regions[0, y, max(x - 1, 0)] ^ own) | (
                 regions[0, y, min(x + 1, width - 1)] ^ own

@@ -3,15 +3,15 @@
 from typing import Literal
 
 from segcore.errors import ResultError
+from segcore.formats.stored import StoredResult
 from segcore.results.exports.spec import Look, View
 from segcore.results.images import encode_jpeg, encode_png
-from segcore.results.result import Result
 from segcore.results.styles.painter import Painter
 from segcore.video.labels import labels_as_rgb
 
 
 def still(
-    result: Result,
+    result: StoredResult,
     frame: int,
     view: View = "labels",
     *,

@@ -51,7 +51,7 @@ def to_lab(rgb: Bytes) -> Floats:
 
 
 def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: RegionSettings) -> Cues:
-    """Measure an RGB frame, given the next one of its shot and the number of fine labels."""
+    """Measure an RGB frame, given the next one of its shot and the number of supervoxels."""
     with stage("flow"):
         flow, light = np.zeros((*rgb.shape[:2], 2), np.float32), 1.0
         if following is not None:

@@ -1,4 +1,4 @@
-"""What the first pass learns about fine labels and their boundaries, as sums over frames."""
+"""What the first pass learns about supervoxels and their boundaries, as sums over frames."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from segcore.cues.light import fade_gain
 from segcore.cues.textons import GRADIENT_TEXTONS
 from segcore.supervoxels import lifecycle
 from segcore.supervoxels.cues import Cues, to_lab
-from segcore.supervoxels.tracker import Track
+from segcore.supervoxels.tracker import TrackerState
 
 # Columns of a node. Areas are shares of a frame, and each column is weighted by area.
 # `PLAIN` is the part whose pixels equal their neighbours, as in drawings and screen recordings.
@@ -45,7 +45,7 @@ class Evidence:
     graph: Graph
 
 
-def observe(last: Track | None, track: Track, cues: Cues) -> Evidence:
+def observe(last: TrackerState | None, track: TrackerState, cues: Cues) -> Evidence:
     """Sum up one frame. Labels that died on the way to it are there too, with no volume."""
     sums, pairs, pixels = track.graph.nodes, track.graph.pairs, track.labels.size
     area = sums[:, lifecycle.AREA, None]

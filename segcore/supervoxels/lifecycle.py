@@ -1,4 +1,4 @@
-"""Birth, splitting, merging and death of fine labels (section IV-D).
+"""Birth, splitting, merging and death of supervoxels (section IV-D).
 
 One cost decides them all: the scatter in colour, place and motion that joining two pieces adds.
 Unexplained areas, and a few labels in turn, are broken into superpixels and put together again.

@@ -1,4 +1,4 @@
-"""The first pass: carry fine labels from each frame of a shot to the next."""
+"""The first pass: carry supervoxels from each frame of a shot to the next."""
 
 from dataclasses import dataclass, replace
 
@@ -24,7 +24,7 @@ _ROTA = 4  # A label is examined for a split once in this many frames.
 
 
 @dataclass(frozen=True)
-class Track:
+class TrackerState:
     """A tracked frame, with all that the next one needs. Its labels are numbered from 0."""
 
     frame: int
@@ -59,7 +59,9 @@ class Track:
     """The filter bank's textons; empty when they are not used."""
 
 
-def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings) -> Track:
+def advance(
+    last: TrackerState | None, cues: Cues, wanted: int, params: RegionSettings
+) -> TrackerState:
     """Label a frame with about `wanted` labels, given the one before it in its shot."""
     with stage("features"):
         codebook, textons = _textons(last, cues, params)
@@ -107,7 +109,7 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
     first_new = last.next_id if last else 0
     names = (first_new + np.cumsum(~old) - 1).astype(np.int32)
     names[old] = ids[found.sources[old]]
-    return Track(
+    return TrackerState(
         frame=last.frame + 1 if last else 0,
         labels=found.labels,
         ids=names,
@@ -130,7 +132,7 @@ def advance(last: Track | None, cues: Cues, wanted: int, params: RegionSettings)
 
 
 def _follow(
-    last: Track, cues: Cues, textons: Bytes, wanted: int, params: RegionSettings
+    last: TrackerState, cues: Cues, textons: Bytes, wanted: int, params: RegionSettings
 ) -> tuple[Samples, Regrouped]:
     with stage("prior"):
         samples, candidates, densities = diffuse(
@@ -156,7 +158,7 @@ def _follow(
 def _cut(
     candidates: Ints,
     densities: Floats,
-    last: Track,
+    last: TrackerState,
     cues: Cues,
     textons: Bytes,
     params: RegionSettings,
@@ -182,7 +184,7 @@ def _cut_again(
     doubtful: Mask,
     candidates: Ints,
     densities: Floats,
-    last: Track,
+    last: TrackerState,
     cues: Cues,
     textons: Bytes,
     params: RegionSettings,
@@ -232,7 +234,7 @@ def _regroup(
     )
 
 
-def _textons(last: Track | None, cues: Cues, params: RegionSettings) -> tuple[Floats, Bytes]:
+def _textons(last: TrackerState | None, cues: Cues, params: RegionSettings) -> tuple[Floats, Bytes]:
     if cues.responses is None:
         return np.empty((0, 0), np.float32), cues.textons
     codebook = last.codebook if last else learn_codebook(cues.responses, params.appearance.textons)
@@ -240,7 +242,7 @@ def _textons(last: Track | None, cues: Cues, params: RegionSettings) -> tuple[Fl
     return codebook, textons[: cues.lab.shape[0], : cues.lab.shape[1]].copy()
 
 
-def _memory(last: Track, cues: Cues, params: RegionSettings) -> float:
+def _memory(last: TrackerState, cues: Cues, params: RegionSettings) -> float:
     """How much of the colour history survives a frame: less while the light changes (IV-C)."""
     change = abs(float(cues.lab[::4, ::4, 0].mean() - last.lab[::4, ::4, 0].mean()))
     return float(

@@ -15,9 +15,9 @@ from segcore.errors import VideoError
 from segcore.video.decode import images
 from segcore.video.decode.chain import Chain
 from segcore.video.decode.container import Data
-from segcore.video.decode.frame_cache import Stepper
+from segcore.video.decode.frame_cache import FrameCache
 from segcore.video.decode.picture import Picture, Scalers, Size
-from segcore.video.decode.stream import Track
+from segcore.video.decode.stream import StreamReader
 from segcore.video.decode.structure import ogg_links
 from segcore.video.decode.timeline import Damage, Selection, Stamp, Tick, damaged, ticks
 from segcore.video.metadata import Limits, VideoInfo
@@ -73,7 +73,7 @@ class VideoReader:
         self._scalers = Scalers()
         with ExitStack() as stack:
             self._source = stack.enter_context(open_source(path, self._limits, threads))
-            self._stepper = stack.enter_context(closing(Stepper()))
+            self._frame_cache = stack.enter_context(closing(FrameCache()))
             self.info = self._source.info
             self._limits.check_size(self.info.width, self.info.height)
             self._limits.check_length(self.info.duration, self.info.frames)
@@ -142,7 +142,7 @@ class VideoReader:
         Asking for a recent frame again, or for one a little further on, is cheap.
         """
         time = Fraction(source_time)
-        stamp = self._stepper.stamp(source_index, lambda: self._onward(source_index, time))
+        stamp = self._frame_cache.stamp(source_index, lambda: self._onward(source_index, time))
         return self._frame(source_index, Tick(source_index, time, stamp.length, stamp.picture), 0)
 
     def _onward(self, index: int, time: Fraction) -> Generator[Stamp]:
@@ -221,7 +221,7 @@ class VideoReader:
 @contextmanager
 def open_source(
     source: str | Path | BinaryIO, limits: Limits, threads: int = 1
-) -> Iterator[Track | Chain | images.Images]:
+) -> Iterator[StreamReader | Chain | images.Images]:
     """What a path or file holds, going by its content."""
     if isinstance(source, str):
         source = Path(source)
@@ -238,7 +238,7 @@ def open_source(
         elif len(links := ogg_links(data)) > 1:
             yield Chain(links, limits, threads)
         else:
-            yield Track(data, limits, threads)
+            yield StreamReader(data, limits, threads)
 
 
 def _stamped(stamps: Iterable[Stamp], time: Fraction | None) -> Stamp | None:

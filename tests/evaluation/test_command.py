@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from app.cli.evaluate import evaluate
 from segcore.evaluation.sample import Motion, Scene, Sprite, photo, write_scene
-from segcore.formats.shots import ShotFacts
+from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
 from segcore.pipeline.assemble import assemble
 from segcore.pipeline.parts import PartWriter
@@ -36,7 +36,7 @@ def run(tmp_path):
                     labels = SCENE.render(frame.source_index)[1] + 1
                     labels[:, 280:] = 3
                     part.write(frame, labels[::shrink, ::shrink])
-            shot = ShotFacts(0, frame.index, 3, np.int32([[1, 3]]), np.float32([2]))
+            shot = ShotHierarchy(0, frame.index, 3, np.int32([[1, 3]]), np.float32([2]))
             assemble(
                 tmp_path / "work",
                 ["part"],

@@ -6,7 +6,7 @@ from PIL import Image
 from skimage.measure import label
 
 from segcore.evaluation.overlap import Overlap
-from segcore.evaluation.pieces import SPECK, census
+from segcore.evaluation.pieces import SPECK, count_pieces
 from segcore.evaluation.sample import Motion, Scene, Sprite, photo
 from segcore.evaluation.scoring import score
 from segcore.evaluation.steadiness import ColourError, references
@@ -26,7 +26,11 @@ def test_the_census_agrees_with_scikit_image(shape):
     pieces = label(labels + 1, connectivity=2)
     large = np.bincount(pieces.ravel()) >= SPECK * labels.size
     owners = np.unique(labels[large[pieces]])
-    assert census(labels) == (large.sum(), pieces.max() - large.sum(), large.sum() / len(owners))
+    assert count_pieces(labels) == (
+        large.sum(),
+        pieces.max() - large.sum(),
+        large.sum() / len(owners),
+    )
 
 
 def test_volume_f_by_hand():

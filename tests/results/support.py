@@ -6,16 +6,17 @@ import av
 import cv2
 import numpy as np
 
-from segcore.formats.shots import ShotFacts
+from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
 from segcore.pipeline.assemble import assemble
 from segcore.pipeline.parts import PartWriter
+from segcore.results.result import Result
 from segcore.video.reader import VideoReader
 
 
 def shot(first, last, regions=1.0, merges=(), counts=(), layers=None):
     pairs = np.array(merges, np.int32).reshape(-1, 2)
-    return ShotFacts(first, last, regions, pairs, np.array(counts, np.float32), layers)
+    return ShotHierarchy(first, last, regions, pairs, np.array(counts, np.float32), layers)
 
 
 def write_source(path, pictures, milliseconds=None, sound=False):
@@ -55,7 +56,7 @@ def write_result(source, labels, out, shots=None, params=None):
                 for frame in frames[7 * number : 7 * number + 7]:
                     writer.write(frame, labels[frame.index])
             assert all((work / name).is_file() for name in writer.files)
-        return assemble(
+        manifest = assemble(
             work,
             parts,
             out,
@@ -66,6 +67,7 @@ def write_result(source, labels, out, shots=None, params=None):
             colours=colours,
             shots=shots or [shot(0, len(frames) - 1)],
         )
+    return Result.in_folder(out, manifest, source)
 
 
 def decode(path, layout="rgb24", codec=None):

@@ -9,12 +9,12 @@ import pytest
 
 from segcore.errors import ResultError
 from segcore.formats.manifest import Manifest, schema_text
-from segcore.formats.shots import LayerFacts
+from segcore.formats.shots import ShotLayers
 from segcore.params import Params
 from segcore.results.result import Result
 from tests.results.support import as_ids, beep_time, decode, shot, write_result, write_source
 
-SCHEMA = (files("segcore.results") / "manifest.schema.json").read_text()
+SCHEMA = (files("segcore.formats") / "manifest.schema.json").read_text()
 
 
 def test_the_schema_is_current():
@@ -70,7 +70,7 @@ def test_ids_without_pixels_drop_out_of_merges_and_layers(known, tmp_path):
     labels = np.broadcast_to(np.repeat([2, 4, 6], 64).astype(np.int32), known.labels.shape)
     motions = {n: (0, np.float32([[1, 0, n, 0, 1, 0.1]] * 23)) for n in (2, 3)}
     merges = [(1, 4), (3, 5), (6, 3), (1, 6), (2, 1)]
-    facts = shot(0, 23, 3, merges, [3, 3, 3, 2, 1], LayerFacts(2, motions))
+    facts = shot(0, 23, 3, merges, [3, 3, 3, 2, 1], ShotLayers(2, motions))
     write_result(known.source, labels, tmp_path / "out", [facts])
     (stored,) = json.loads((tmp_path / "out/manifest.json").read_text())["shots"]
     assert stored["merges"] == {"kept": [4, 2], "absorbed": [6, 4], "regions": [2, 1]}

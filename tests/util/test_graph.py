@@ -6,7 +6,7 @@ from skimage.measure import label
 
 from segcore._util.graph import Graph, adjacency, inherit
 from segcore._util.pieces import Runs, without_specks
-from segcore.grouping.regions.components import Census, region_counts
+from segcore.grouping.regions.components import FrameComponents, region_counts
 from segcore.grouping.regions.merging import groups_after
 
 SHAPES = [(1, 1), (1, 40), (40, 1), (17, 23)]
@@ -78,10 +78,10 @@ def test_region_counts_equal_counting_the_merged_pictures():
     owners = np.zeros(pieces.max() + 1, np.int32)
     owners[pieces] = labels
     areas = np.bincount(pieces.ravel()).astype(np.float32)
-    census = Census(owners, areas, adjacency(pieces, np.zeros((14, 14), np.float32))[0])
+    frame = FrameComponents(owners, areas, adjacency(pieces, np.zeros((14, 14), np.float32))[0])
     merges = np.int32([(0, 3), (5, 2), (5, 0), (7, 1), (7, 5)])
     pictures = (groups_after(merges[:steps], 8)[0][labels] for steps in range(6))
     expected = [
         (np.bincount(label(one + 1, connectivity=1).ravel()) >= 3).sum() for one in pictures
     ]
-    assert region_counts([census, census], np.arange(8), merges, 3).tolist() == expected
+    assert region_counts([frame, frame], np.arange(8), merges, 3).tolist() == expected

@@ -105,21 +105,21 @@ def complete_upload(
 
 def _judge(backend: Backend, video: VideoRecord, probe: Callable[[str], VideoInfo]) -> VideoRecord:
     try:
-        verdict = video.model_copy(update={"status": "ready", "info": probe(video.key)})
-        _store_copy(backend, verdict)
+        assignment = video.model_copy(update={"status": "ready", "info": probe(video.key)})
+        _store_copy(backend, assignment)
     except VideoError as error:
         backend.objects.ping()  # A read that failed in an outage is no reason to reject.
         cause = JobError(code=error.code, message=error.message, retryable=False)
-        verdict = video.model_copy(update={"status": "rejected", "error": cause})
+        assignment = video.model_copy(update={"status": "rejected", "error": cause})
 
     def change(txn: Transaction) -> VideoRecord:
         current = owned(txn, VideoRecord, video.tenant, video.id)
         if current.status != "uploading":
             return current
-        if verdict.error:
+        if assignment.error:
             bury(txn, video.prefix)
-        txn.put(verdict)
-        return verdict
+        txn.put(assignment)
+        return assignment
 
     settled = backend.db.transact(change)
     purge(backend, [video.prefix] if settled.error else [])

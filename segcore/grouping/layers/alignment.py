@@ -1,4 +1,4 @@
-"""Each fine label's motion to a neighbouring frame, to a fraction of a pixel, and its certainty."""
+"""Each supervoxel's motion to a neighbouring frame, to a fraction of a pixel, and its certainty."""
 
 import cv2
 import numpy as np

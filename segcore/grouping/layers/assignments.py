@@ -1,4 +1,4 @@
-"""Telling the pipeline about layers: their verdicts, affine motions, background and merge order."""
+"""Layers as the pipeline sees them: assignments, affine motions, background and merge order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ import numpy as np
 from segcore._util import serialization
 from segcore._util.arrays import Floats, Ints
 from segcore._util.graph import Graph, sum_pairs, sum_rows
-from segcore.grouping.interface import Size, Summary, Verdict
+from segcore._util.sizes import Size
+from segcore.grouping.interface import Assignment, Summary
 
 _PERIOD = 24  # Frames over which velocities are averaged, so that a limb goes as far as its body.
 
@@ -45,7 +46,9 @@ def layer_sums(layers: Ints, count: int, areas: Floats, places: Floats, size: Si
     return sum_rows(rows * areas[:, None], layers, count)
 
 
-def verdict_on(frames: Sequence[Showing], ids: Ints, layers: Ints, colours: Floats) -> Verdict:
+def assignment_on(
+    frames: Sequence[Showing], ids: Ints, layers: Ints, colours: Floats
+) -> Assignment:
     """Give the frames' labels, with distinct (N,) `ids` and (N, 4) `colours`, their layers."""
     rows = Showing(
         np.concatenate([frame.names for frame in frames]),
@@ -54,14 +57,14 @@ def verdict_on(frames: Sequence[Showing], ids: Ints, layers: Ints, colours: Floa
     )
     notes = _Notes(np.array([len(frame.names) for frame in frames], np.int32), rows)
     order = np.argsort(ids)
-    return Verdict(
+    return Assignment(
         len(frames), ids[order], layers[order], colours[order], serialization.pack(notes)
     )
 
 
-def summarise(verdicts: Sequence[Verdict]) -> Summary:
+def summarise(assignments: Sequence[Assignment]) -> Summary:
     """Describe a shot's layers. A level of its hierarchy counts layers, in one piece or not."""
-    notes = [serialization.unpack(_Notes, verdict.notes) for verdict in verdicts]
+    notes = [serialization.unpack(_Notes, assignment.notes) for assignment in assignments]
     counts = np.concatenate([one.counts for one in notes])
     frames = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     names = np.concatenate([one.rows.names for one in notes])

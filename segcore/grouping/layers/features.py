@@ -1,4 +1,4 @@
-"""What one frame shows of each fine label: all that the choice of layers rests on."""
+"""What one frame shows of each supervoxel: all that the choice of layers rests on."""
 
 from dataclasses import dataclass
 
@@ -10,14 +10,14 @@ from segcore.cues.matching import match_labels
 from segcore.grouping.layers.alignment import align, with_gradients
 from segcore.supervoxels.cues import Cues
 from segcore.supervoxels.lifecycle import AREA, COLOUR, PLACE
-from segcore.supervoxels.tracker import Track
+from segcore.supervoxels.tracker import TrackerState
 
 _UNSEEN = np.array([0, 0, 1e3, 0, 1e3, 0], np.float32)  # The match where there is no frame.
 _FAINTEST = 0.06  # Least overlap that is kept, as a share of a mean label.
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FrameFeatures:
     areas: Floats
     """(N,) pixels."""
     places: Floats
@@ -38,7 +38,7 @@ class Sighting:
     """(F,) how many did, discounted by their change of colour."""
 
 
-def sight(last: Track | None, track: Track, cues: Cues) -> Sighting:
+def sight(last: TrackerState | None, track: TrackerState, cues: Cues) -> FrameFeatures:
     """Measure a tracked frame against its neighbours in the shot."""
     labels, sums = track.labels, track.graph.nodes
     areas, now = sums[:, AREA], with_gradients(cues.lab)
@@ -59,7 +59,7 @@ def sight(last: Track | None, track: Track, cues: Cues) -> Sighting:
         sum_rows(values.reshape(labels.size, -1), labels.ravel(), len(areas)) / areas[:, None]
         for values in (gradient, cues.rgb.astype(np.float32))
     )
-    return Sighting(
+    return FrameFeatures(
         areas,
         sums[:, PLACE] / areas[:, None],
         np.hstack([lab, texture]),
@@ -72,7 +72,7 @@ def sight(last: Track | None, track: Track, cues: Cues) -> Sighting:
     )
 
 
-def _handovers(last: Track, track: Track, lab: Floats) -> tuple[Ints, Floats]:
+def _handovers(last: TrackerState, track: TrackerState, lab: Floats) -> tuple[Ints, Floats]:
     height, width = last.labels.shape
     source = last.labels[::2, ::2]
     steps = np.rint(last.motions).astype(np.int32)

@@ -1,4 +1,4 @@
-"""A layer's motion in one frame, fitted to uncertain motions of fine labels, and their cost.
+"""A layer's motion in one frame, fitted to uncertain motions of supervoxels, and their cost.
 
 The motion is that of a plane: affine, with two terms for perspective. Labels stray from it by the
 layer's own *slack*, which is small for a rigid thing and large for a dancer, and by the

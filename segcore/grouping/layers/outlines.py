@@ -1,4 +1,4 @@
-"""Moving single pixels between fine labels, where labels that move differently meet.
+"""Moving single pixels between supervoxels, where labels that move differently meet.
 
 The tracker goes mostly by colour, so a label can straddle the outline of a thing that looks like
 its surroundings. Each pixel shows in the frame before or the one after, and that tells its side.
@@ -11,7 +11,7 @@ import numpy as np
 from segcore._util.arrays import Floats, Ints
 from segcore._util.kernels import kernel
 from segcore.cues.matching import mismatch
-from segcore.grouping.layers.features import Sighting
+from segcore.grouping.layers.features import FrameFeatures
 
 _RIVALS = 2  # Neighbours that a label's pixels may go to.
 _APART = 1.0  # Pixels a frame by which a rival's motion differs.
@@ -23,7 +23,11 @@ _LOYALTY, _SMOOTHNESS = 0.05, 0.25  # Costs of leaving, and of moving unlike all
 
 
 def sharpened(
-    labels: Ints, motions: Floats, seen: Sighting, lab: Floats, neighbours: Sequence[Floats | None]
+    labels: Ints,
+    motions: Floats,
+    seen: FrameFeatures,
+    lab: Floats,
+    neighbours: Sequence[Floats | None],
 ) -> Ints:
     """Revise (H, W) labels, given their frame in Lab and, if any, the next and the one before.
 

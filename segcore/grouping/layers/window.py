@@ -1,4 +1,4 @@
-"""A stretch of frames as one graph, whose nodes are the fine labels of each frame in turn."""
+"""A stretch of frames as one graph, whose nodes are the supervoxels of each frame in turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from segcore._util.kernels import kernel
 from segcore.cues.textons import learn_codebook, nearest_textons
 from segcore.grouping.layers import models
 from segcore.grouping.layers.assignments import outwardness
-from segcore.grouping.layers.features import Sighting
+from segcore.grouping.layers.features import FrameFeatures
 from segcore.grouping.layers.potts import Potts
 from segcore.params.layers import Layering
 
@@ -53,7 +53,7 @@ class Window:
     """For each frame, (F, 2) nodes of the one before and its own, so numbered, and weights."""
 
     @classmethod
-    def of(cls, seen: Sequence[Sighting], size: tuple[int, int], params: Layering) -> "Window":
+    def of(cls, seen: Sequence[FrameFeatures], size: tuple[int, int], params: Layering) -> "Window":
         counts = [len(one.areas) for one in seen]
         starts = np.cumsum([0, *counts], dtype=np.int32)
         mean_area = np.float32(size[0] * size[1] / np.mean(counts))
@@ -206,7 +206,7 @@ def _fade(rows: Floats, keep: float) -> Floats:
     return out
 
 
-def _sheet(seen: Sighting, mean_area: float, params: Layering) -> Potts:
+def _sheet(seen: FrameFeatures, mean_area: float, params: Layering) -> Potts:
     length, gradient = seen.edges.T
     step = np.square(seen.looks[seen.borders[:, 0], :3] - seen.looks[seen.borders[:, 1], :3]).sum(1)
     flatness = 1 / (1 + (step + np.square(gradient / length) / 2) / params.contrast**2)

@@ -10,7 +10,7 @@ from segcore._util.kernels import kernel
 
 
 @dataclass(frozen=True)
-class Census:
+class FrameComponents:
     """The connected pieces of one frame."""
 
     ids: Ints
@@ -24,12 +24,14 @@ class Census:
     black: bool = False
     """Then the frame is left out of a mean, which the others would have to make up for."""
 
-    def renamed(self, ids: Ints, names: Ints) -> "Census":
+    def renamed(self, ids: Ints, names: Ints) -> "FrameComponents":
         """With each of the sorted `ids` replaced by its entry in `names`."""
         return replace(self, ids=names[np.searchsorted(ids, self.ids)])
 
 
-def region_counts(frames: Sequence[Census], ids: Ints, merges: Ints, least: float) -> Doubles:
+def region_counts(
+    frames: Sequence[FrameComponents], ids: Ints, merges: Ints, least: float
+) -> Doubles:
     """Mean number of connected regions of at least `least` of a frame, after 0 to M merges.
 
     (M, 2) `merges` index the sorted `ids`: the kept one, then the absorbed one.

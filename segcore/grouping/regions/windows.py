@@ -13,8 +13,8 @@ import numpy as np
 from segcore._util import serialization
 from segcore._util.arrays import Ints, Longs
 from segcore._util.graph import Graph, inherit
-from segcore.grouping.interface import Summary, Verdict
-from segcore.grouping.regions.components import Census, region_counts
+from segcore.grouping.interface import Assignment, Summary
+from segcore.grouping.regions.components import FrameComponents, region_counts
 from segcore.grouping.regions.linking import link_apart
 from segcore.grouping.regions.merging import VISIBLE, groups_after, merge_order
 from segcore.params.regions import Merging
@@ -26,70 +26,72 @@ _AGES = 10_000
 _TRIES = 4  # Tidying joins some of the regions that a cut counted, so the next aims higher.
 _SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
 _IN_VIEW = 1.5  # Regions seen during a period, for each in one frame.
-_CENSUSES = 64  # Most frames that a shot's hierarchy is counted on.
+_COUNTED_FRAMES = 64  # Most frames that a shot's hierarchy is counted on.
 
 
 @dataclass(frozen=True)
 class Block:
     evidence: Evidence
-    censuses: tuple[Census, ...]
+    components: tuple[FrameComponents, ...]
     """Of its first and middle frames."""
-    sightings: tuple[Ints, ...]
+    frames: tuple[Ints, ...]
     """The labels in each frame."""
 
 
 @dataclass(frozen=True)
-class Tally:
+class MergeState:
     blocks: tuple[Block, ...]
-    """Those with no verdict yet. The last may be incomplete."""
+    """Those with no assignment yet. The last may be incomplete."""
     ids: Ints
     """Sorted labels that the last window saw, and the regions that it gave them."""
     regions: Ints
     next_region: int
 
     @classmethod
-    def empty(cls) -> "Tally":
+    def empty(cls) -> "MergeState":
         return cls((), np.empty(0, np.int32), np.empty(0, np.int32), 0)
 
-    def with_frame(self, evidence: Evidence, census: Census) -> "Tally":
-        if not self.blocks or len(self.blocks[-1].sightings) == BLOCK:
+    def with_frame(self, evidence: Evidence, frame: FrameComponents) -> "MergeState":
+        if not self.blocks or len(self.blocks[-1].frames) == BLOCK:
             return replace(
-                self, blocks=(*self.blocks, Block(pooled([evidence]), (census,), (census.ids,)))
+                self, blocks=(*self.blocks, Block(pooled([evidence]), (frame,), (frame.ids,)))
             )
         last = self.blocks[-1]
-        counted = (*last.censuses, census) if len(last.sightings) == BLOCK // 2 else last.censuses
-        block = Block(pooled([last.evidence, evidence]), counted, (*last.sightings, census.ids))
+        counted = (*last.components, frame) if len(last.frames) == BLOCK // 2 else last.components
+        block = Block(pooled([last.evidence, evidence]), counted, (*last.frames, frame.ids))
         return replace(self, blocks=(*self.blocks[:-1], block))
 
     @property
     def frames(self) -> int:
-        return sum(len(block.sightings) for block in self.blocks)
+        return sum(len(block.frames) for block in self.blocks)
 
 
 @dataclass(frozen=True)
 class _Notes:
-    """A verdict's evidence and censuses by region, from which the shot's hierarchy is made."""
+    """Evidence and components by region, from which the shot's hierarchy is made."""
 
     evidence: Evidence
-    censuses: tuple[Census, ...]
+    components: tuple[FrameComponents, ...]
 
 
-def decide(tally: Tally, blocks: int, wanted: int, params: Merging) -> tuple[Tally, Verdict]:
+def decide(
+    state: MergeState, blocks: int, wanted: int, params: Merging
+) -> tuple[MergeState, Assignment]:
     """Merge all waiting labels to `wanted` regions a frame, and settle the first `blocks`."""
-    seen = in_sequence(block.evidence for block in tally.blocks)
+    seen = in_sequence(block.evidence for block in state.blocks)
     earlier = np.full(len(seen.ids), -1, np.int32)
-    _, here, there = np.intersect1d(seen.ids, tally.ids, assume_unique=True, return_indices=True)
-    earlier[here] = tally.regions[there]
-    groups, count = _group(seen, earlier, tally.blocks, wanted, params)
+    _, here, there = np.intersect1d(seen.ids, state.ids, assume_unique=True, return_indices=True)
+    earlier[here] = state.regions[there]
+    groups, count = _group(seen, earlier, state.blocks, wanted, params)
 
     volumes = columns.by_period(seen.graph.nodes)[..., 0]
     names = inherit(groups, count, earlier, volumes[:, 0] + 1e-3 * volumes.sum(1) * (earlier >= 0))
     fresh = names < 0
-    names[fresh] = tally.next_region + np.arange(fresh.sum())
-    waiting = Tally(
-        tally.blocks[blocks:], seen.ids, names[groups], tally.next_region + int(fresh.sum())
+    names[fresh] = state.next_region + np.arange(fresh.sum())
+    waiting = MergeState(
+        state.blocks[blocks:], seen.ids, names[groups], state.next_region + int(fresh.sum())
     )
-    return waiting, _verdict(tally.blocks[:blocks], seen.ids, names[groups])
+    return waiting, _assignment(state.blocks[:blocks], seen.ids, names[groups])
 
 
 def _group(
@@ -102,8 +104,8 @@ def _group(
     # The last window fixed much of this one's start. Making up for its count there in the rest
     # would overshoot, more with every window.
     counted = blocks[len(blocks) // 3 :] if continued else blocks
-    censuses, least = [one for block in counted for one in block.censuses], least_area(wanted)
-    counts = region_counts(censuses, seen.ids, merges, least)
+    components, least = [one for block in counted for one in block.components], least_area(wanted)
+    counts = region_counts(components, seen.ids, merges, least)
     upsets = _upsets(earlier[merges])
     slack = max(_SLACK * wanted, 1) if continued else 0
     aim, tries = wanted - 0.5, []  # The cut stops above its aim.
@@ -116,7 +118,7 @@ def _group(
         kept, count = _without_crumbs(seen.graph.contracted(groups, count), 0.7 * least)
         linked, count = link_apart(seen.graph.contracted(kept[groups], count), params.linking)
         groups = linked[kept[groups]]
-        regions = [one.renamed(seen.ids, groups) for one in censuses]
+        regions = [one.renamed(seen.ids, groups) for one in components]
         left = region_counts(regions, np.arange(count, dtype=np.int32), merges[:0], least)[0]
         tries.append((abs(left - wanted), groups, count))
         if left >= 0.97 * wanted - 0.5 - slack or not len(enough) or steps == same:
@@ -145,34 +147,34 @@ def _without_crumbs(graph: Graph, least: float) -> tuple[Ints, int]:
     return groups_after(pairs[np.unique(pairs[:, 1], return_index=True)[1]], len(crumbs))
 
 
-def _verdict(blocks: Sequence[Block], ids: Ints, regions: Ints) -> Verdict:
+def _assignment(blocks: Sequence[Block], ids: Ints, regions: Ints) -> Assignment:
     colours = np.zeros((len(ids), 4), np.float32)
-    by_region, censuses = [], []
+    by_region, components = [], []
     for block in blocks:
         rows, graph = np.searchsorted(ids, block.evidence.ids), block.evidence.graph
         colours[rows] += graph.nodes[:, : columns.SHOWN + 3]
         by_region.append(pooled([Evidence(regions[rows], graph)]))
-        censuses.append(block.censuses[-1].renamed(ids, regions))
-    notes = serialization.pack(_Notes(in_sequence(by_region), tuple(censuses)))
-    return Verdict(sum(len(block.sightings) for block in blocks), ids, regions, colours, notes)
+        components.append(block.components[-1].renamed(ids, regions))
+    notes = serialization.pack(_Notes(in_sequence(by_region), tuple(components)))
+    return Assignment(sum(len(block.frames) for block in blocks), ids, regions, colours, notes)
 
 
-def hierarchy(verdicts: Sequence[Verdict], wanted: int, params: Merging) -> Summary:
+def hierarchy(assignments: Sequence[Assignment], wanted: int, params: Merging) -> Summary:
     """Carry on merging a whole shot's regions, down to one."""
-    censuses: list[Census] = []
+    components: list[FrameComponents] = []
 
     def evidence_of(index: int) -> Evidence:
-        notes = serialization.unpack(_Notes, verdicts[index].notes)
-        stride = 1 + len(verdicts) * len(notes.censuses) // _CENSUSES
-        censuses.extend(notes.censuses[index * len(notes.censuses) % stride :: stride])
+        notes = serialization.unpack(_Notes, assignments[index].notes)
+        stride = 1 + len(assignments) * len(notes.components) // _COUNTED_FRAMES
+        components.extend(notes.components[index * len(notes.components) % stride :: stride])
         return notes.evidence
 
-    shot = in_sequence(map(evidence_of, range(len(verdicts))))
+    shot = in_sequence(map(evidence_of, range(len(assignments))))
     merges, _ = merge_order(shot.graph, params, most=_IN_VIEW * wanted)
     # What never touched, as on the two sides of a black frame, joins last.
     roots = np.setdiff1d(np.arange(len(shot.ids), dtype=np.int32), merges[:, 1])
     merges = np.vstack([merges, np.column_stack([np.full_like(roots[1:], roots[0]), roots[1:]])])
-    counts = np.minimum.accumulate(region_counts(censuses, shot.ids, merges, least_area(wanted)))
+    counts = np.minimum.accumulate(region_counts(components, shot.ids, merges, least_area(wanted)))
     return Summary(float(counts[0]), shot.ids[merges], counts[1:].astype(np.float32))
 
 
@@ -183,7 +185,7 @@ def least_area(wanted: int) -> float:
 
 def _lives(blocks: Sequence[Block], ids: Ints) -> Ints:
     """(N, 2) first and last frames. A life that reaches an end of the window may go on and on."""
-    frames = [np.searchsorted(ids, seen) for block in blocks for seen in block.sightings]
+    frames = [np.searchsorted(ids, seen) for block in blocks for seen in block.frames]
     lives = np.zeros((len(ids), 2), np.int32)
     for frame, (early, late) in enumerate(zip(frames[::-1], frames, strict=True)):
         lives[early, 0], lives[late, 1] = len(frames) - 1 - frame, frame

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from segcore.errors import ResultError
+from segcore.formats.stored import StoredResult
 from segcore.results.exports.masks import read_mask
 from segcore.results.exports.spec import ExportSpec, MatteExport, RenderExport, SvgExport
-from segcore.results.result import Result
 
 
-def check_export(result: Result, spec: ExportSpec) -> None:
+def check_export(result: StoredResult, spec: ExportSpec) -> None:
     """Raise ResultError if the spec names a frame, region or pixel that the result lacks."""
     result.require_labels()
     result.span(spec.first_frame, spec.last_frame)
@@ -33,7 +33,7 @@ def check_export(result: Result, spec: ExportSpec) -> None:
             read_mask(mask, (width, height))
 
 
-def _check_ids(result: Result, ids: Iterable[int], regions: int | None) -> None:
+def _check_ids(result: StoredResult, ids: Iterable[int], regions: int | None) -> None:
     level = result.level(regions)
     for region in ids:
         if region not in result.regions:

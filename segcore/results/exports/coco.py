@@ -9,7 +9,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Ints, Longs
 from segcore._util.kernels import kernel
-from segcore.formats.frame_regions import Census
+from segcore.formats.frame_regions import FrameRegions
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.json_stream import write_json
 from segcore.version import __version__
@@ -43,20 +43,22 @@ def write_coco(job: ExportJob, path: Path) -> None:
 
 
 def _masks(labels: Ints) -> Iterator[dict[str, Any]]:
-    census = Census(np.asarray(cv2.transpose(labels), np.int32))  # COCO runs down the columns.
-    order = np.argsort(census.run_places, kind="stable")
-    firsts = np.searchsorted(census.run_places[order], np.arange(len(census.ids) + 1))
-    text = np.empty(8 * (2 * len(order) + len(census.ids)), np.uint8)
+    present = FrameRegions(
+        np.asarray(cv2.transpose(labels), np.int32)
+    )  # COCO runs down the columns.
+    order = np.argsort(present.run_places, kind="stable")
+    firsts = np.searchsorted(present.run_places[order], np.arange(len(present.ids) + 1))
+    text = np.empty(8 * (2 * len(order) + len(present.ids)), np.uint8)
     ends = np.zeros(len(firsts), np.int64)
-    _encode(census.run_starts[order], census.run_lengths[order], firsts, labels.size, text, ends)
+    _encode(present.run_starts[order], present.run_lengths[order], firsts, labels.size, text, ends)
     counts = text[: ends[-1]].tobytes().decode()
-    for place, (top, left, height, width) in enumerate(census.shapes()[1].tolist()):
-        if census.ids[place]:
+    for place, (top, left, height, width) in enumerate(present.shapes()[1].tolist()):
+        if present.ids[place]:
             yield {
                 "category_id": 1,
-                "region_id": int(census.ids[place]),
+                "region_id": int(present.ids[place]),
                 "iscrowd": 0,
-                "area": int(census.area[place]),
+                "area": int(present.area[place]),
                 "bbox": [left, top, width, height],
                 "segmentation": {
                     "size": labels.shape,

@@ -36,7 +36,7 @@ class Choice:
     orders: dict[int, bool]
     """Ids that are in or out in every frame, whatever else is known."""
 
-    def verdicts(self) -> dict[int, bool]:
+    def assignments(self) -> dict[int, bool]:
         """All that was said. Where seeds disagree, the earliest counts."""
         return dict(ChainMap(self.orders, *(self.seeds[frame] for frame in sorted(self.seeds))))
 
@@ -46,8 +46,8 @@ class Follower:
 
     def __init__(self, choice: Choice) -> None:
         self._choice = choice
-        self._verdicts = choice.verdicts()
-        self._beliefs = {region: 2.0 * taken - 1 for region, taken in self._verdicts.items()}
+        self._assignments = choice.assignments()
+        self._beliefs = {region: 2.0 * taken - 1 for region, taken in self._assignments.items()}
         """From -1 to 1, for every id met so far."""
         self._thing = self._surroundings = np.zeros(COLOUR_BINS, np.float32)
         self._mask = self._rivals = np.zeros((0, 0), np.float32)
@@ -58,8 +58,8 @@ class Follower:
         ids = view.ids.tolist()
         seed = self._choice.seeds.get(view.frame)
         if seed is not None:
-            self._verdicts |= {**seed, **self._choice.orders}
-            beliefs = np.array([2.0 * self._verdicts.get(region, False) - 1 for region in ids])
+            self._assignments |= {**seed, **self._choice.orders}
+            beliefs = np.array([2.0 * self._assignments.get(region, False) - 1 for region in ids])
             self._mask = view.paint(beliefs > 0)
             self._seed_area = float(self._mask.sum())
             around = _surroundings(self._mask, _distance(self._mask))
@@ -81,8 +81,8 @@ class Follower:
         # must not spread over the person who wears it.
         for region in view.ids[view.means(view.carry(self._rivals)) > 0.5].tolist():
             if region not in self._beliefs:
-                self._verdicts[region] = False
-        said = np.array([self._verdicts.get(region, np.nan) for region in ids], float)
+                self._assignments[region] = False
+        said = np.array([self._assignments.get(region, np.nan) for region in ids], float)
         ordered = np.array([self._choice.orders.get(region, False) for region in ids])
         before = np.array([self._beliefs.get(region, 0.0) for region in ids])
 
@@ -99,7 +99,7 @@ class Follower:
         if view.paint(known & (likeness > 0)).sum() > self._seed_area / 2:
             apart = _apart(view, beliefs > 0, known, distance)
             beliefs[apart], said[apart & (before == 0)] = -1, 0
-            self._verdicts |= dict.fromkeys(view.ids[said == 0].tolist(), False)
+            self._assignments |= dict.fromkeys(view.ids[said == 0].tolist(), False)
 
         self._mask = view.paint((beliefs + 1) / 2)
         self._rivals = view.paint((said == 0) & (likeness > 0))

@@ -13,9 +13,9 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from segcore._util.arrays import Bytes, Ints
 from segcore._util.threads import ahead, mapped
+from segcore.formats.stored import StoredResult
 from segcore.progress import Progress, ProgressCallback
 from segcore.results.exports.spec import Export
-from segcore.results.result import Result
 from segcore.video.reader import Frame
 from segcore.video.writer import Encoder, Kind
 
@@ -39,7 +39,9 @@ class ResultFrame:
 class ExportJob:
     """One run of an export. Threads that it starts end when `resources` is closed."""
 
-    def __init__(self, result: Result, spec: Export, progress: ProgressCallback | None) -> None:
+    def __init__(
+        self, result: StoredResult, spec: Export, progress: ProgressCallback | None
+    ) -> None:
         self.result, self.regions = result, spec.regions
         self.size = result.manifest.width, result.manifest.height
         self.span = result.span(spec.first_frame, spec.last_frame)

@@ -7,7 +7,9 @@ import numpy as np
 
 from segcore.errors import ResultError
 from segcore.formats.manifest import MANIFEST
+from segcore.formats.stored import StoredResult
 from segcore.progress import ProgressCallback
+from segcore.results.exports.checks import check_export
 from segcore.results.exports.coco import write_coco
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.matte import write_matte
@@ -15,17 +17,16 @@ from segcore.results.exports.spec import ExportSpec, RenderExport, SvgExport
 from segcore.results.exports.tracks import write_tracks
 from segcore.results.exports.vectors import svg_document
 from segcore.results.images import encode_png
-from segcore.results.result import Result
 from segcore.results.styles.painter import Painter
 from segcore.results.styles.palettes import FixedColours
 from segcore.video.labels import labels_as_rgb
 
 
 def run_export(
-    result: Result, spec: ExportSpec, path: Path, progress: ProgressCallback | None
+    result: StoredResult, spec: ExportSpec, path: Path, progress: ProgressCallback | None
 ) -> Path:
     """Write to `path`. A zip's files go into a folder instead if `path` has no suffix."""
-    result.check(spec)
+    check_export(result, spec)
     as_folder = spec.media_type == "application/zip" and (path.is_dir() or not path.suffix)
     suffix = Path(spec.file_name).suffix
     if not as_folder and path.suffix.lower() != suffix:
@@ -46,7 +47,7 @@ def run_export(
     return path
 
 
-def _check_overwrite(result: Result, path: Path, as_folder: bool) -> None:
+def _check_overwrite(result: StoredResult, path: Path, as_folder: bool) -> None:
     if not path.exists():
         return
     needed = [result.source.path]

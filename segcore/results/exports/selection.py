@@ -8,7 +8,7 @@ import numpy as np
 
 from segcore._util.arrays import Ints, Mask
 from segcore.errors import ResultError
-from segcore.formats.frame_regions import Census
+from segcore.formats.frame_regions import FrameRegions
 from segcore.results.exports.follow import Choice, Follower
 from segcore.results.exports.job import ExportJob, ResultFrame
 from segcore.results.exports.masks import read_mask
@@ -37,7 +37,9 @@ def select(job: ExportJob, spec: MatteExport, source: bool) -> Selected:
             "A choice holds for its own shot, and not across a cut.",
         )
     if not spec.follow:
-        ids = [id_ for each in choices.values() for id_, taken in each.verdicts().items() if taken]
+        ids = [
+            id_ for each in choices.values() for id_, taken in each.assignments().items() if taken
+        ]
         return _fixed(job, job.span, source, ids)
     stretches, done = [], job.span.start
     for span, choice in choices.items():
@@ -109,15 +111,15 @@ def _choice_in(shot: range, job: ExportJob, spec: MatteExport) -> Choice | None:
     if anchor is None:
         anchor = max((region.first_frame for region in named), default=None)
     if not seeds and anchor is not None:
-        seeds[anchor] = dict.fromkeys(Census(labels(anchor)).ids.tolist(), False)
+        seeds[anchor] = dict.fromkeys(FrameRegions(labels(anchor)).ids.tolist(), False)
     return Choice(seeds, orders | {0: False}) if seeds else None
 
 
 def _covered(labels: Ints, mask: Mask) -> dict[int, bool]:
     """For each id, whether it is among the regions whose union overlaps the mask best."""
-    census = Census(labels)
-    inside = np.bincount(census.index[mask], minlength=len(census.ids))
-    order = np.argsort(-inside / census.area, kind="stable")
-    union = mask.sum() + np.cumsum((census.area - inside)[order])
+    present = FrameRegions(labels)
+    inside = np.bincount(present.index[mask], minlength=len(present.ids))
+    order = np.argsort(-inside / present.area, kind="stable")
+    union = mask.sum() + np.cumsum((present.area - inside)[order])
     last = int(np.argmax(np.cumsum(inside[order]) / union))
-    return {region: rank <= last for rank, region in enumerate(census.ids[order].tolist())}
+    return {region: rank <= last for rank, region in enumerate(present.ids[order].tolist())}

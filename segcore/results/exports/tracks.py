@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from segcore._util.arrays import Doubles, Floats
-from segcore.formats.frame_regions import Census
+from segcore.formats.frame_regions import FrameRegions
 from segcore.results.exports.job import ExportJob, ResultFrame
 from segcore.results.exports.json_stream import write_json
 from segcore.results.exports.motion import (
@@ -51,24 +51,24 @@ def _with_flow(job: ExportJob) -> Iterator[tuple[ResultFrame, Floats | None]]:
 
 
 def _regions(frame: ResultFrame, flow: Floats | None) -> list[dict[str, Any]]:
-    census = Census(frame.labels)
-    centroids, boxes = census.shapes()
-    count = len(census.ids)
+    present = FrameRegions(frame.labels)
+    centroids, boxes = present.shapes()
+    count = len(present.ids)
     columns = {
-        "id": census.ids.tolist(),
+        "id": present.ids.tolist(),
         "centroid": centroids.round(2).tolist(),
         "box": boxes.tolist(),
-        "area": census.area.tolist(),
-        "colour": np.rint(census.mean_colours(frame.rgb())).astype(int).tolist(),
-        "neighbours": _neighbours(frame, census),
-        "motion": [None] * count if flow is None else _motions(flow, census, centroids).tolist(),
+        "area": present.area.tolist(),
+        "colour": np.rint(present.mean_colours(frame.rgb())).astype(int).tolist(),
+        "neighbours": _neighbours(frame, present),
+        "motion": [None] * count if flow is None else _motions(flow, present, centroids).tolist(),
     }
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return [row for row in rows if row["id"]]
 
 
-def _neighbours(frame: ResultFrame, census: Census) -> list[list[int]]:
-    touching: dict[int, set[int]] = {region: set() for region in census.ids.tolist()}
+def _neighbours(frame: ResultFrame, present: FrameRegions) -> list[list[int]]:
+    touching: dict[int, set[int]] = {region: set() for region in present.ids.tolist()}
     for left, right in trace_borders(frame.labels).sides.tolist():
         if left > 0 and right > 0:
             touching[left].add(right)
@@ -76,12 +76,12 @@ def _neighbours(frame: ResultFrame, census: Census) -> list[list[int]]:
     return [sorted(regions) for regions in touching.values()]
 
 
-def _motions(flow: Floats, census: Census, centroids: Doubles) -> Doubles:
+def _motions(flow: Floats, present: FrameRegions, centroids: Doubles) -> Doubles:
     """(N, 6) rows (a, b, c, d, e, f) in the result's pixels: x' = ax + by + c, y' = dx + ey + f."""
     size = flow.shape[1], flow.shape[0]
-    scale = np.array(census.index.shape[::-1]) / size
+    scale = np.array(present.index.shape[::-1]) / size
     centres = (centroids + 0.5) / scale - 0.5
-    index = shrink_labels(census.index, size)
+    index = shrink_labels(present.index, size)
     models = affine_by_region(flow, index, centres)
     # A region too small to be sampled moves as the flow at its centre does.
     missed = np.bincount(index[::2, ::2].ravel(), minlength=len(centres)) == 0

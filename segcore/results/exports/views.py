@@ -8,7 +8,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Longs, Mask
 from segcore.cues.affine import dominant_motion
-from segcore.formats.frame_regions import Census
+from segcore.formats.frame_regions import FrameRegions
 from segcore.results.exports.job import ResultFrame
 from segcore.results.exports.motion import flow_between, shrink_labels, working_size
 
@@ -36,8 +36,8 @@ class Thumbnail:
     @classmethod
     def of(cls, frame: ResultFrame) -> "Thumbnail":
         size = working_size((frame.labels.shape[1], frame.labels.shape[0]), _PIXELS)
-        census = Census(frame.labels)
-        return cls(frame.index, census.ids, shrink_labels(census.index, size), frame.rgb(size))
+        present = FrameRegions(frame.labels)
+        return cls(frame.index, present.ids, shrink_labels(present.index, size), frame.rgb(size))
 
 
 class Motion:
@@ -66,7 +66,7 @@ class View:
         self.colours: Longs = (places[..., 0] + places[..., 1] + places[..., 2]).astype(np.int64)
 
         self._index = index = thumbnail.index
-        self._runs = Census(index)
+        self._runs = FrameRegions(index)
         across, down = index[:, 1:] != index[:, :-1], index[1:] != index[:-1]
         ends = [index[:, 1:][across], index[1:][down], index[:, :-1][across], index[:-1][down]]
         self._touching = np.concatenate(ends), np.concatenate(ends[2:] + ends[:2])

@@ -3,9 +3,9 @@
 import numpy as np
 
 from segcore._util.arrays import Bytes, Doubles, Ints
-from segcore.formats.frame_regions import Census
+from segcore.formats.frame_regions import FrameRegions
+from segcore.formats.stored import StoredResult
 from segcore.results.exports.spec import Look
-from segcore.results.result import Result
 from segcore.results.styles.borders import Borders, trace_borders
 from segcore.results.styles.ink import draw_lines, fill, fill_to_curves
 from segcore.results.styles.palettes import (
@@ -25,7 +25,7 @@ _WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
 class Painter:
     """Paints frames of one result, in order."""
 
-    def __init__(self, result: Result, look: Look, regions: int | None) -> None:
+    def __init__(self, result: StoredResult, look: Look, regions: int | None) -> None:
         self.needs_source = look.style in ("mean", "outlines", "cartoon")
         self._result, self._look, self._regions = result, look, regions
         self._chosen = FixedColours.chosen(look.colours)
@@ -36,27 +36,27 @@ class Painter:
 
     def paint(self, frame: int, labels: Ints, rgb: Bytes | None) -> Bytes:
         """An (H, W, 3) picture from a frame's labels and, if `needs_source`, its source."""
-        census = Census(labels)
-        palette = self._palette(frame, census, rgb)
-        chosen = self._chosen.paint(census.ids, palette)
-        palette[census.ids == 0] = 0
-        picture = fill(census.index, palette)
+        present = FrameRegions(labels)
+        palette = self._palette(frame, present, rgb)
+        chosen = self._chosen.paint(present.ids, palette)
+        palette[present.ids == 0] = 0
+        picture = fill(present.index, palette)
         if rgb is not None and self._look.style == "cartoon":
-            self._cartoon(picture, census, palette, rgb)
+            self._cartoon(picture, present, palette, rgb)
         elif rgb is not None and self._look.style == "outlines":
-            filled = chosen | (census.ids == 0)
+            filled = chosen | (present.ids == 0)
             picture = (
-                np.where(filled[census.index, None], picture, rgb) if filled.any() else rgb.copy()
+                np.where(filled[present.index, None], picture, rgb) if filled.any() else rgb.copy()
             )
-            self._outline(picture, census)
+            self._outline(picture, present)
         return picture
 
-    def _palette(self, frame: int, census: Census, rgb: Bytes | None) -> Bytes:
+    def _palette(self, frame: int, present: FrameRegions, rgb: Bytes | None) -> Bytes:
         if self._look.style == "keyframe":
-            return self._key_colours(frame, census.ids)
+            return self._key_colours(frame, present.ids)
         if rgb is None or self._look.style in ("ids", "outlines"):
-            return distinct_colours(census.ids)
-        means = self._steady.update(census, rgb, self._result.manifest.frames.time[frame])
+            return distinct_colours(present.ids)
+        means = self._steady.update(present, rgb, self._result.manifest.frames.time[frame])
         return vivid(means) if self._look.style == "cartoon" else means
 
     def _key_colours(self, frame: int, ids: Ints) -> Bytes:
@@ -66,26 +66,26 @@ class Painter:
         if key is None or not shot.first_frame <= key <= shot.last_frame:
             key = shot.first_frame
         if self._key is None or self._key[0] != key:
-            census = Census(result.labels(key, self._regions))
-            means = census.mean_colours(result.source.frame(key).rgb())
-            self._key = key, FixedColours(census.ids, np.rint(means).astype(np.uint8))
+            present = FrameRegions(result.labels(key, self._regions))
+            means = present.mean_colours(result.source.frame(key).rgb())
+            self._key = key, FixedColours(present.ids, np.rint(means).astype(np.uint8))
         columns = result.level(self._regions).columns
         palette = np.zeros((len(ids), 3), np.uint8)
         FixedColours(columns.id, columns.colour).paint(ids, palette)
         self._key[1].paint(ids, palette)
         return palette
 
-    def _outline(self, picture: Bytes, census: Census) -> None:
-        borders = trace_borders(census.index).smoothed(2 * self._scale, 0.6)
+    def _outline(self, picture: Bytes, present: FrameRegions) -> None:
+        borders = trace_borders(present.index).smoothed(2 * self._scale, 0.6)
         width = np.full(len(borders.points), 1.1 * self._scale * self._look.line_width, np.float32)
         if self._look.line_colour is None:  # A faint casing shows white lines on a bright picture.
             draw_lines(picture, borders, width + 1.6 * self._scale, parse_colour(_INK), 0.3)
         draw_lines(picture, borders, width, parse_colour(self._look.line_colour or "#ffffff"), 1.0)
 
-    def _cartoon(self, picture: Bytes, census: Census, palette: Bytes, rgb: Bytes) -> None:
+    def _cartoon(self, picture: Bytes, present: FrameRegions, palette: Bytes, rgb: Bytes) -> None:
         slack = 1.4 * self._scale
-        borders = trace_borders(census.index).smoothed(4.5 * self._scale, slack)
-        fill_to_curves(picture, census.index, palette, borders, 1.5 * slack + 0.7)
+        borders = trace_borders(present.index).smoothed(4.5 * self._scale, slack)
+        fill_to_curves(picture, present.index, palette, borders, 1.5 * slack + 0.7)
         widths = np.interp(_contrast(borders, palette, rgb, self._scale), *_WIDTH_BY_CONTRAST)
         widths *= self._scale * self._look.line_width
         ink = parse_colour(self._look.line_colour or _INK)

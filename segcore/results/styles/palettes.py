@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
-from segcore.formats.frame_regions import Census, find
+from segcore.formats.frame_regions import FrameRegions, find
 
 _MEMORY_SECONDS = 0.5
 
@@ -19,13 +19,13 @@ class SteadyColours:
         self._sums: Doubles = np.empty((0, 4))
         self._time = 0.0
 
-    def update(self, census: Census, rgb: Bytes, time: float) -> Bytes:
+    def update(self, present: FrameRegions, rgb: Bytes, time: float) -> Bytes:
         """Take in the next frame, and give (N, 3) colours for its regions."""
-        area = census.area[:, None]
-        sums = np.hstack([census.mean_colours(rgb) * area, area])
-        known, places = find(self._ids, census.ids)
+        area = present.area[:, None]
+        sums = np.hstack([present.mean_colours(rgb) * area, area])
+        known, places = find(self._ids, present.ids)
         sums[known] += self._sums[places] * np.exp(min(self._time - time, 0) / _MEMORY_SECONDS)
-        self._ids, self._sums, self._time = census.ids, sums, time
+        self._ids, self._sums, self._time = present.ids, sums, time
         return np.asarray(np.rint(sums[:, :3] / sums[:, 3:]), np.uint8)
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from segcore.errors import VideoError
 from segcore.video.decode.container import Data
-from segcore.video.decode.stream import SMALL_BYTES, Track
+from segcore.video.decode.stream import SMALL_BYTES, StreamReader
 from segcore.video.decode.timeline import Stamp
 from segcore.video.metadata import Limits
 
@@ -22,13 +22,13 @@ class Chain:
     broadcast = False
 
     def __init__(self, links: Sequence[Data], limits: Limits, threads: int) -> None:
-        self._tracks = [Track(links[0], limits, threads)]
+        self._tracks = [StreamReader(links[0], limits, threads)]
         if len(links) > _MAX_LINKS:
             raise VideoError("too_long", f"The Ogg file joins more than {_MAX_LINKS} recordings.")
         self._broken = False
         for link in links[1:]:
             try:
-                self._tracks.append(Track(link, limits, threads))
+                self._tracks.append(StreamReader(link, limits, threads))
             except VideoError:
                 self._broken = True
                 break
@@ -38,7 +38,7 @@ class Chain:
             update={"duration": None, "frames": None, "has_audio": has_audio}
         )
 
-    def links(self) -> Iterator[tuple[Fraction, Track]]:
+    def links(self) -> Iterator[tuple[Fraction, StreamReader]]:
         """Each track with the time at which it starts."""
         starts = accumulate((seconds for _, seconds in self._counts), initial=Fraction(0))
         return zip(starts, self._tracks, strict=False)

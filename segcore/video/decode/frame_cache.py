@@ -11,7 +11,7 @@ _KEPT = 4  # Requests that are in flight together arrive a little out of order.
 _REACH = 16  # Frames to decode onward rather than seek.
 
 
-class Stepper:
+class FrameCache:
     """Keeps a decoder's place and its last few frames between requests, from any thread."""
 
     def __init__(self) -> None:

@@ -40,7 +40,7 @@ _AVI_UNKNOWN_LENGTH = 1 << 30  # What FFmpeg states when it writes to a pipe.
 _CLOCK = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d{1,9})?)")
 
 
-class Track:
+class StreamReader:
     """Each read opens the container afresh, so that reads do not disturb one another."""
 
     def __init__(self, data: Data, limits: Limits, threads: int) -> None:

@@ -19,7 +19,7 @@ from av.stream import Disposition
 from segcore._util.arrays import Floats
 from segcore.video.decode.chain import Chain
 from segcore.video.decode.container import format_name, is_audible, ratio
-from segcore.video.decode.stream import Track
+from segcore.video.decode.stream import StreamReader
 from segcore.video.decode.timeline import Splices
 from segcore.video.metadata import NO_LIMITS
 from segcore.video.reader import open_source
@@ -51,7 +51,7 @@ def sound_track(sound: Sound | None, output: OutputContainer, codec: str) -> Ite
     """
     with ExitStack() as stack:
         source = stack.enter_context(open_source(sound.source, NO_LIMITS)) if sound else None
-        if not (sound and isinstance(source, Track | Chain) and source.info.has_audio):
+        if not (sound and isinstance(source, StreamReader | Chain) and source.info.has_audio):
             yield lambda _: None
             return
         links = source.links() if isinstance(source, Chain) else [(Fraction(0), source)]
@@ -130,7 +130,7 @@ def _add_encoder(output: OutputContainer, codec: str, source: AudioStream) -> Au
 
 
 def _decoded(
-    offset: Fraction, track: Track, start: Fraction
+    offset: Fraction, track: StreamReader, start: Fraction
 ) -> Iterator[tuple[Fraction, AudioFrame]]:
     """The sound from about `start` on, with its times if the pictures begin at `offset`."""
     with track.open() as (container, _), closing(track.splice_offsets()) as guide:

@@ -11,7 +11,7 @@ from skimage.measure import label
 from segcore.evaluation.sample import photo
 from segcore.grouping.layers import models
 from segcore.grouping.layers.alignment import align, with_gradients
-from segcore.grouping.layers.assignments import Showing, summarise, verdict_on
+from segcore.grouping.layers.assignments import Showing, assignment_on, summarise
 from segcore.grouping.layers.growth import best_stretch
 from segcore.grouping.layers.potts import Potts
 from segcore.grouping.layers.window import faded
@@ -118,7 +118,7 @@ def test_summary_fills_gaps_and_merges_alike_motions_first():
 
     frames = [showing(0, 2), showing(0, 2, 5), showing(0, 2), showing(0, 2, 5)]
     labels = np.int32([0]), np.int32([0]), np.ones((1, 4), np.float32)
-    summary = summarise([verdict_on(frames[:3], *labels), verdict_on(frames[3:], *labels)])
+    summary = summarise([assignment_on(frames[:3], *labels), assignment_on(frames[3:], *labels)])
     assert (summary.background, summary.regions) == (2, 2.5)
     assert summary.merges.tolist() == [[0, 5], [2, 0]]
     assert summary.merge_regions.tolist() == [2, 1]

@@ -10,8 +10,8 @@ from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.graph import inherit, sum_rows
 from segcore._util.pieces import Runs
 from segcore._util.timing import stage
-from segcore.grouping.interface import Summary, Tracked, Verdict
-from segcore.grouping.layers.assignments import Showing, layer_sums, summarise, verdict_on
+from segcore.grouping.interface import Assignment, Summary, SupervoxelFrame
+from segcore.grouping.layers.assignments import Showing, assignment_on, layer_sums, summarise
 from segcore.grouping.layers.fields import edge_distances, fields_picture
 from segcore.grouping.layers.paper.blocks import (
     affine_models,
@@ -55,10 +55,10 @@ class Unreported:
 
 
 class JointLayers:
-    """Estimates each frame's fields by ICM. Its fine labels are the layers themselves."""
+    """Estimates each frame's fields by ICM. Its supervoxels are the layers themselves."""
 
     track_type = Estimate
-    tally_type = Unreported
+    state_type = Unreported
 
     def __init__(self, params: Params, window: int) -> None:
         self._params, self._window = params, window
@@ -92,9 +92,9 @@ class JointLayers:
         )
 
     @stage("evidence")
-    def judge(
-        self, tally: Unreported | None, last: Estimate | None, track: Estimate, cues: Pictures
-    ) -> tuple[Unreported, Tracked, Verdict | None]:
+    def assign(
+        self, backlog: Unreported | None, last: Estimate | None, track: Estimate, cues: Pictures
+    ) -> tuple[Unreported, SupervoxelFrame, Assignment | None]:
         fields, count = track.fields, len(track.names)
         layers, (height, width) = fields.layers.ravel(), fields.layers.shape
         places = np.indices((height, width), np.float32)[::-1].reshape(2, -1).T
@@ -103,22 +103,22 @@ class JointLayers:
         colours = np.hstack(
             [sums[:, :1], sum_rows(cues.rgb.reshape(-1, 3).astype(np.float32), layers, count)]
         )
-        tally = tally or Unreported((), ())
+        backlog = backlog or Unreported((), ())
         showing = Showing(track.names, sums, maps.astype(np.float32))
-        tally = Unreported((*tally.frames, showing), (*tally.colours, colours))
+        backlog = Unreported((*backlog.frames, showing), (*backlog.colours, colours))
 
         shifts = sum_rows(fields.motion.reshape(-1, 2), layers, count) / sums[:, :1]
         picture = self._picture(track) if "fields" in self._params.outputs else None
-        tracked = Tracked(Runs.of(fields.layers), track.names, shifts, shifts, picture)
-        if cues.following.size and len(tally.frames) < self._window:
-            return tally, tracked, None
-        names = np.concatenate([frame.names for frame in tally.frames])
+        tracked = SupervoxelFrame(Runs.of(fields.layers), track.names, shifts, shifts, picture)
+        if cues.following.size and len(backlog.frames) < self._window:
+            return backlog, tracked, None
+        names = np.concatenate([frame.names for frame in backlog.frames])
         ids, rows = np.unique(names, return_inverse=True)
-        totals = sum_rows(np.concatenate(tally.colours), rows.astype(np.int32), len(ids))
-        return Unreported((), ()), tracked, verdict_on(tally.frames, ids, ids, totals)
+        totals = sum_rows(np.concatenate(backlog.colours), rows.astype(np.int32), len(ids))
+        return Unreported((), ()), tracked, assignment_on(backlog.frames, ids, ids, totals)
 
-    def summarise(self, verdicts: Sequence[Verdict]) -> Summary:
-        return summarise(verdicts)
+    def summarise(self, assignments: Sequence[Assignment]) -> Summary:
+        return summarise(assignments)
 
     def _first_layers(
         self, last: Estimate | None, carried: Ints | None, frames: Frames, motion: Floats
