@@ -1,0 +1,82 @@
+"""Work as a graph of short steps, which the library and the service both run.
+
+A step is a function from stored files to stored files. It is safe to repeat, and it is the only
+unit of recovery. This module imports no part of the engine, so that a scheduler stays small.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from pydantic import Field, JsonValue
+
+from segcore._util.arrays import Bytes
+from segcore.params.group import Group
+from segcore.progress import Phase
+
+
+class Step(Group):
+    """One step of a workflow. It is plain JSON, small enough for a job store."""
+
+    kind: str
+    """What it does, such as `track`."""
+    index: int = 0
+    """Tells it from the other steps of its kind."""
+    needs: tuple[str, ...] = ()
+    """Names of the steps that must finish before it starts."""
+    phase: Phase
+    frames: int = 0
+    """How many frames it adds to the progress of its phase."""
+    weight: float = 0
+    """Its share of the whole workflow's time. The shares of all steps add up to about 1."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    output: bool = False
+    """Whether the files that it writes are the workflow's output, rather than scratch."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}-{self.index}"
+
+
+class Workspace(Protocol):
+    """All that a running step may read and write."""
+
+    @property
+    def folder(self) -> Path:
+        """An empty local folder. The files left in it are kept if the step returns."""
+        ...
+
+    @property
+    def source(self) -> Path | Callable[[], BinaryIO]:
+        """The video: a file or folder, or a call that opens a seekable file."""
+        ...
+
+    def open(self, step: str, file: str) -> BinaryIO:
+        """Open a file that a finished step wrote, seekable. Raises FileNotFoundError."""
+        ...
+
+    def open_result(self, file: str) -> BinaryIO:
+        """Likewise for a file of the result that an export, an object or a regrouping reads."""
+        ...
+
+    def report(self, frames_done: int, preview: Callable[[], Bytes] | None = None) -> None:
+        """Say how many of the step's frames are done. It raises once the work is cancelled.
+
+        Call it at least once a second, from the thread that runs the step.
+        """
+        ...
+
+
+class Workflow(Protocol):
+    """A segmentation, a regrouping, an export or the tracking of objects, as a pydantic model.
+
+    It is finished when no step is left. Among steps that are ready, earlier ones should run first.
+    """
+
+    def first_steps(self) -> Sequence[Step]:
+        """The steps that are known before any file is read."""
+        ...
+
+    def run(self, step: Step, workspace: Workspace) -> Sequence[Step]:
+        """Run one step on one core. Returns the further steps that it has planned, if any."""
+        ...
