@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from segcore import Params, segment, segment_video
 from segcore._util.serialization import pack
 from segcore.evaluation.sample import Motion, Scene, Sprite, photo, write_scene
-from segcore.grouping.layers.grouper import layers_method
+from segcore.grouping.methods import method_for
 from segcore.pipeline.track import State, track_frames
 from segcore.stream import DELAY
 from tests.grouping.layers.scenes import agreement, camouflage, layered_scene, swimmer
@@ -139,7 +139,7 @@ def test_a_thing_that_enters_later_gets_a_new_id_and_streaming_keeps_up():
 @both_solvers
 def test_state_does_not_grow_with_length(preset):
     scene = layered_scene(1, 0, (48, 32))
-    method = layers_method(layers(preset=preset), 8)
+    method = method_for(layers(preset=preset), 8)
     steps = track_frames(((rgb, False) for rgb in scene.frames(60)), np.copy, method, State(), 0)
     sizes = [sum(array.nbytes for array in pack(step.state).values()) for step in steps]
     assert max(sizes[40:]) < 1.3 * max(sizes[:24])
@@ -211,7 +211,7 @@ def test_fields_show_motion_segments_and_distances(run):
     assert distances[:, 1:][np.abs(np.diff(segments.mean(2))) > 25].mean() < 8 < distances.max()
 
 
-def test_fields_need_the_layers_method():
+def test_fields_need_the_method_for():
     with pytest.raises(ValidationError, match="`fields` needs method `layers`"):
         Params(outputs=["labels", "fields"])
 
