@@ -63,6 +63,19 @@ def swept_back(
                 yield replace(waiting.pop(0)[1], slice=revised)
 
 
+def context(params: Params) -> tuple[int, int]:
+    """How many frames before and after a stretch `refined` needs, to join up with the next."""
+    return params.finishing.smoothing, params.finishing.smoothing
+
+
+def refined(
+    frames: Iterable[GroupedFrame[_Frame]], params: Params
+) -> Iterator[tuple[_Frame, Ints]]:
+    """Give each of consecutive frames its final (H, W) ids."""
+    for grouped in smoothed(frames, params, params.finishing.smoothing):
+        yield finish(grouped, params)
+
+
 def smoothed(
     frames: Iterable[GroupedFrame[_Frame]], params: Params, rounds: int
 ) -> Iterable[GroupedFrame[_Frame]]:
