@@ -27,7 +27,7 @@ RegionId = Annotated[int, Field(ge=1, lt=1 << 24)]
 FrameIndex = Annotated[int, Field(ge=0, lt=1 << 31)]
 Level = Annotated[int, Field(ge=1, le=100_000)]
 Colour = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$", examples=["#ff8800"])]
-ImageFile = Annotated[str, Field(min_length=1, max_length=32 << 20, repr=False)]
+ImageFile = Annotated[str, Field(min_length=1, max_length=32 << 20)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Names = Annotated[tuple[Name, ...], Field(max_length=255)]
 
@@ -70,7 +70,7 @@ class Drawing(Ink):
     """A new colour for each of these objects, which keep their folds and shading."""
     background: Colour | Literal["blur"] | None = None
     """Replace all but the `foreground` by a colour, or by a blur of itself."""
-    background_image: ImageFile | None = None
+    background_image: ImageFile | None = Field(None, repr=False)
     """Or by this image file, in base64. It is scaled and cropped to fill the frame."""
     foreground: Names = ()
     """The objects that stay in front of a new background. All of the result's, if not given."""
@@ -94,7 +94,7 @@ class PaintedFrame(Group):
     """Paint over one frame."""
 
     frame: FrameIndex = 0
-    png: ImageFile
+    png: ImageFile = Field(repr=False)
     """An image file in base64, with the frame's proportions, transparent where it has no paint."""
 
     @classmethod
