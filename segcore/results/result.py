@@ -6,9 +6,9 @@ from typing import Any
 
 from segcore.formats.stored import StoredResult
 from segcore.progress import ProgressCallback
-from segcore.results.exports.checks import check_export
 from segcore.results.exports.run import run_export
 from segcore.results.exports.spec import ExportSpec, parse_spec
+from segcore.results.exports.workflow import checked_writer
 
 
 class Result(StoredResult):
@@ -16,7 +16,7 @@ class Result(StoredResult):
 
     def check(self, spec: ExportSpec) -> None:
         """Raise ResultError if the manifest alone shows that an export cannot be made."""
-        check_export(self, spec)
+        checked_writer(self, spec)
 
     def export(
         self,

@@ -1,7 +1,6 @@
 """Labels as a COCO data set: an image for each frame, a run-length mask for each region in it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -10,36 +9,42 @@ import numpy as np
 from segcore._util.arrays import Bytes, Ints, Longs
 from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions
+from segcore.results.exports.containers import Document
 from segcore.results.exports.job import ExportJob
-from segcore.results.exports.json_stream import write_json
+from segcore.results.exports.spec import CocoExport
+from segcore.results.exports.writer import Writer
 from segcore.version import __version__
 
 
-def write_coco(job: ExportJob, path: Path) -> None:
-    """An image's id is its frame number; an annotation's `region_id` follows it over time."""
+def _head(job: ExportJob) -> dict[str, object]:
     (width, height), times = job.size, job.result.manifest.frames.time
     images = (
         {
             "id": frame,
-            "file_name": f"{frame:06d}.png",
+            "file_name": f"{job.number(frame)}.png",
             "width": width,
             "height": height,
             "time": float(times[frame]),
         }
-        for frame in job.span
+        for frame in job.whole
     )
-    annotations = (
-        {"image_id": frame.index, **mask}
-        for frame in job.counted(job.read(job.span, source=False))
-        for mask in _masks(frame.labels)
-    )
-    document = {
+    return {
         "info": {"description": f"Regions from segcore {__version__}"},
         "categories": [{"id": 1, "name": "region"}],
         "images": images,
-        "annotations": ({"id": number, **fields} for number, fields in enumerate(annotations, 1)),
     }
-    write_json(path, document)
+
+
+class CocoWriter(Writer[CocoExport]):
+    """An image's id is its frame number; an annotation's `region_id` follows it over time."""
+
+    container = Document(_head, "annotations", numbered=True)
+    cost = 0.01
+    needs_source = False
+
+    def contents(self, job: ExportJob) -> Iterator[list[dict[str, Any]]]:
+        for frame in job.read(job.span, source=False):
+            yield [{"image_id": frame.index, **mask} for mask in _masks(frame.labels)]
 
 
 def _masks(labels: Ints) -> Iterator[dict[str, Any]]:

@@ -1,15 +1,20 @@
 """Mattes and cut-outs of one chosen thing."""
 
+from collections.abc import Iterator
 from itertools import starmap
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Ints
+from segcore.errors import ResultError
+from segcore.results.exports.checks import check_ids
+from segcore.results.exports.containers import Archive, Container, Video
 from segcore.results.exports.job import ExportJob, ResultFrame
+from segcore.results.exports.masks import read_mask
 from segcore.results.exports.selection import select
 from segcore.results.exports.spec import MatteExport, MatteForm
+from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_png
 from segcore.video.writer import Kind
 
@@ -21,23 +26,50 @@ _ENCODERS: dict[MatteForm, Kind] = {
 }
 
 
-def write_matte(job: ExportJob, spec: MatteExport, path: Path) -> None:
+class MatteWriter(Writer[MatteExport]):
     """White, or opaque, where the thing is."""
-    cut_out = spec.form in ("prores", "webm")
-    if cut_out or spec.follow:
-        job.result.source.locate()
 
-    def picture(frame: ResultFrame, ids: Ints) -> Bytes:
-        alpha = _alpha(frame.labels, ids, spec)
-        if cut_out:
+    cost = 0
+
+    @property
+    def container(self) -> Container:
+        if self.spec.form == "png":
+            return Archive("{frame}.png")
+        return Video(_ENCODERS[self.spec.form], self._cuts_out and self.spec.audio)
+
+    @property
+    def needs_source(self) -> bool:
+        return self._cuts_out or self.spec.follow
+
+    @property
+    def _cuts_out(self) -> bool:
+        return self.spec.form in ("prores", "webm")
+
+    def check(self) -> None:
+        super().check()
+        result, spec = self.result, self.spec
+        check_ids(result, spec.ids, spec.regions)
+        width, height = result.manifest.width, result.manifest.height
+        for click in spec.clicks:
+            result.span(click.frame)
+            if click.x >= width or click.y >= height:
+                message = (
+                    f"The click at ({click.x}, {click.y}) is outside the {width}×{height} frame."
+                )
+                raise ResultError("click_outside", message)
+        for mask in spec.masks:
+            result.span(mask.frame)
+            read_mask(mask, (width, height))
+
+    def contents(self, job: ExportJob) -> Iterator[Bytes | bytes]:
+        pictures = starmap(self._picture, select(job, self.spec, source=self._cuts_out))
+        return map(encode_png, pictures) if self.spec.form == "png" else pictures
+
+    def _picture(self, frame: ResultFrame, ids: Ints) -> Bytes:
+        alpha = _alpha(frame.labels, ids, self.spec)
+        if self._cuts_out:
             return _cut_out(frame.rgb(), alpha)
-        return np.asarray(cv2.merge([alpha] * 3), np.uint8) if spec.form == "mp4" else alpha
-
-    pictures = starmap(picture, select(job, spec, source=cut_out))
-    if spec.form == "png":
-        job.write_files(path, ".png", map(encode_png, pictures))
-    else:
-        job.write_video(path, _ENCODERS[spec.form], pictures, audio=cut_out and spec.audio)
+        return np.asarray(cv2.merge([alpha] * 3), np.uint8) if self.spec.form == "mp4" else alpha
 
 
 def _alpha(labels: Ints, ids: Ints, spec: MatteExport) -> Bytes:

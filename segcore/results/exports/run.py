@@ -2,31 +2,23 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import numpy as np
+from types import SimpleNamespace
+from typing import Any
+from zipfile import ZipFile
 
 from segcore.errors import ResultError
 from segcore.formats.manifest import MANIFEST
 from segcore.formats.stored import StoredResult
-from segcore.progress import ProgressCallback
-from segcore.results.exports.checks import check_export
-from segcore.results.exports.coco import write_coco
-from segcore.results.exports.job import ExportJob
-from segcore.results.exports.matte import write_matte
-from segcore.results.exports.spec import ExportSpec, RenderExport, SvgExport
-from segcore.results.exports.tracks import write_tracks
-from segcore.results.exports.vectors import svg_document
-from segcore.results.images import encode_png
-from segcore.results.styles.painter import Painter
-from segcore.results.styles.palettes import FixedColours
-from segcore.video.labels import labels_as_rgb
+from segcore.progress import Progress, ProgressCallback
+from segcore.results.exports.spec import ExportSpec
+from segcore.results.exports.workflow import ExportWorkflow, checked_writer
 
 
 def run_export(
     result: StoredResult, spec: ExportSpec, path: Path, progress: ProgressCallback | None
 ) -> Path:
     """Write to `path`. A zip's files go into a folder instead if `path` has no suffix."""
-    check_export(result, spec)
+    writer = checked_writer(result, spec)
     as_folder = spec.media_type == "application/zip" and (path.is_dir() or not path.suffix)
     suffix = Path(spec.file_name).suffix
     if not as_folder and path.suffix.lower() != suffix:
@@ -34,15 +26,16 @@ def run_export(
             "bad_destination", f"This export's name must end in {suffix}; got {path}."
         )
     _check_overwrite(result, path, as_folder)
+    if writer.needs_source:
+        result.source.locate()
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    job = ExportJob(result, spec, progress)
     with TemporaryDirectory(prefix=".segcore-", dir=target.parent) as stage:
-        partial = Path(stage) / spec.file_name
+        partial = _run(ExportWorkflow(spec=spec), result, Path(stage), progress) / spec.file_name
         if as_folder:
-            partial.mkdir()
-        with job.resources:
-            _write(job, spec, partial)
+            with ZipFile(partial) as archive:
+                partial = Path(stage) / "files"
+                archive.extractall(partial)
         partial.replace(target)
     return path
 
@@ -64,36 +57,25 @@ def _check_overwrite(result: StoredResult, path: Path, as_folder: bool) -> None:
     raise ResultError("bad_destination", f"{path} {fault}. Choose another name.")
 
 
-def _write(job: ExportJob, spec: ExportSpec, path: Path) -> None:
-    match spec.kind:
-        case "render":
-            _write_render(job, spec, path)
-        case "matte":
-            write_matte(job, spec, path)
-        case "labels":
-            pictures = (labels_as_rgb(frame.labels) for frame in job.read(job.span, source=False))
-            job.write_files(path, ".png", map(encode_png, pictures))
-        case "coco":
-            write_coco(job, path)
-        case "svg":
-            _write_svg(job, spec, path)
-        case "tracks":
-            write_tracks(job, path)
+def _run(
+    workflow: ExportWorkflow, result: StoredResult, stage: Path, progress: ProgressCallback | None
+) -> Path:
+    steps, done = list(workflow.first_steps()), 0
+    total = len(result.span(workflow.spec.first_frame, workflow.spec.last_frame))
+    for step in steps:
+        (stage / step.name).mkdir()
 
+        def report(frames: int, before: int = done, most: int = step.frames) -> None:
+            if progress and (frames := min(frames, most)):
+                progress(Progress("export", before + frames, total, (before + frames) / total, 0))
 
-def _write_render(job: ExportJob, spec: RenderExport, path: Path) -> None:
-    painter = Painter(job.result, spec, spec.regions)
-    pictures = (
-        painter.paint(frame.index, frame.labels, frame.rgb() if frame.source else None)
-        for frame in job.read(job.span, painter.needs_source)
-    )
-    job.write_video(path, "h264", pictures, spec.audio)
-
-
-def _write_svg(job: ExportJob, spec: SvgExport, path: Path) -> None:
-    columns = job.result.level(spec.regions).columns
-    palette = np.zeros((columns.id.max(initial=0) + 1, 3), np.uint8)
-    palette[columns.id] = columns.colour
-    FixedColours.chosen(spec.colours).paint(np.arange(len(palette), dtype=np.int32), palette)
-    documents = (svg_document(frame.labels, palette) for frame in job.read(job.span, source=False))
-    job.write_files(path, ".svg", job.ahead(map(str.encode, documents)))
+        workspace: Any = SimpleNamespace(
+            folder=stage / step.name,
+            source=result.source._location,
+            open=lambda name, file: (stage / name / file).open("rb"),
+            open_result=result._open_file,
+            report=report,
+        )
+        steps += workflow.run(step, workspace)
+        done += step.frames
+    return stage / steps[-1].name

@@ -44,7 +44,6 @@ def select(job: ExportJob, spec: MatteExport, source: bool) -> Selected:
     stretches, done = [], job.span.start
     for span, choice in choices.items():
         seed = min(choice.seeds)
-        job.steps += abs(seed - span.start) + (seed > span.start)
         stretches += [
             _fixed(job, range(done, span.start), source, []),
             _before_seed(job, range(span.start, min(seed, span.stop)), source, choice),
@@ -66,12 +65,10 @@ def _from_seed(job: ExportJob, span: range, choice: Choice) -> Selected:
         return
     follower, viewer = Follower(choice), Viewer()
     frames = job.read(range(min(choice.seeds), span.stop), source=True)
-    for frame, view in job.ahead((frame, viewer(Thumbnail.of(frame))) for frame in frames):
+    for frame, view in ((frame, viewer(Thumbnail.of(frame))) for frame in frames):
         ids = follower.step(view)
         if frame.index in span:
             yield frame, ids
-        else:
-            job.advance()
 
 
 def _before_seed(job: ExportJob, span: range, source: bool, choice: Choice) -> Selected:
@@ -81,12 +78,12 @@ def _before_seed(job: ExportJob, span: range, source: bool, choice: Choice) -> S
 
     def backwards() -> Iterator[Thumbnail]:
         for stop in range(min(choice.seeds) + 1, span.start, -_BLOCK):
-            block = job.decode(range(max(stop - _BLOCK, span.start), stop), source=True)
+            block = job.read(range(max(stop - _BLOCK, span.start), stop), source=True)
             yield from reversed(list(map(Thumbnail.of, block)))
 
     follower = Follower(choice)
-    views = job.ahead(map(Viewer(), job.ahead(backwards(), _BLOCK)))
-    chosen = {view.frame: follower.step(view) for view in job.counted(views)}
+    views = map(Viewer(), backwards())
+    chosen = {view.frame: follower.step(view) for view in views}
     for frame in job.read(span, source):
         yield frame, chosen[frame.index]
 

@@ -2,28 +2,17 @@
 
 import base64
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
 from segcore.params.group import Group
+from segcore.results.exports.fields import Export, OutputFile
+from segcore.results.styles.options import Colour, FrameIndex, Ink, Look, RegionId
+from segcore.results.styles.options import Style as Style
 
-Style = Literal["mean", "keyframe", "ids", "outlines", "cartoon"]
-View = Literal["labels", "source", Style]
+View = Literal["labels", "source", "mean", "keyframe", "ids", "outlines", "cartoon"]
 MatteForm = Literal["grey", "mp4", "png", "prores", "webm"]
-
-RegionId = Annotated[int, Field(ge=1, lt=1 << 24)]
-FrameIndex = Annotated[int, Field(ge=0, lt=1 << 31)]
-Level = Annotated[int, Field(ge=1, le=100_000)]
-Colour = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$", examples=["#ff8800"])]
-
-
-class OutputFile(NamedTuple):
-    """The usual name of an export, and its media type."""
-
-    name: str
-    media_type: str
-
 
 MATTE_FILES: dict[MatteForm, OutputFile] = {
     "grey": OutputFile("matte.mkv", "video/x-matroska"),
@@ -32,23 +21,6 @@ MATTE_FILES: dict[MatteForm, OutputFile] = {
     "prores": OutputFile("cutout.mov", "video/quicktime"),
     "webm": OutputFile("cutout.webm", "video/webm"),
 }
-
-
-class Look(Group):
-    """How regions are drawn."""
-
-    style: Style = "mean"
-    """`mean`: each region's colour, steady but following the light. `keyframe`: its colour in the
-    key frame. `ids`: distinct colours. `outlines`: lines over the source. `cartoon`: flat fills
-    and ink lines."""
-    colours: dict[RegionId, Colour] = Field({}, max_length=100_000)
-    """Colours for chosen regions, by their ids at the exported level."""
-    key_frame: FrameIndex | None = None
-    """For `keyframe`: the key frame of the shot that holds it. Otherwise a shot's first frame."""
-    line_width: float = Field(1.0, ge=0.25, le=8)
-    """For `outlines` and `cartoon`: a factor on the lines' width, which follows the frame size."""
-    line_colour: Colour | None = None
-    """For `outlines` and `cartoon`, in place of the style's own."""
 
 
 class Click(Group):
@@ -73,36 +45,6 @@ class RoughMask(Group):
     def from_file(cls, path: str | Path, frame: int = 0) -> Self:
         """Take the mask from an image file."""
         return cls(frame=frame, png=base64.b64encode(Path(path).read_bytes()).decode())
-
-
-class Export(Group):
-    """What every export has: a level of the hierarchy and a range of frames."""
-
-    regions: Level | None = None
-    """Mean number of regions in a frame: the stored level if not given, or if that has fewer."""
-    first_frame: FrameIndex = 0
-    last_frame: FrameIndex | None = None
-    """Inclusive; the result's last frame if not given."""
-
-    @model_validator(mode="after")
-    def _check_range(self) -> Self:
-        if self.last_frame is not None and self.last_frame < self.first_frame:
-            raise ValueError(
-                f"last_frame ({self.last_frame}) is before first_frame ({self.first_frame})"
-            )
-        return self
-
-    @property
-    def output(self) -> OutputFile:
-        raise NotImplementedError
-
-    @property
-    def file_name(self) -> str:
-        return self.output.name
-
-    @property
-    def media_type(self) -> str:
-        return self.output.media_type
 
 
 class RenderExport(Look, Export):
@@ -169,12 +111,14 @@ class CocoExport(Export):
         return OutputFile("coco.json", "application/json")
 
 
-class SvgExport(Export):
+class SvgExport(Ink, Export):
     """A zip with an SVG for each frame, whose regions share smooth outlines."""
 
     kind: Literal["svg"] = "svg"
     colours: dict[RegionId, Colour] = Field({}, max_length=100_000)
     """Colours for chosen regions, by their ids at the exported level."""
+    ink: bool = True
+    """False leaves out the ink lines, and needs no source."""
 
     @property
     def output(self) -> OutputFile:
@@ -191,12 +135,50 @@ class TracksExport(Export):
         return OutputFile("tracks.json", "application/json")
 
 
+class FlowExport(Export):
+    """A zip with each frame's optical flow, forwards and backwards, and where it can be trusted."""
+
+    kind: Literal["flow"] = "flow"
+
+    @property
+    def output(self) -> OutputFile:
+        return OutputFile("flow.zip", "application/zip")
+
+
+class CoordinatesExport(Export):
+    """A zip with an ST map for each frame: texture coordinates that stick to each region."""
+
+    kind: Literal["coordinates"] = "coordinates"
+    max_stretch: float = Field(1.6, ge=1.1, le=16)
+    """A region's coordinates are renewed before they stretch by this factor."""
+
+    @property
+    def output(self) -> OutputFile:
+        return OutputFile("coordinates.zip", "application/zip")
+
+
+class LinesExport(Ink, Export):
+    """The cartoon's lines alone, with alpha."""
+
+    kind: Literal["lines"] = "lines"
+    form: Literal["png", "prores", "webm"] = "png"
+    """A zip of RGBA `png` files, `prores` 4444, or `webm` with alpha."""
+
+    @property
+    def output(self) -> OutputFile:
+        usual = MATTE_FILES[self.form]
+        return usual._replace(name="lines" + Path(usual.name).suffix)
+
+
 ExportSpec = Annotated[
     RenderExport | MatteExport | LabelsExport | CocoExport | SvgExport | TracksExport,
     Field(discriminator="kind"),
 ]
 
 
+_SPECS = TypeAdapter[ExportSpec](ExportSpec)
+
+
 def parse_spec(fields: object) -> ExportSpec:
     """Validate a mapping with a `kind`, such as parsed JSON."""
-    return TypeAdapter[ExportSpec](ExportSpec).validate_python(fields)
+    return _SPECS.validate_python(fields)

@@ -2,37 +2,42 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from segcore._util.arrays import Doubles, Floats
 from segcore.formats.frame_regions import FrameRegions
+from segcore.results.exports.containers import Document
 from segcore.results.exports.job import ExportJob, ResultFrame
-from segcore.results.exports.json_stream import write_json
 from segcore.results.exports.motion import (
     affine_by_region,
     flow_between,
     shrink_labels,
     working_size,
 )
+from segcore.results.exports.spec import TracksExport
+from segcore.results.exports.writer import Writer
 from segcore.results.styles.borders import trace_borders
 
 _FORMAT_VERSION = 1
 _FLOW_PIXELS = 427 * 240
 
 
-def write_tracks(job: ExportJob, path: Path) -> None:
+def _head(job: ExportJob) -> dict[str, object]:
+    return {"format_version": _FORMAT_VERSION, "width": job.size[0], "height": job.size[1]}
+
+
+class TracksWriter(Writer[TracksExport]):
     """A JSON document with a line for each frame."""
-    times = job.result.manifest.frames.time
-    frames = (
-        {"frame": frame.index, "time": float(times[frame.index]), "regions": _regions(frame, flow)}
-        for frame, flow in job.counted(job.ahead(_with_flow(job)))
-    )
-    width, height = job.size
-    head = {"format_version": _FORMAT_VERSION, "width": width, "height": height}
-    write_json(path, head | {"frames": frames})
+
+    container = Document(_head, "frames")
+
+    def contents(self, job: ExportJob) -> Iterator[list[dict[str, object]]]:
+        times = self.result.manifest.frames.time
+        for frame, flow in _with_flow(job):
+            time = float(times[frame.index])
+            yield [{"frame": frame.index, "time": time, "regions": _regions(frame, flow)}]
 
 
 def _with_flow(job: ExportJob) -> Iterator[tuple[ResultFrame, Floats | None]]:

@@ -8,12 +8,38 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
+from segcore.results.exports.checks import check_ids
+from segcore.results.exports.containers import Archive
+from segcore.results.exports.job import ExportJob
+from segcore.results.exports.spec import SvgExport
+from segcore.results.exports.writer import Writer
 from segcore.results.styles.borders import Borders, trace_borders
+from segcore.results.styles.palettes import FixedColours
 
 _FIT_ERROR = 0.3
 
 Curve = list[str]
 """A start, then two handles and an end for each cubic piece, each written "x,y"."""
+
+
+class SvgWriter(Writer[SvgExport]):
+    """An SVG file for each frame."""
+
+    container = Archive("{frame}.svg")
+    needs_source = False
+
+    def check(self) -> None:
+        super().check()
+        check_ids(self.result, self.spec.colours, self.spec.regions)
+
+    def contents(self, job: ExportJob) -> Iterator[bytes]:
+        columns = self.result.level(self.spec.regions).columns
+        palette = np.zeros((columns.id.max(initial=0) + 1, 3), np.uint8)
+        palette[columns.id] = columns.colour
+        ids = np.arange(len(palette), dtype=np.int32)
+        FixedColours.chosen(self.spec.colours).paint(ids, palette)
+        for frame in job.read(job.span, source=False):
+            yield svg_document(frame.labels, palette).encode()
 
 
 def svg_document(labels: Ints, palette: Bytes) -> str:

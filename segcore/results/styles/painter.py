@@ -5,9 +5,9 @@ import numpy as np
 from segcore._util.arrays import Bytes, Doubles, Ints
 from segcore.formats.frame_regions import FrameRegions
 from segcore.formats.stored import StoredResult
-from segcore.results.exports.spec import Look
 from segcore.results.styles.borders import Borders, trace_borders
 from segcore.results.styles.ink import draw_lines, fill, fill_to_curves
+from segcore.results.styles.options import Look
 from segcore.results.styles.palettes import (
     FixedColours,
     SteadyColours,

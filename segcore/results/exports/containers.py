@@ -1,0 +1,150 @@
+"""The three kinds of exported file. Each is written in parts, which are joined as they are."""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO, Protocol
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+from pydantic_core import to_json
+
+from segcore._util.arrays import Bytes
+from segcore.results.exports.job import ExportJob
+from segcore.video.writer import Encoder, Kind, join
+
+Part = Callable[[], BinaryIO]
+"""Opens what one chunk wrote."""
+
+
+class Container(Protocol):
+    """How the contents of frames become one file."""
+
+    def write(self, job: ExportJob, contents: Iterable[Any], path: Path) -> None:
+        """Write the part of one chunk, from an item for each of its frames."""
+        ...
+
+    def join(self, job: ExportJob, parts: Iterable[Part], path: Path) -> None:
+        """Write the whole file."""
+        ...
+
+
+@dataclass(frozen=True)
+class Video:
+    """Takes a picture for each frame. It has the source's timing, from time 0."""
+
+    kind: Kind
+    audio: bool = False
+
+    def write(self, job: ExportJob, contents: Iterable[Bytes], path: Path) -> None:
+        times = _times(job)
+        with Encoder(path, self.kind, job.size, _rate(job)) as encoder:
+            for frame, picture in zip(job.span, contents, strict=True):
+                start = times[frame] - times[job.whole.start]
+                encoder.write(picture, start, times[frame + 1] - times[frame])
+
+    def join(self, job: ExportJob, parts: Iterable[Part], path: Path) -> None:
+        sound = job.result.source.sound(job.whole.start) if self.audio else None
+        with TemporaryDirectory(dir=path.parent) as folder:
+            copies = []
+            for index, part in enumerate(parts):
+                copies.append(Path(folder) / str(index))
+                with part() as file, copies[-1].open("wb") as copy:
+                    shutil.copyfileobj(file, copy)
+            join(copies, path, self.kind, _rate(job), sound)
+
+
+def _times(job: ExportJob) -> list[float]:
+    return [*job.result.manifest.frames.time, job.result.manifest.end_time]
+
+
+def _rate(job: ExportJob) -> Fraction:
+    times = _times(job)
+    seconds = times[job.whole.stop] - times[job.whole.start]
+    return Fraction(len(job.whole) / seconds).limit_denominator(1001)
+
+
+class Archive:
+    """A zip. Takes for each frame the bytes of a file, or a sequence with those of each name.
+
+    In a name, `{frame}` stands for the frame's number. A file that is None is left out.
+    """
+
+    def __init__(self, *names: str, extras: Mapping[str, bytes] | None = None) -> None:
+        """`extras` are files that belong to no frame."""
+        self._names, self._extras = names, extras or {}
+
+    def write(
+        self, job: ExportJob, contents: Iterable[bytes | Sequence[bytes | None]], path: Path
+    ) -> None:
+        with ZipFile(path, "w") as archive:
+            for frame, content in zip(job.span, contents, strict=True):
+                files = [content] if isinstance(content, bytes) else content
+                for name, file in zip(self._names, files, strict=True):
+                    if file is not None:
+                        archive.writestr(name.format(frame=job.number(frame)), file)
+
+    def join(self, job: ExportJob, parts: Iterable[Part], path: Path) -> None:
+        with ZipFile(path, "w") as archive:
+            for name, content in self._files(parts):
+                method = ZIP_DEFLATED if name.endswith((".svg", ".json")) else ZIP_STORED
+                entry = ZipInfo(name)  # With no date, so that equal exports are equal files.
+                entry.external_attr = 0o644 << 16
+                archive.writestr(entry, content, method, compresslevel=2)
+
+    def _files(self, parts: Iterable[Part]) -> Iterator[tuple[str, bytes]]:
+        yield from self._extras.items()
+        for part in parts:
+            with part() as file, ZipFile(file) as archive:
+                for name in archive.namelist():
+                    yield name, archive.read(name)
+
+
+@dataclass(frozen=True)
+class Document:
+    """A JSON object whose last field is a long list. Takes a list of its items for each frame."""
+
+    head: Callable[[ExportJob], Mapping[str, object]]
+    """Gives the fields that come before. One that is an iterator becomes a list."""
+    key: str
+    numbered: bool = False
+    """Give each item an `id`, counting from 1."""
+
+    def write(
+        self, job: ExportJob, contents: Iterable[Iterable[Mapping[str, object]]], path: Path
+    ) -> None:
+        with path.open("wb") as file:
+            for items in contents:
+                file.writelines(to_json(item) + b"\n" for item in items)
+
+    def join(self, job: ExportJob, parts: Iterable[Part], path: Path) -> None:
+        with path.open("wb") as file:
+            file.write(b"{")
+            for name, value in self.head(job).items():
+                file.write(to_json(name) + b":")
+                if isinstance(value, Iterator):
+                    file.writelines(_listed(map(to_json, value)))
+                else:
+                    file.write(to_json(value))
+                file.write(b",\n")
+            file.write(to_json(self.key) + b":")
+            file.writelines(_listed(self._items(parts)))
+            file.write(b"}\n")
+
+    def _items(self, parts: Iterable[Part]) -> Iterator[bytes]:
+        ids = count(1)
+        for part in parts:
+            with part() as file:
+                for line in file.read().splitlines():
+                    yield b'{"id":%d,%b' % (next(ids), line[1:]) if self.numbered else line
+
+
+def _listed(items: Iterable[bytes]) -> Iterator[bytes]:
+    """A JSON list with a line for each item."""
+    yield b"["
+    for row, item in enumerate(items):
+        yield (b",\n" if row else b"\n") + item
+    yield b"]"

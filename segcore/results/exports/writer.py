@@ -1,0 +1,88 @@
+"""What each kind of export provides, so that it can be made chunk by chunk."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from segcore.formats.stored import StoredResult
+from segcore.pipeline.steps import Step
+from segcore.results.exports.containers import Container
+from segcore.results.exports.fields import Export
+from segcore.results.exports.job import ExportJob
+
+_Spec = TypeVar("_Spec", bound=Export)
+
+
+class Writer(ABC, Generic[_Spec]):
+    """One kind of export. Each step makes its own, so only stored files pass between steps."""
+
+    def __init__(self, result: StoredResult, spec: _Spec) -> None:
+        self.result, self.spec = result, spec
+
+    @property
+    @abstractmethod
+    def container(self) -> Container:
+        """The kind of file."""
+
+    @abstractmethod
+    def contents(self, job: ExportJob) -> Iterable[Any]:
+        """What the container takes, for each frame of `job.span`."""
+
+    @property
+    def cost(self) -> float:
+        """Rough CPU seconds for a million pixels. It sets the length of the chunks."""
+        return 0.03
+
+    @property
+    def needs_source(self) -> bool:
+        """Whether the source's pictures are read."""
+        return True
+
+    @property
+    def shortest_chunk(self) -> int:
+        """Frames. Raise it if each chunk has a cost of its own, such as looking back."""
+        return 8
+
+    def check(self) -> None:
+        """Raise ResultError if the export cannot be made. It must be quick, and reads no frame."""
+        self.result.require_labels()
+
+    def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
+        """Steps that store what the chunks need, such as `in_order` gives.
+
+        Their weights count against 1 for the writing of all chunks.
+        """
+        return ()
+
+    def prepare(self, step: Step, job: ExportJob) -> Sequence[Step]:
+        """Run one of those steps, leaving files in `job.workspace.folder`. It may plan more."""
+        raise NotImplementedError
+
+    def needs(self, chunk: int, preparation: Sequence[Step]) -> tuple[str, ...]:
+        """The steps that must finish before a chunk is written: by default, the last one."""
+        return tuple(step.name for step in preparation[-1:])
+
+
+def step_over(
+    kind: str, index: int, span: range, needs: Iterable[str] = (), weight: float = 0
+) -> Step:
+    """A step whose job has these frames as its `span`."""
+    return Step(
+        kind=kind,
+        index=index,
+        needs=tuple(needs),
+        phase="export",
+        weight=weight,
+        arguments={"start": span.start, "stop": span.stop},
+    )
+
+
+def in_order(
+    kind: str, chunks: Sequence[range], weight: float, reverse: bool = False
+) -> list[Step]:
+    """A step with the index of each chunk, which waits for that of the chunk before (or after)."""
+    steps: list[Step] = []
+    for index in reversed(range(len(chunks))) if reverse else range(len(chunks)):
+        needs = [step.name for step in steps[-1:]]
+        steps.append(step_over(kind, index, chunks[index], needs, weight / len(chunks)))
+    return steps
