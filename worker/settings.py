@@ -27,6 +27,8 @@ def _split(value: object) -> object:
 
 
 CommaSeparated = BeforeValidator(_split)
+Grant = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}:s3://[^/]+(/.*)?$")]
+"""A tenant, and a prefix that it may use: `tenant:s3://bucket/prefix/`."""
 _LIMITS = Limits()
 
 
@@ -61,6 +63,10 @@ class WorkerSettings(BaseSettings):
 
     webhook_allow: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = []
     webhook_retry_seconds: PositiveFloat = 5
+    source_allow: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = []
+    s3_sources: Annotated[list[Grant], NoDecode, CommaSeparated] = []
+    s3_destinations: Annotated[list[Grant], NoDecode, CommaSeparated] = []
+    path_prefix: str = Field("", pattern=r"^(/[A-Za-z0-9_.~-]+)*$")
 
     @field_validator("redis_url")
     @classmethod

@@ -9,10 +9,10 @@ from celery import Celery
 from fastapi import Depends, Path, Query, Request
 
 from app.api.readers import Readers
+from segcore.client.models import Job
 from worker.backend import Backend
 from worker.jobs.queue import positions
 from worker.jobs.records import JobRecord, owned
-from worker.jobs.views import Job
 
 
 class Caller(NamedTuple):

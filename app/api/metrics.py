@@ -8,8 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from segcore.client.models import Kind
 from worker.jobs import totals
-from worker.jobs.views import Kind
 from worker.run.presence import live_workers
 from worker.stores.database import Database
 

@@ -10,8 +10,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from app.api.problems import Problem
-from app.api.schemas import JobEvent, JobRequest, UploadRequest
+from segcore.client.models import JobEvent, JobRequest, Problem, UploadRequest
 from segcore.version import __version__
 
 _REF = "#/components/schemas/{model}"

@@ -13,9 +13,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.inputs import describe
+from segcore.client.models import Problem
 from segcore.errors import SegcoreError
 from worker.errors import Conflict, NotFound, QueueFull, TooLarge, Unavailable, is_disk_full
-from worker.jobs.views import Model
 
 logger = logging.getLogger(__name__)
 
@@ -42,20 +42,6 @@ _MEANINGS = {
     503: "A store is unavailable. See Retry-After.",
     507: "The service's disk is full.",
 }
-
-
-class Problem(Model):
-    """An error, as in RFC 9457."""
-
-    type: str
-    title: str
-    status: int
-    code: str
-    """Stable, for programs."""
-    detail: str
-    """Names the cause, for people."""
-    message: str
-    """The same as `detail`, so that one handler serves problems and a job's `error`."""
 
 
 class Refusal(HTTPException):

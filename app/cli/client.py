@@ -14,10 +14,10 @@ from uuid import uuid4
 import httpx
 
 from app.cli.bars import Bars
+from segcore.client.models import Artefact, Job
 from segcore.errors import SegcoreError
 from segcore.formats.destination import replacing_result
 from segcore.formats.manifest import MANIFEST
-from worker.jobs.views import Artefact, Job
 
 _POLL_SECONDS = 0.2
 _PATIENCE_SECONDS = 300

@@ -12,10 +12,9 @@ from fastapi.sse import EventSourceResponse, format_sse_event
 
 from app.api.context import Context, Ctx, Id
 from app.api.problems import documented
-from app.api.schemas import JobEvent
+from segcore.client.models import Job, JobEvent
 from worker.errors import NotFound, Unavailable
 from worker.jobs.records import JobRecord, read_note
-from worker.jobs.views import Job
 
 router = APIRouter(tags=["jobs"])
 

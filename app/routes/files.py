@@ -19,7 +19,7 @@ from app.api import reading, tokens
 from app.api.context import Context, Ctx, Id
 from app.api.openapi import binary
 from app.api.problems import Refusal, documented
-from app.api.schemas import Links, LinksRequest
+from segcore.client.models import Links, LinksRequest
 from segcore.results.exports.spec import View
 from worker.errors import Conflict, NotFound
 from worker.jobs.records import JobRecord, VideoRecord, owned, read_note, source_key

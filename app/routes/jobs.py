@@ -8,11 +8,10 @@ from fastapi import APIRouter
 from app.api.context import Ctx, Cursor, Id, Limit
 from app.api.paging import newest_first
 from app.api.problems import documented
-from app.api.schemas import JobPage, WebhookSecret
+from segcore.client.models import Job, JobPage, Kind, Status, WebhookSecret
 from worker import webhooks
 from worker.jobs import deletion, machine
 from worker.jobs.records import JobRecord, job_index, owned
-from worker.jobs.views import Job, Kind, Status
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["jobs"])

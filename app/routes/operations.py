@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from app.api.metrics import ServiceCollector
-from app.api.schemas import Health, Readiness
+from segcore.client.models import Health, Readiness
 from segcore.version import __version__
 from worker.backend import Backend
 from worker.run.presence import live_workers

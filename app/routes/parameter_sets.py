@@ -6,10 +6,9 @@ from fastapi import APIRouter, Body, Path
 
 from app.api.context import Context, Ctx
 from app.api.problems import documented
-from app.api.schemas import SET_NAME, ParameterSet, ParameterSets
+from segcore.client.models import SET_NAME, ParameterSet, ParameterSets, ParamsJson
 from segcore.params import Params
 from worker.jobs.records import ParameterSetRecord, owned
-from worker.jobs.views import ParamsJson
 from worker.stores.database import now
 
 router = APIRouter(prefix="/parameter-sets", tags=["parameter sets"])

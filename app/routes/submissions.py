@@ -13,9 +13,10 @@ from app.api.context import Context, Ctx, Id
 from app.api.forms import Upload, read_body
 from app.api.openapi import form_or_json
 from app.api.problems import documented
-from app.api.schemas import ExportRequest, JobOptions, JobRequest
+from app.api.schemas import ExportRequest
 from app.routes.files import location_of
 from app.routes.parameter_sets import find_set
+from segcore.client.models import Job, JobOptions, JobRequest
 from segcore.errors import SegcoreError
 from segcore.params import Params
 from segcore.results.exports.spec import parse_spec
@@ -25,7 +26,6 @@ from worker.broker import wake_workers
 from worker.errors import Conflict, Unavailable
 from worker.jobs import submit, videos
 from worker.jobs.records import JobRecord, VideoRecord, owned
-from worker.jobs.views import Job
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["jobs"], responses=documented(400, 404, 409, 413, 415, 429))

@@ -10,12 +10,19 @@ from app.api.forms import Upload, is_form, read_body, stream_body
 from app.api.openapi import binary, form_or_json
 from app.api.paging import newest_first
 from app.api.problems import documented
-from app.api.schemas import NewVideo, Part, Parts, UploadRequest, VideoOptions, VideoPage
+from segcore.client.models import (
+    NewVideo,
+    Part,
+    Parts,
+    UploadRequest,
+    Video,
+    VideoOptions,
+    VideoPage,
+)
 from segcore.errors import SegcoreError
 from worker.errors import NotFound
 from worker.jobs import deletion, videos
 from worker.jobs.records import UPLOAD_TIME, VideoRecord, owned
-from worker.jobs.views import Video
 
 router = APIRouter(prefix="/videos", tags=["videos"])
 

@@ -11,10 +11,10 @@ import secrets
 from collections.abc import Callable
 from typing import TypeVar
 
+from segcore.client.models import Artefact, JobError, Status
 from worker.jobs import queue, totals
 from worker.jobs.deletion import bury, drop_work, release_video
 from worker.jobs.records import Checkpoint, JobRecord, Tombstone, owned
-from worker.jobs.views import Artefact, JobError, Status
 from worker.stores.database import Database, Transaction, id_of, now
 
 logger = logging.getLogger(__name__)

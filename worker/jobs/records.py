@@ -6,12 +6,11 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel
 
+from segcore.client.models import MAX_PRIORITY, Job, Video
 from worker.errors import NotFound
-from worker.jobs.views import Job, Video
 from worker.stores.database import Database, Record, Transaction, stamp
 from worker.stores.job_store import Entry
 
-MAX_PRIORITY = 100
 UPLOAD_TIME = timedelta(days=1)
 """How long an upload may stay unfinished, and how long a rejected one is remembered."""
 

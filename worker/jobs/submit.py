@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
+from segcore.client.models import JobProgress
 from segcore.errors import SegcoreError
 from segcore.params import Params
 from worker.backend import Backend
 from worker.errors import Conflict, QueueFull
 from worker.jobs.queue import estimated_frames
 from worker.jobs.records import Idempotency, JobRecord, Note, VideoRecord, job_index, owned
-from worker.jobs.views import JobProgress
 from worker.stores.database import Database, Transaction, now
 
 _IDEMPOTENCY_TIME = timedelta(days=1)

@@ -10,13 +10,13 @@ from datetime import datetime
 from pathlib import Path
 from uuid import uuid4
 
+from segcore.client.models import JobError
 from segcore.errors import SegcoreError, VideoError
 from segcore.video.metadata import VideoInfo
 from worker.backend import Backend
 from worker.errors import Conflict, NotFound, TooLarge, Unavailable
 from worker.jobs.deletion import bury, delete_now, delete_video, purge
 from worker.jobs.records import COPY_NAME, RecordCopy, VideoRecord, owned
-from worker.jobs.views import JobError
 from worker.stores.database import Transaction, now
 
 _MIN_PART_BYTES = 16 * 2**20

@@ -10,6 +10,7 @@ from functools import partial
 
 from pydantic import ValidationError
 
+from segcore.client.models import Artefact, JobError
 from segcore.errors import SegcoreError
 from segcore.params import Params
 from worker.backend import Backend
@@ -17,7 +18,6 @@ from worker.errors import is_disk_full
 from worker.jobs import machine
 from worker.jobs.deletion import purge
 from worker.jobs.records import COPY_NAME, JobRecord, RecordCopy, VideoRecord, owned, read_note
-from worker.jobs.views import Artefact, JobError
 from worker.run import compute
 from worker.run.checkpoints import Checkpoints
 from worker.run.child import Child, Crashed, Stopped

@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
+from segcore.client.models import JobProgress
 from segcore.version import __version__
 from worker.backend import Backend
 from worker.errors import NotFound
 from worker.jobs import machine
 from worker.jobs.records import Checkpoint
-from worker.jobs.views import JobProgress
 from worker.run.lease import Lease
 
 logger = logging.getLogger(__name__)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
+from segcore.client.models import JobProgress
 from segcore.params import Params
 from segcore.progress import Progress
 from segcore.video.metadata import Limits
-from worker.jobs.views import JobProgress
 from worker.run.child import Link, Stopped
 
 _PREVIEW_SECONDS = 0.5

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from typing import Self, TypeVar
 
+from segcore.client.models import JobProgress
 from worker.backend import Backend
 from worker.errors import Unavailable
 from worker.jobs import machine
 from worker.jobs.records import JobRecord, Note
-from worker.jobs.views import JobProgress
 from worker.periodic import repeat
 from worker.run.child import Stopped
 from worker.stores.database import Transaction
