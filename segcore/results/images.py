@@ -1,12 +1,14 @@
 """Pictures as PNG and JPEG files."""
 
 import cv2
+import numpy as np
+from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes
 
 
-def encode_png(picture: Bytes) -> bytes:
-    """From (H, W) grey or (H, W, 3) RGB. It has no colour profile, so browsers keep the values."""
+def encode_png(picture: Bytes | NDArray[np.uint16]) -> bytes:
+    """From grey, RGB or RGBA. It has no colour profile, so browsers keep the values."""
     # Flat regions mostly repeat the row above, which leaves long runs of zeros.
     options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
     return _encode(".png", picture, options)
@@ -17,6 +19,7 @@ def encode_jpeg(picture: Bytes) -> bytes:
     return _encode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 90])
 
 
-def _encode(suffix: str, picture: Bytes, options: list[int]) -> bytes:
-    bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if picture.ndim == 3 else picture
+def _encode(suffix: str, picture: Bytes | NDArray[np.uint16], options: list[int]) -> bytes:
+    swap = cv2.COLOR_RGBA2BGRA if picture.shape[-1] == 4 else cv2.COLOR_RGB2BGR
+    bgr = cv2.cvtColor(picture, swap) if picture.ndim == 3 else picture
     return cv2.imencode(suffix, bgr, options)[1].tobytes()

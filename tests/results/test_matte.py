@@ -13,8 +13,6 @@ from typer.testing import CliRunner
 from app.cli.export import export
 from segcore.errors import ResultError
 from segcore.evaluation.sample import Motion, Scene, Sprite, ellipse, photo
-from segcore.results.exports.masks import read_mask
-from segcore.results.exports.spec import RoughMask
 from tests.results.support import beep_time, decode, shot, write_result, write_source
 
 
@@ -89,50 +87,6 @@ def test_cut_outs_have_alpha_colour_timing_and_sound(known, tmp_path, form, name
     assert np.abs(rgba[thing][:, :3].astype(int) - known.pictures[3:][thing]).mean() < 6
     assert times == pytest.approx(known.times[3:] - known.times[3], abs=0.008)
     assert beep_time(path) == pytest.approx(0.5 - known.times[3], abs=0.015)
-
-
-def saved_masks():
-    thing = np.zeros((40, 60), np.uint8)
-    thing[10:30, 20:44] = 1
-    palette = Image.fromarray(thing, "P")
-    palette.putpalette([0, 0, 0, 128, 0, 0])
-    coloured = Image.fromarray(thing, "P")
-    coloured.putpalette([68, 1, 84, 253, 231, 36])
-    black = np.zeros((40, 60, 3), np.uint8)
-    two_objects = thing * np.where(np.arange(60) < 30, 1, 200).astype(np.uint8)
-    return thing > 0, {
-        "one bit": encoded(Image.fromarray(thing > 0)),
-        "0 and 1": encoded(Image.fromarray(thing)),
-        "0 and 255": encoded(Image.fromarray(thing * 255)),
-        "two objects": encoded(Image.fromarray(two_objects)),
-        "16 bits": encoded(Image.fromarray(thing.astype(np.uint16))),
-        "palette": encoded(palette),
-        "palette without black": encoded(coloured),
-        "palette with transparency": encoded(coloured, transparency=0),
-        "blue": encoded(Image.fromarray(thing[..., None] * np.uint8([0, 0, 255]))),
-        "opaque alpha": encoded(Image.fromarray(thing * 255).convert("RGBA")),
-        "black on transparent": encoded(Image.fromarray(np.dstack([black, thing * 255]))),
-        "translucent brush": encoded(Image.fromarray(np.dstack([black + 255, thing * 90]))),
-        "soft brush": encoded(Image.fromarray(gaussian_filter(thing * 255, 1))),
-        "jpeg": encoded(Image.fromarray(thing * 255), "JPEG", quality=50),
-        "twice the size": encoded(Image.fromarray(thing.repeat(2, 0).repeat(2, 1))),
-        "data URL": "data:image/png;base64," + encoded(Image.fromarray(thing)),
-    }
-
-
-@pytest.mark.parametrize("name", saved_masks()[1])
-def test_masks_as_people_save_them(name):
-    thing, files = saved_masks()
-    assert (read_mask(RoughMask(png=files[name]), (60, 40)) != thing).sum() <= 4
-
-
-@pytest.mark.parametrize(
-    ("pixels", "words"),
-    [(np.zeros((40, 60), bool), "is empty"), (np.ones((60, 40), bool), "is 40×60")],
-)
-def test_unusable_masks_say_why(pixels, words):
-    with pytest.raises(ResultError, match=words):
-        read_mask(RoughMask(**mask_on(0, pixels)), (60, 40))
 
 
 def run(*arguments):

@@ -8,10 +8,10 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Ints
 from segcore.errors import ResultError
+from segcore.objects.masks import read_mask
 from segcore.results.exports.checks import check_ids
 from segcore.results.exports.containers import Archive, Container, Video
 from segcore.results.exports.job import ExportJob, ResultFrame
-from segcore.results.exports.masks import read_mask
 from segcore.results.exports.selection import select
 from segcore.results.exports.spec import MatteExport, MatteForm
 from segcore.results.exports.writer import Writer
@@ -59,7 +59,7 @@ class MatteWriter(Writer[MatteExport]):
                 raise ResultError("click_outside", message)
         for mask in spec.masks:
             result.span(mask.frame)
-            read_mask(mask, (width, height))
+            read_mask(mask, result.manifest)
 
     def contents(self, job: ExportJob) -> Iterator[Bytes | bytes]:
         pictures = starmap(self._picture, select(job, self.spec, source=self._cuts_out))

@@ -9,9 +9,9 @@ import numpy as np
 from segcore._util.arrays import Ints, Mask
 from segcore.errors import ResultError
 from segcore.formats.frame_regions import FrameRegions
+from segcore.objects.masks import read_mask
 from segcore.results.exports.follow import Choice, Follower
 from segcore.results.exports.job import ExportJob, ResultFrame
-from segcore.results.exports.masks import read_mask
 from segcore.results.exports.spec import MatteExport
 from segcore.results.exports.views import Thumbnail, Viewer
 
@@ -93,7 +93,7 @@ def _choice_in(shot: range, job: ExportJob, spec: MatteExport) -> Choice | None:
     shown: dict[int, Mask] = {}
     for mask in spec.masks:
         if mask.frame in shot:
-            shown[mask.frame] = shown.get(mask.frame, False) | read_mask(mask, job.size)
+            shown[mask.frame] = shown.get(mask.frame, False) | read_mask(mask, job.result.manifest)
     seeds = {frame: _covered(labels(frame), pixels) for frame, pixels in shown.items()}
 
     level = job.result.level(spec.regions)

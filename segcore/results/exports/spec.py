@@ -40,6 +40,8 @@ class RoughMask(Group):
     frame: FrameIndex = 0
     png: str = Field(min_length=1, max_length=32 << 20, repr=False)
     """A PNG file in base64, with the frame's proportions: the thing is opaque, or not black."""
+    index: int | None = Field(None, ge=1, le=65_535)
+    """In a mask that shows several objects, the index of the one wanted. Otherwise all count."""
 
     @classmethod
     def from_file(cls, path: str | Path, frame: int = 0) -> Self:
