@@ -195,7 +195,7 @@ class JobOptions(Body):
     expires_at: Expiry | None = None
     """When to delete the job and its files. Never, if not given."""
     destination: str | None = Field(None, max_length=8192)
-    """An `s3://bucket/prefix/` that the operator has granted you. The artefacts are copied there."""
+    """An `s3://bucket/prefix/` that the operator has granted you, to copy the artefacts to."""
 
 
 class JobRequest(JobOptions):
