@@ -7,20 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import anyio
+from anyio import to_thread
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
+from app.api.bodies import JSON_BYTES, JsonGauge, is_form, paced
 from app.api.problems import Refusal
-from app.inputs import json_object
+from app.inputs import json_object, json_value
 from segcore.errors import SegcoreError
 from worker.backend import Backend
 from worker.errors import TooLarge, is_disk_full
-
-_FIELD_BYTES = 2**20
-_STALL_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -28,10 +25,6 @@ class Upload:
     path: Path
     name: str
     """As the caller gave it. It is only ever shown, never used as a path."""
-
-
-def is_form(request: Request) -> bool:
-    return _content_type(request)[0] == b"multipart/form-data"
 
 
 @asynccontextmanager
@@ -58,15 +51,9 @@ async def read_body(
 
 
 async def stream_body(request: Request, write: Callable[[bytes], object]) -> None:
-    chunks = request.stream()
-    while True:
-        with anyio.move_on_after(_STALL_SECONDS) as waiting:
-            chunk = await anext(chunks, b"")
-        if waiting.cancelled_caught:
-            raise Refusal(408, "upload_stalled", f"Nothing arrived for {_STALL_SECONDS} seconds.")
-        if not chunk:
-            return
-        await run_in_threadpool(write, chunk)
+    async for chunk in request.stream():
+        if chunk:
+            await to_thread.run_sync(write, chunk, limiter=request.state.turn.share.threads)
 
 
 class _Form:
@@ -82,7 +69,7 @@ class _Form:
         config = {
             "UPLOAD_DIR": str(self._folder),
             "UPLOAD_DELETE_TMP": False,
-            "MAX_FIELD_SIZE": _FIELD_BYTES,
+            "MAX_FIELD_SIZE": JSON_BYTES,
         }
         try:
             parser = FormParser(
@@ -100,6 +87,14 @@ class _Form:
             raise Refusal(400, "malformed_form", f"The form cannot be read: {error}") from None
         if not ended:
             raise Refusal(400, "incomplete_upload", "The form ends before its closing boundary.")
+        for name, value in self.fields.items():
+            if name in self._json_fields:
+                gauge = JsonGauge()
+                gauge.feed(value)
+                await paced(request.state.turn, gauge)
+                self.fields[name] = json_value(value, name)
+            else:
+                self.fields[name] = value.decode(errors="replace")
 
     def _on_field(self, field: Field) -> None:
         if field.field_name == b"video":
@@ -110,7 +105,7 @@ class _Form:
 
     def _on_file(self, file: File) -> None:
         if file.field_name != b"video":
-            if file.size > _FIELD_BYTES:
+            if file.size > JSON_BYTES:
                 raise SegcoreError(
                     "video_missing", "Only the part named `video` may be this large."
                 )
@@ -130,11 +125,11 @@ class _Form:
     def _add(self, raw_name: bytes | None, value: bytes) -> None:
         name = (raw_name or b"").decode(errors="replace")
         if name in self.fields or len(self.fields) > 20:
-            raise SegcoreError("invalid_parameters", f"The form has too many parts, at {name!r}.")
-        if not value.strip():
-            return  # An HTML form sends the fields that were left empty.
-        is_json = name in self._json_fields
-        self.fields[name] = json_object(value, name) if is_json else value.decode(errors="replace")
+            raise SegcoreError(
+                "invalid_parameters", f"The form has too many parts, at {name[:60]!r}."
+            )
+        if value.strip():  # An HTML form sends the fields that were left empty.
+            self.fields[name] = value
 
 
 def _file_name(raw: bytes) -> str:

@@ -10,6 +10,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from app.api.auth import link_opens
 from segcore.client.models import JobEvent, JobRequest, Problem, UploadRequest
 from segcore.version import __version__
 
@@ -75,7 +76,7 @@ def document(app: FastAPI) -> dict[str, Any]:
     for path, operations in spec["paths"].items():
         for method, operation in operations.items():
             if path.startswith("/v1/"):
-                readable = method == "get" and path.startswith("/v1/jobs/")
+                readable = link_opens(method.upper(), path)
                 operation["security"] = [{"key": []}, *([{"token": []}] if readable else []), {}]
     return spec
 

@@ -1,7 +1,7 @@
 """Every error becomes a problem document (RFC 9457) here."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from json import JSONDecodeError
 from typing import Any
@@ -12,16 +12,17 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.inputs import describe
-from segcore.client.models import Problem
+from app.inputs import describe, field_errors
+from segcore.client.models import FieldError, Problem
 from segcore.errors import SegcoreError
 from worker.errors import Conflict, NotFound, QueueFull, TooLarge, Unavailable, is_disk_full
+from worker.stores.object_store import StorageRefused
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUSES = {NotFound: 404, Conflict: 409, TooLarge: 413, QueueFull: 429}
+_STATUSES = {NotFound: 404, Conflict: 409, TooLarge: 413, QueueFull: 429, StorageRefused: 502}
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "10"},
@@ -30,15 +31,17 @@ _HEADERS = {
 _MEANINGS = {
     400: "The request is malformed or broke off.",
     401: "The API key or the link's token is missing, wrong or expired.",
-    403: "The service has no keys, and the request came from a foreign host or origin.",
+    403: "A link does not open this, or a service without keys was reached from outside.",
     404: "There is no such thing for this tenant.",
     408: "The upload stalled.",
     409: "The request does not suit the present state.",
+    412: "A condition in If-Match or If-None-Match does not hold.",
     413: "The body is past the limit on size.",
     415: "The body is of the wrong media type.",
     416: "The range lies outside the file.",
     422: "A value or the video is not acceptable.",
-    429: "The tenant's queue is full. See Retry-After.",
+    429: "The tenant has too many queued jobs or open requests. See Retry-After.",
+    502: "The object store refuses the service. Its operator must act.",
     503: "A store is unavailable. See Retry-After.",
     507: "The service's disk is full.",
 }
@@ -72,9 +75,9 @@ def respond(error: Exception) -> Response:
         case RequestValidationError():
             return _bad_request(error)
         case ValidationError():
-            return _problem(422, "invalid_parameters", describe(error.errors()))
+            return _invalid(error.errors(include_url=False))
         case ClientDisconnect():
-            return _problem(400, "incomplete_upload", "The upload broke off.")
+            return _problem(400, "incomplete_upload", "The request broke off.")
         case Unavailable():
             return _problem(503, "unavailable", f"{error} Try again shortly.")
         case _ if is_disk_full(error):
@@ -84,7 +87,7 @@ def respond(error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    """Replace FastAPI's own two handlers. All other exceptions reach the gate."""
+    """Replace FastAPI's own two handlers. All other exceptions reach the middleware."""
 
     async def handle(request: Request, error: Exception) -> Response:
         return respond(error)
@@ -100,16 +103,37 @@ def _bad_request(error: RequestValidationError) -> Response:
         message = "Send JSON, with the header `Content-Type: application/json`."
         return _problem(415, "unsupported_media_type", message)
     # Each location starts with the part of the request, such as "body" or "query".
-    errors = ({**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors())
-    return _problem(422, "invalid_parameters", describe(errors))
+    return _invalid(
+        [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
+    )
+
+
+def _invalid(errors: Sequence[Mapping[str, Any]]) -> Response:
+    fields = [
+        FieldError(field=_text(name), message=_text(text)) for name, text in field_errors(errors)
+    ]
+    return _problem(422, "invalid_parameters", describe(errors), errors=fields)
+
+
+def _text(message: str) -> str:
+    return message.encode(errors="replace").decode()  # It may quote half a surrogate pair.
 
 
 def _problem(
-    status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+    status: int,
+    code: str,
+    message: str,
+    headers: Mapping[str, str] | None = None,
+    errors: Sequence[FieldError] = (),
 ) -> Response:
-    message = message.encode(errors="replace").decode()  # It may quote half a surrogate pair.
-    title = HTTPStatus(status).phrase
     problem = Problem(
-        type="about:blank", title=title, status=status, code=code, detail=message, message=message
+        type="about:blank",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=code,
+        detail=_text(message),
+        message=_text(message),
+        errors=list(errors),
     )
-    return Response(problem.model_dump_json(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+    content = problem.model_dump_json(exclude_defaults=True)
+    return Response(content, status, headers or _HEADERS.get(status), MEDIA_TYPE)

@@ -1,48 +1,146 @@
 """A pool of helper processes, so that no video can crash, hang or slow the API itself."""
 
+import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable
-from pathlib import Path
-from queue import Empty, LifoQueue
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TypeVar
+
+from anyio import from_thread, to_thread
+from starlette.requests import ClientDisconnect
 
 from app.api import reading
 from app.settings import Settings
 from segcore.errors import VideoError
-from segcore.video.metadata import VideoInfo
 from worker.errors import Unavailable
 from worker.run.child import Child, Crashed
 
 logger = logging.getLogger(__name__)
 
+Gone = Callable[[], Awaitable[bool]]
+"""Tells whether the caller has left."""
+
 _T = TypeVar("_T")
 _WAIT_SECONDS = 60
-_CALL_SECONDS = 60
+_CALL_SECONDS = 30
+_FINISH_SECONDS = 3
+"""Work for a caller who has left may go on this long: stopping it costs the reader its cache."""
+
+
+@dataclass(eq=False)
+class Reader:
+    child: Child | None = None
+    """None while it starts."""
+    tenant: str | None = None
+    """Whose call it runs, or whose call ended its process."""
+    topics: deque[Hashable] = field(default_factory=lambda: deque(maxlen=reading.CACHED_RESULTS))
+    """What it worked on, the latest last."""
+
+
+class ReaderQueue:
+    """Who gets which reader. Tenants take turns, and so do a tenant's topics.
+
+    A topic, such as one view of one job, stays with the reader that has its place in the video.
+    """
+
+    def __init__(self, readers: list[Reader], most_a_tenant: int) -> None:
+        self._readers, self._most = readers, most_a_tenant
+        self._waiting: dict[str, dict[Hashable, deque[asyncio.Future[Reader]]]] = {}
+
+    async def take(self, tenant: str, topic: Hashable) -> Reader:
+        ticket: asyncio.Future[Reader] = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(tenant, {}).setdefault(topic, deque()).append(ticket)
+        self._hand_out()
+        try:
+            return await ticket
+        except asyncio.CancelledError:
+            if not ticket.cancelled():
+                self.give_back(ticket.result())
+            raise
+
+    def give_back(self, reader: Reader) -> None:
+        if reader.tenant in self._waiting:  # Whoever came meanwhile goes first.
+            topics = self._waiting[reader.tenant] = self._waiting.pop(reader.tenant)
+            if reader.topics and (topic := reader.topics[-1]) in topics:
+                topics[topic] = topics.pop(topic)
+        reader.tenant = None
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        for tenant, topics in list(self._waiting.items()):
+            for topic, tickets in list(topics.items()):
+                while tickets and (tickets[0].done() or self._serve(tenant, topic, tickets[0])):
+                    tickets.popleft()
+                if not tickets:
+                    del topics[topic]
+            if not topics:
+                del self._waiting[tenant]
+
+    def _serve(self, tenant: str, topic: Hashable, ticket: asyncio.Future[Reader]) -> bool:
+        free = [reader for reader in self._readers if reader.child and reader.tenant is None]
+        held = [reader for reader in self._readers if reader.tenant == tenant]
+        if not free or len(held) >= self._most or any(r.topics[-1] == topic for r in held):
+            return False
+        reader = max(free, key=lambda reader: (topic in reader.topics, -len(reader.topics)))
+        with suppress(ValueError):
+            reader.topics.remove(topic)
+        reader.tenant = tenant
+        reader.topics.append(topic)
+        ticket.set_result(reader)
+        return True
 
 
 class Readers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        # The last one used goes first: it has the result that is being looked at in its cache.
-        self._idle: LifoQueue[Child] = LifoQueue()
+        self._readers = [Reader() for _ in range(settings.readers)]
+        # However long one tenant's calls take, another finds a reader free.
+        spare = len(set(settings.tenants.values())) > 1 and settings.readers > 1
+        self._queue = ReaderQueue(self._readers, settings.readers - spare)
 
     def start(self) -> None:
-        for _ in range(self._settings.readers):
-            self._replace()
+        """Call it on the event loop."""
+        for reader in self._readers:
+            self._restart(reader)
 
-    def probe(self, video: Path | str) -> VideoInfo:
-        return self.call(reading.probe, video)
+    async def call(
+        self, tenant: str, topic: Hashable, gone: Gone, function: Callable[..., _T], *args: object
+    ) -> _T:
+        """Run `function(link, *args)` in a helper. Calls on one topic run one after another."""
+        while True:
+            try:
+                async with asyncio.timeout(_WAIT_SECONDS):
+                    reader = await self._queue.take(tenant, topic)
+            except TimeoutError:
+                raise Unavailable("video decoder") from None
+            child = reader.child
+            assert child
+            try:
+                if await gone():
+                    raise ClientDisconnect
+                if child.alive:
+                    return await to_thread.run_sync(self._run, child, gone, function, args)
+            finally:
+                if child.alive:
+                    self._queue.give_back(reader)
+                else:
+                    self._restart(reader)
 
-    def call(self, function: Callable[..., _T], *args: object) -> _T:
-        child = self._take()
-        deadline = time.monotonic() + _CALL_SECONDS
+    def _run(
+        self, child: Child, gone: Gone, function: Callable[..., _T], args: tuple[object, ...]
+    ) -> _T:
+        began = time.monotonic()
 
         def watch() -> None:
-            if time.monotonic() > deadline:
+            if time.monotonic() - began > _CALL_SECONDS:
                 # Not the video's fault for all we know: the machine may be overloaded.
                 raise Unavailable("video decoder")
+            if time.monotonic() - began > _FINISH_SECONDS and from_thread.run(gone):
+                raise ClientDisconnect
             if child.memory() > self._settings.max_job_memory_bytes:
                 child.kill()
                 raise MemoryError
@@ -52,27 +150,22 @@ class Readers:
         except (Crashed, MemoryError) as error:
             cause = str(error) or "it needed too much memory"
             raise VideoError("undecodable", f"The video cannot be decoded: {cause}.") from None
-        finally:
-            if child.alive:
-                self._idle.put(child)
-            else:
-                self._replace()
 
-    def _take(self) -> Child:
-        try:
-            while not (child := self._idle.get(timeout=_WAIT_SECONDS)).alive:
-                self._replace()
-        except Empty:
-            raise Unavailable("video decoder") from None
-        return child
+    def _restart(self, reader: Reader) -> None:
+        loop, reader.child = asyncio.get_running_loop(), None
 
-    def _replace(self) -> None:
+        def ready(child: Child) -> None:
+            reader.child = child
+            reader.topics.clear()
+            self._queue.give_back(reader)
+
         def start() -> None:
-            while True:
+            while not loop.is_closed():
                 child = Child()
                 try:
                     child.call(reading.warm, self._settings)
-                    return self._idle.put(child)
+                    loop.call_soon_threadsafe(ready, child)
+                    return
                 except Exception:
                     logger.exception("a helper process could not start")
                     child.kill()

@@ -1,14 +1,17 @@
 """The calls that the API's helper processes run: whatever decodes a video for a request."""
 
+import gc
 import threading
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
-from segcore.results.exports.spec import ExportSpec, Style, View
+from segcore.results.exports.spec import ExportSpec, Style
+from segcore.results.styles.options import StillOptions
 from segcore.video.metadata import VideoInfo
 from worker.backend import open_object_store
+from worker.periodic import repeat
 from worker.run.child import Link
 from worker.settings import WorkerSettings
 from worker.stores.object_store import ObjectStore
@@ -19,7 +22,12 @@ if TYPE_CHECKING:
 Location = tuple[str, str]
 """A result's prefix, and the key of its source."""
 
+CACHED_RESULTS = 6
+
 _settings: WorkerSettings
+_results: "dict[Location, Result]" = {}
+_lock = threading.Lock()
+_dropped = threading.Event()
 
 
 def warm(link: Link, settings: WorkerSettings) -> None:
@@ -30,6 +38,8 @@ def warm(link: Link, settings: WorkerSettings) -> None:
     _settings = settings
     _objects()
     warm_up()
+    if settings.s3_bucket is None:
+        repeat(_close_deleted, 0.25, until=threading.Event())
     # Uploads need not wait for this, which on a new installation compiles.
     threading.Thread(target=_draw_every_view, daemon=True).start()
 
@@ -81,20 +91,13 @@ def probe(link: Link, video: Path | str) -> VideoInfo:
 
 
 def check_export(link: Link, location: Location, spec: ExportSpec) -> None:
-    _result(*location).check(spec)
+    _result(location).check(spec)
 
 
-def still(
-    link: Link,
-    location: Location,
-    frame: int,
-    view: View,
-    regions: int | None,
-    image_format: Literal["png", "jpeg"],
-) -> bytes:
+def still(link: Link, location: Location, frame: int, options: StillOptions) -> bytes:
     from segcore.results.still import still
 
-    return still(_result(*location), frame, view, regions=regions, image_format=image_format)
+    return still(_result(location), frame, options)
 
 
 @cache
@@ -102,8 +105,32 @@ def _objects() -> ObjectStore:
     return open_object_store(_settings)
 
 
-@lru_cache(maxsize=8)
-def _result(prefix: str, source_key: str) -> "Result":
+def _result(location: Location) -> "Result":
+    """Keep the last few open: each holds its decoders' places, and what styles have drawn."""
+    with _lock:
+        result = _results.pop(location, None)
+    if result is None:
+        result = _open(*location)
+    with _lock:
+        _results[location] = result
+        if len(_results) > CACHED_RESULTS:
+            del _results[next(iter(_results))]
+            _dropped.set()
+    return result
+
+
+def _close_deleted() -> None:
+    """A deleted file keeps its space for as long as it is open, and any process may delete it."""
+    with _lock:
+        deleted = [place for place in _results if not any(_objects().keys(place[0]))]
+        for location in deleted:
+            del _results[location]
+    if deleted or _dropped.is_set():
+        _dropped.clear()
+        gc.collect()
+
+
+def _open(prefix: str, source_key: str) -> "Result":
     from segcore.formats.manifest import Manifest
     from segcore.results.result import Result
 

@@ -5,10 +5,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from app.api.metrics import ServiceCollector
+from app.api.problems import Refusal
 from segcore.client.models import Health, Readiness
 from segcore.version import __version__
 from worker.backend import Backend
 from worker.run.presence import live_workers
+from worker.stores.object_store import StorageRefused
 
 router = APIRouter(tags=["operations"])
 
@@ -24,7 +26,11 @@ def get_readiness(request: Request) -> Readiness:
     """Both stores answer."""
     backend: Backend = request.app.state.backend
     workers = sum(worker.warm for worker in live_workers(backend.db))
-    backend.objects.ping()
+    backend.db.store.ping()
+    try:
+        backend.objects.ping()
+    except StorageRefused as error:
+        raise Refusal(503, error.code, error.message) from error
     return Readiness(status="ready", version=__version__, workers=workers)
 
 

@@ -80,7 +80,7 @@ def create_export(
     if not (job := _replay(ctx, order, response)):
         parent = submit.finished_segmentation(ctx.backend.db, ctx.tenant, job_id)
         spec = parse_spec(body.model_dump(exclude=set(JobOptions.model_fields)))
-        ctx.readers.call(reading.check_export, location_of(parent), spec)
+        ctx.read(reading.check_export, location_of(parent), spec)
         job = submit.submit_export(ctx.backend, order, job_id, spec.kind, spec.model_dump_json())
     return _accepted(ctx, job, response, background)
 
@@ -98,7 +98,7 @@ def _segment(
             raise Conflict("video_not_ready", f"The video's status is {video.status}.")
         _check_span(video.info, params)
         return submit.submit_segmentation(ctx.backend, order, video, params)
-    info = ctx.readers.probe(upload.path)
+    info = ctx.probe(upload.path)
     _check_span(info, params)
     video = videos.new_video(ctx.tenant, upload.name, upload.path.stat().st_size, None)
     video.posted = True
@@ -148,7 +148,7 @@ def _replay(ctx: Context, order: submit.Order, response: Response) -> JobRecord 
 
 def _accepted(ctx: Context, job: JobRecord, response: Response, background: BackgroundTasks) -> Job:
     logger.info("job accepted", extra={"job_id": job.id, "kind": job.kind, "tenant": job.tenant})
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    response.headers["Location"] = ctx.url(f"/v1/jobs/{job.id}")
     background.add_task(wake_workers, ctx.celery)
     try:
         return ctx.view(job)

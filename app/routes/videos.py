@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from app.api.bodies import is_form
 from app.api.context import Context, Ctx, Cursor, Id, Limit
-from app.api.forms import Upload, is_form, read_body, stream_body
+from app.api.forms import Upload, read_body, stream_body
 from app.api.openapi import binary, form_or_json
 from app.api.paging import newest_first
 from app.api.problems import documented
@@ -46,7 +47,7 @@ async def create_video(ctx: Ctx, request: Request, response: Response) -> NewVid
             raise SegcoreError("video_missing", "The form has no `video` file.")
         else:
             video = await run_in_threadpool(_begin, ctx, UploadRequest.model_validate(fields))
-    response.headers["Location"] = f"/v1/videos/{video.id}"
+    response.headers["Location"] = ctx.url(f"/v1/videos/{video.id}")
     return video
 
 
@@ -114,7 +115,7 @@ async def put_part(
 @router.post("/{video_id}/complete", responses=documented(404, 409, 507))
 def complete_video(ctx: Ctx, video_id: Id) -> Video:
     """Join the parts and check the video, which becomes `ready` or, with a 422, `rejected`."""
-    return videos.complete_upload(ctx.backend, _find(ctx, video_id), ctx.readers.probe)
+    return videos.complete_upload(ctx.backend, _find(ctx, video_id), ctx.probe)
 
 
 def _find(ctx: Context, id: str) -> VideoRecord:
@@ -122,7 +123,7 @@ def _find(ctx: Context, id: str) -> VideoRecord:
 
 
 def _store(ctx: Context, upload: Upload, options: VideoOptions) -> NewVideo:
-    info = ctx.readers.probe(upload.path)
+    info = ctx.probe(upload.path)
     video = videos.new_video(
         ctx.tenant, upload.name, upload.path.stat().st_size, options.expires_at
     )
@@ -138,13 +139,13 @@ def _begin(ctx: Context, body: UploadRequest) -> NewVideo:
 
 
 def _parts(ctx: Context, video: VideoRecord, spans: dict[int, range]) -> list[Part]:
-    def url(number: int, size: int) -> str:
+    def part(number: int, span: range) -> Part:
         signed = ctx.backend.objects.part_url(
-            video.key, video.upload_id or "", number, size, _SIGNED_SECONDS
+            video.key, video.upload_id or "", number, len(span), _SIGNED_SECONDS
         )
-        return signed or f"/v1/videos/{video.id}/parts/{number}"
+        url, expires_at = signed or (ctx.url(f"/v1/videos/{video.id}/parts/{number}"), None)
+        return Part(
+            number=number, offset=span.start, bytes=len(span), url=url, expires_at=expires_at
+        )
 
-    return [
-        Part(number=number, offset=span.start, bytes=len(span), url=url(number, len(span)))
-        for number, span in spans.items()
-    ]
+    return [part(number, span) for number, span in spans.items()]

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from segcore._util.bounded import BoundedModel
 from segcore.objects.prompts import ObjectName, Prompts, Tracker
 from segcore.params import Params
 from segcore.results.exports.spec import ExportSpec
@@ -44,7 +45,7 @@ class Model(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Body(Model):
+class Body(Model, BoundedModel):
     model_config = ConfigDict(extra="forbid")
 
 

@@ -1,9 +1,11 @@
 """The base of every group of parameters."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
+
+from segcore._util.bounded import BoundedModel
 
 
-class Group(BaseModel):
+class Group(BoundedModel):
     """Frozen settings that refuse unknown names."""
 
     model_config = ConfigDict(

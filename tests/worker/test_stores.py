@@ -93,7 +93,7 @@ def test_files_come_back_whole_and_in_ranges(objects, file, tmp_path):
         assert reader.read(700_000) == content[5_000_000:5_700_000]
         assert reader.seek(-10, io.SEEK_END) == len(content) - 10
         assert (reader.read(), reader.read(1)) == (content[-10:], b"")
-    place = objects.locate("jobs/a/f", {"Content-Type": "video/mp4"}, 60)
+    place = objects.locate("jobs/a/f", {"Content-Type": "video/mp4"}, 60).place
     assert (place.read_bytes() if isinstance(place, Path) else httpx.get(place).content) == content
 
 

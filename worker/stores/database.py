@@ -16,7 +16,7 @@ class Record(BaseModel):
     """A stored value. Its index entries follow from its fields, so the two cannot disagree."""
 
     table: ClassVar[str]
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     id: str
 
     def entries(self) -> Iterator[Entry]:
@@ -59,6 +59,8 @@ class Transaction:
         self._written[f"{kind.table}:{id}"] = kind, None
 
     def commit(self) -> bool:
+        if unread := [key for key in self._written if key not in self._read]:
+            self._read.update(zip(unread, self.store.get(unread), strict=True))
         change = Change(expected=self._read)
         for key, (kind, record) in self._written.items():
             before, after = _members(self._stored(kind, key)), _members(record)

@@ -1,8 +1,9 @@
 """The object store in a local folder."""
 
+import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -10,7 +11,7 @@ from uuid import uuid4
 
 from worker.errors import Unavailable
 from worker.locks import locked
-from worker.stores.object_store import missing
+from worker.stores.object_store import Download, missing, refused
 
 
 class FolderObjectStore:
@@ -35,14 +36,18 @@ class FolderObjectStore:
         with _found():
             _link_or_copy(self._root / key, path)
 
+    def copy(self, key: str, target: str) -> None:
+        with _found():
+            self.put(target, self._root / key)
+
     def open(self, key: str) -> BinaryIO:
         with _found():
             return (self._root / key).open("rb")
 
-    def locate(self, key: str, headers: dict[str, str], seconds: int) -> Path:
+    def locate(self, key: str, headers: dict[str, str], seconds: int) -> Download:
         if not (self._root / key).is_file():
             raise missing()
-        return self._root / key
+        return Download(self._root / key)
 
     def keys(self, prefix: str) -> Iterator[str]:
         # Not rglob, which fails if a folder is deleted meanwhile.
@@ -52,12 +57,15 @@ class FolderObjectStore:
         return iter(sorted(key for key in keys if "/." not in key))
 
     def delete(self, key: str) -> None:
-        (self._root / key).unlink(missing_ok=True)
+        _remove((self._root / key).unlink)
 
     def delete_all(self, prefix: str) -> bool:
         existed = (self._root / prefix).exists()
-        # A writer may be adding files meanwhile. The prefix's tombstone brings us back.
-        shutil.rmtree(self._root / prefix, ignore_errors=True)
+        # Not rmtree, whose handler for errors differs between Python versions.
+        for folder, _, names in os.walk(self._root / prefix, topdown=False):
+            for name in names:
+                _remove(Path(folder, name).unlink)
+            _remove(Path(folder).rmdir)
         return existed
 
     def begin_upload(self, key: str) -> str:
@@ -103,6 +111,15 @@ def _atomically(target: Path) -> Iterator[Path]:
         _sync(target.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove(remove: Callable[[], None]) -> None:
+    try:
+        remove()
+    except OSError as error:
+        # Another process may be deleting too, or adding files. The tombstone brings us back.
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+            raise refused(f"a file cannot be deleted ({error.strerror})") from error
 
 
 def _sync(path: Path) -> None:

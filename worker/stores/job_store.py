@@ -25,6 +25,9 @@ class Change:
 class JobStore(Protocol):
     """Every method raises `Unavailable` when the store cannot serve it."""
 
+    def ping(self) -> None:
+        """Check that the store answers, and is no read-only copy."""
+
     def get(self, keys: Sequence[str]) -> list[str | None]:
         """The values of one key or more, at one instant."""
 

@@ -1,16 +1,35 @@
 """The object store: immutable files under slash-separated keys."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
+from segcore.errors import SegcoreError
 from worker.errors import NotFound
 
 
-class ObjectStore(Protocol):
-    """A missing key raises `NotFound`, and a store that cannot be reached `Unavailable`.
+class StorageRefused(SegcoreError):
+    """The object store answers, and will refuse again until its operator changes something."""
 
-    A prefix ends in a slash.
+
+class SignedUrl(NamedTuple):
+    url: str
+    expires_at: datetime
+
+
+class Download(NamedTuple):
+    place: Path | str
+    """A file to serve, or an expiring URL."""
+    etag: str | None = None
+    """The one that the URL answers with, in its quotes."""
+
+
+class ObjectStore(Protocol):
+    """A prefix ends in a slash.
+
+    A missing key raises `NotFound`, an error that will pass `Unavailable`, and one that will not
+    `StorageRefused`.
     """
 
     def ping(self) -> None:
@@ -22,11 +41,14 @@ class ObjectStore(Protocol):
     def fetch(self, key: str, path: Path) -> None:
         """Make a local copy, which must not be changed."""
 
+    def copy(self, key: str, target: str) -> None:
+        """Copy within the store, without the bytes passing through this process."""
+
     def open(self, key: str) -> BinaryIO:
         """A seekable reader that transfers only what is read."""
 
-    def locate(self, key: str, headers: dict[str, str], seconds: int) -> Path | str:
-        """A file to serve, or an expiring URL that answers with these Content-* headers."""
+    def locate(self, key: str, headers: dict[str, str], seconds: int) -> Download:
+        """Where a caller gets the file. A URL answers with these Content-* headers."""
 
     def keys(self, prefix: str) -> Iterator[str]: ...
 
@@ -34,13 +56,21 @@ class ObjectStore(Protocol):
         """Deleting what is not there is no error."""
 
     def delete_all(self, prefix: str) -> bool:
-        """Delete files and unfinished uploads. Returns whether there were any."""
+        """Delete files, their old versions and unfinished uploads, or raise if any stay.
+
+        Returns whether there were any.
+        """
 
     def begin_upload(self, key: str) -> str:
         """Start an upload in parts, numbered from 1, and return its id."""
 
-    def part_url(self, key: str, upload: str, number: int, size: int, seconds: int) -> str | None:
-        """An expiring URL to PUT a part to, or None if parts must come through `put_part`."""
+    def part_url(
+        self, key: str, upload: str, number: int, size: int, seconds: int
+    ) -> SignedUrl | None:
+        """A URL to PUT a part to, or None if parts must come through `put_part`.
+
+        It lasts less than `seconds` if the credentials that sign it end sooner.
+        """
 
     def put_part(self, key: str, upload: str, number: int, path: Path) -> None: ...
 
@@ -53,3 +83,8 @@ class ObjectStore(Protocol):
 
 def missing() -> NotFound:
     return NotFound("file_missing", "The file is no longer in storage.")
+
+
+def refused(reason: str) -> StorageRefused:
+    """The reason is shown to callers, so it names no host, bucket or key."""
+    return StorageRefused("storage_refused", f"The object store refused: {reason}.")

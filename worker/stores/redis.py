@@ -1,74 +1,116 @@
 """The job store in Redis: strings for values, lexically sorted sets for indexes."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import cast
+import ssl
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
-from redis import Redis, RedisError
+from redis import BlockingConnectionPool, ReadOnlyError, Redis, RedisError
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.retry import Retry
 
 from worker.errors import Unavailable
 from worker.stores.job_store import END, Change
 
+_T = TypeVar("_T")
+
 _RECORD = "segcore:record:"
 _INDEX = "segcore:index:"
+_DEFAULTS = {"socket_timeout": 3, "socket_connect_timeout": 2, "socket_keepalive": True}
+_CERTIFICATES = {
+    "none": ssl.CERT_NONE,
+    "optional": ssl.CERT_OPTIONAL,
+    "required": ssl.CERT_REQUIRED,
+}
 
 # Not WATCH: redis-py reports a connection lost during EXEC as a conflict, and a change that had
-# been applied would be made twice.
+# been applied would be made twice. Each item of the four lists belongs to the next of KEYS.
 _COMMIT = """
-local change, record, index = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
-for key, value in pairs(change.expected) do
-    if (redis.call('GET', record .. key) or cjson.null) ~= value then return 0 end
+local expected, values, removed, added = unpack(cjson.decode(ARGV[1]))
+local used = 0
+local function key() used = used + 1; return KEYS[used] end
+for _, value in ipairs(expected) do
+    if (redis.call('GET', key()) or cjson.null) ~= value then return 0 end
 end
-for key, value in pairs(change.values) do
-    if value == cjson.null then redis.call('DEL', record .. key)
-    else redis.call('SET', record .. key, value) end
+for _, value in ipairs(values) do
+    if value == cjson.null then redis.call('DEL', key()) else redis.call('SET', key(), value) end
 end
-for _, entry in ipairs(change.removed) do redis.call('ZREM', index .. entry[1], entry[2]) end
-for _, entry in ipairs(change.added) do redis.call('ZADD', index .. entry[1], 0, entry[2]) end
+for _, member in ipairs(removed) do redis.call('ZREM', key(), member) end
+for _, member in ipairs(added) do redis.call('ZADD', key(), 0, member) end
 return 1
 """
 
 
+def split_url(url: str) -> tuple[str, dict[str, Any]]:
+    """A Redis URL without its query, and that query as redis-py's options, over our defaults.
+
+    kombu and redis-py each fail on options that the other takes in a URL. Raises ValueError.
+    """
+    address = url.partition("?")[0]
+    plain, full = parse_url(address), parse_url(url)  # type: ignore[no-untyped-call]
+    options: dict[str, Any] = _DEFAULTS | {k: v for k, v in full.items() if plain.get(k) != v}
+    if "db" in options:
+        address = "/".join([*address.split("/")[:3], str(options.pop("db"))])
+    if not address.startswith("rediss:"):
+        return address, {name: options[name] for name in options if not name.startswith("ssl_")}
+    # Celery's documentation spells these CERT_REQUIRED and so on.
+    wanted = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if wanted not in _CERTIFICATES:
+        raise ValueError("ssl_cert_reqs must be required, optional or none")
+    return address, options | {"ssl_cert_reqs": _CERTIFICATES[wanted]}
+
+
 class RedisJobStore:
     def __init__(self, url: str) -> None:
-        self._redis = Redis.from_url(
-            url,
+        address, options = split_url(url)
+        # Threads wait for a connection, where the default pool would raise.
+        self._pool = BlockingConnectionPool.from_url(
+            address,
+            **{"max_connections": 64, "timeout": 10} | options,
             decode_responses=True,
-            socket_timeout=3,
-            socket_connect_timeout=2,
-            socket_keepalive=True,
             retry=Retry(NoBackoff(), 0),
         )
+        self._redis = Redis(connection_pool=self._pool)
         self._commit = self._redis.register_script(_COMMIT)
 
+    def ping(self) -> None:
+        # A write that changes nothing, which a replica refuses and a full server does not.
+        self._ask(self._redis.delete, f"{_RECORD}ping")
+
     def get(self, keys: Sequence[str]) -> list[str | None]:
-        with _reachable():
-            return cast(list[str | None], self._redis.mget([_RECORD + key for key in keys]))
+        return cast(list[str | None], self._ask(self._redis.mget, [_RECORD + key for key in keys]))
 
     def commit(self, change: Change) -> bool:
-        with _reachable():
-            return bool(self._commit(args=[json.dumps(vars(change)), _RECORD, _INDEX]))
+        keys = [_RECORD + key for key in (*change.expected, *change.values)]
+        keys += [_INDEX + index for index, _ in (*change.removed, *change.added)]
+        items = [
+            list(change.expected.values()),
+            list(change.values.values()),
+            [member for _, member in change.removed],
+            [member for _, member in change.added],
+        ]
+        return bool(self._ask(self._commit, keys, [json.dumps(items)]))
 
     def scan(
         self, index: str, after: str = "", before: str = END, limit: int = -1, reverse: bool = False
     ) -> list[str]:
         name, low, high = _INDEX + index, f"({after}", f"({before}"
-        with _reachable():
-            if reverse:
-                return cast(list[str], self._redis.zrevrangebylex(name, high, low, 0, limit))
-            return cast(list[str], self._redis.zrangebylex(name, low, high, 0, limit))
+        if reverse:
+            return cast(list[str], self._ask(self._redis.zrevrangebylex, name, high, low, 0, limit))
+        return cast(list[str], self._ask(self._redis.zrangebylex, name, low, high, 0, limit))
 
     def count(self, index: str, after: str = "", before: str = END) -> int:
-        with _reachable():
-            return int(self._redis.zlexcount(_INDEX + index, f"({after}", f"({before}"))
+        return int(self._ask(self._redis.zlexcount, _INDEX + index, f"({after}", f"({before}"))
 
-
-@contextmanager
-def _reachable() -> Iterator[None]:
-    try:
-        yield
-    except RedisError as error:
-        raise Unavailable("job store") from error
+    def _ask(self, command: Callable[..., _T], *args: object) -> _T:
+        try:
+            try:
+                return command(*args)
+            except ReadOnlyError:
+                # After a failover the name leads to the new primary, and open connections to the
+                # old one. That has written nothing, so the command is safe to repeat.
+                self._pool.disconnect(inuse_connections=False)
+                return command(*args)
+        except RedisError as error:
+            raise Unavailable("job store") from error

@@ -1,5 +1,8 @@
 """The job store in one SQLite file, which the processes of one machine share."""
 
+import errno
+import json
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +28,9 @@ class SqliteJobStore:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
+
+    def ping(self) -> None:
+        self.get([""])
 
     def get(self, keys: Sequence[str]) -> list[str | None]:
         with self._connection() as db:
@@ -68,10 +74,13 @@ class SqliteJobStore:
                 yield db
             self._idle.put(db)
         except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
             raise Unavailable(f"job store ({error})") from error
 
 
 def _values(db: sqlite3.Connection, keys: Sequence[str]) -> list[str | None]:
-    query = f"SELECT key, value FROM records WHERE key IN ({','.join('?' * len(keys))})"
-    found = dict(db.execute(query, keys))
+    # One parameter, since SQLite limits their number.
+    query = "SELECT key, value FROM records WHERE key IN (SELECT value FROM json_each(?))"
+    found = dict(db.execute(query, [json.dumps(list(keys))]))
     return [found.get(key) for key in keys]

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from worker.webhooks import is_allowed
+from worker.transfers.guard import is_allowed
 
 
 @pytest.mark.parametrize(

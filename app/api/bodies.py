@@ -1,0 +1,144 @@
+"""Limits on a request's body, checked as it arrives and before any of it is parsed."""
+
+import codecs
+import json
+import re
+
+import anyio
+from fastapi import Request
+from starlette.types import Message, Receive
+
+from app.api.problems import Refusal
+from app.api.turns import Turn
+
+JSON_BYTES = 2**20
+_IMAGES_BYTES = 64 * 2**20
+_WITH_IMAGES = re.compile(r"/v1/jobs/[^/]+/(exports|frames/.+|objects/.+)")
+_PART = re.compile(r"/v1/videos/[^/]+/parts/[^/]+")
+_STALL_SECONDS = 120
+
+_MAX_VALUES = 300_000
+_MAX_GROUPS = 30_000
+_MAX_WIDE = 4 * 2**20
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_WIDE = re.compile(r"\\u(?!00)")
+_FREE_SECONDS = 0.005
+
+
+def is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+class JsonGauge:
+    """Refuses JSON that would be costly to parse. What a request can really use stays well within.
+
+    Python spends about a hundred bytes on a value, and up to four on each character of a string
+    that holds a single one beyond Latin-1.
+    """
+
+    def __init__(self) -> None:
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._bytes = self._values = self._groups = 0
+        self._wide = self._string = 0
+        self._string_is_wide = False
+
+    @property
+    def pause(self) -> float:
+        """Seconds: about four times what parsing and validating will take."""
+        return 3e-6 * self._values + 2e-5 * self._groups + 1.5e-8 * self._bytes
+
+    def feed(self, chunk: bytes) -> None:
+        """Count a further piece. Commas and brackets inside strings count too, which is quick."""
+        self._bytes += len(chunk)
+        self._values += chunk.count(b",")
+        self._groups += chunk.count(b"{") + chunk.count(b"[")
+        if self._values > _MAX_VALUES or self._groups > _MAX_GROUPS:
+            most = f"{_MAX_VALUES} values, and {_MAX_GROUPS} objects and arrays"
+            raise Refusal(422, "invalid_json", f"The JSON is past the limit of {most}.")
+
+    def escaped(self, chunk: bytes, last: bool) -> bytes:
+        """A piece of a large body in ASCII, so that one emoji cannot widen the whole text."""
+        if not (chunk or self._decoder):
+            return chunk
+        self._decoder = self._decoder or codecs.getincrementaldecoder(json.detect_encoding(chunk))()
+        try:
+            text = self._decoder.decode(chunk, last)
+        except UnicodeError as error:
+            raise Refusal(422, "invalid_json", f"The body is not valid JSON: {error}.") from None
+        if not text.isascii():
+            text, runs = _NOT_ASCII.subn(lambda run: json.dumps(run[0])[1:-1], text)
+            self._values += runs
+        self._count_wide(text)
+        return text.encode()
+
+    def _count_wide(self, text: str) -> None:
+        head, quote, rest = text.replace('\\"', "..").partition('"')
+        middle, _, tail = rest.rpartition('"')
+        for later, piece in enumerate((head, middle, tail) if quote else (head,)):
+            if later:
+                self._string, self._string_is_wide = 0, False
+            self._string += len(piece)
+            self._string_is_wide |= "\\" in piece and bool(_WIDE.search(piece))
+            if self._string_is_wide:
+                self._wide, self._string = self._wide + self._string, 0
+        if self._wide > _MAX_WIDE:
+            raise Refusal(422, "invalid_json", "A string this long can only be a file in base64.")
+
+
+class Body:
+    """One request's body. The application reads it through `receive`."""
+
+    def __init__(self, request: Request, path: str, receive: Receive, max_upload: int) -> None:
+        self._receive, self._received, self._ended = receive, 0, False
+        self._gauge: JsonGauge | None = None
+        if (path in ("/v1/jobs", "/v1/videos") and is_form(request)) or _PART.fullmatch(path):
+            self._limit, self._stated = max_upload + JSON_BYTES, max_upload
+        else:
+            self._limit = self._stated = (
+                _IMAGES_BYTES if _WITH_IMAGES.fullmatch(path) else JSON_BYTES
+            )
+            self._gauge = JsonGauge()
+        length = int(request.headers.get("content-length", 0))
+        self._check(length)
+        most = self._limit if "transfer-encoding" in request.headers else length
+        self.memory = most if self._gauge and most > JSON_BYTES else 0
+        """Bytes, if so many may have to be kept that they count."""
+
+    async def receive(self, turn: Turn) -> Message:
+        if self._ended:  # A response is listening for the caller's leaving.
+            return await self._receive()
+        async with turn.waiting():
+            try:
+                with anyio.fail_after(_STALL_SECONDS):
+                    message = await self._receive()
+            except TimeoutError:
+                text = f"Nothing arrived for {_STALL_SECONDS} seconds."
+                raise Refusal(408, "upload_stalled", text) from None
+            chunk, self._ended = message.get("body", b""), not message.get("more_body")
+            self._received += len(chunk)
+            self._check(self._received)
+            if self._gauge and message["type"] == "http.request":
+                if self.memory:
+                    message["body"] = self._gauge.escaped(chunk, self._ended)
+                self._gauge.feed(message.get("body", b""))
+                if self._ended:
+                    await paced(turn, self._gauge)
+        return message
+
+    async def abandoned(self) -> bool:
+        """Whether the caller has left. What is still unread of the body is lost."""
+        with anyio.CancelScope() as scope:
+            scope.cancel()  # So nothing is waited for.
+            return (await self._receive())["type"] == "http.disconnect"
+        return False
+
+    def _check(self, size: int) -> None:
+        if size > self._limit:
+            raise Refusal(413, "too_large", f"The body is past the limit of {self._stated} bytes.")
+
+
+async def paced(turn: Turn, gauge: JsonGauge) -> None:
+    """Wait until this JSON may be parsed."""
+    if gauge.pause > _FREE_SECONDS:
+        async with turn.waiting():
+            await turn.share.pace(gauge.pause)

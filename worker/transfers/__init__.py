@@ -1,0 +1,1 @@
+"""Reaching places that a caller names: the address guard, sources and destinations."""
