@@ -36,7 +36,8 @@ class JsonGauge:
     that holds a single one beyond Latin-1.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, what: str = "The body") -> None:
+        self._what = what
         self._decoder: codecs.IncrementalDecoder | None = None
         self._bytes = self._values = self._groups = 0
         self._wide = self._string = 0
@@ -54,7 +55,7 @@ class JsonGauge:
         self._groups += chunk.count(b"{") + chunk.count(b"[")
         if self._values > _MAX_VALUES or self._groups > _MAX_GROUPS:
             most = f"{_MAX_VALUES} values, and {_MAX_GROUPS} objects and arrays"
-            raise Refusal(422, "invalid_json", f"The JSON is past the limit of {most}.")
+            raise Refusal(422, "invalid_json", f"{self._what} is past the limit of {most}.")
 
     def escaped(self, chunk: bytes, last: bool) -> bytes:
         """A piece of a large body in ASCII, so that one emoji cannot widen the whole text."""

@@ -89,7 +89,7 @@ class _Form:
             raise Refusal(400, "incomplete_upload", "The form ends before its closing boundary.")
         for name, value in self.fields.items():
             if name in self._json_fields:
-                gauge = JsonGauge()
+                gauge = JsonGauge(name)
                 gauge.feed(value)
                 await paced(request.state.turn, gauge)
                 self.fields[name] = json_value(value, name)
