@@ -1,5 +1,6 @@
 """Overlapping the stages of a pipeline."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -52,12 +53,28 @@ def ahead(items: Iterable[_Item], depth: int) -> Generator[_Item, None, None]:
             iterator.close()
 
 
-@contextmanager
-def without_opencv_threads() -> Iterator[None]:
-    """Stages already fill the cores. OpenCV's own pool would only add the cost of waking it."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        yield
-    finally:
-        cv2.setNumThreads(before)
+class _OpenCVThreads:
+    """Turns OpenCV's pool off from the first of any overlapping blocks to the end of the last."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._blocks = self._before = 0
+
+    @contextmanager
+    def off(self) -> Iterator[None]:
+        """Steps already fill the cores. OpenCV's own pool would only add the cost of waking it."""
+        with self._lock:
+            if not self._blocks:
+                self._before = cv2.getNumThreads()
+                cv2.setNumThreads(1)
+            self._blocks += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._blocks -= 1
+                if not self._blocks:
+                    cv2.setNumThreads(self._before)
+
+
+without_opencv_threads = _OpenCVThreads().off

@@ -31,7 +31,9 @@ class StoredResult:
         self.manifest = manifest
         self.source = SourceVideo(manifest, source)
         self.folder: Path | None = None
-        self._open_file = open_file
+        self.place: Path | None = None
+        """`folder` as an absolute path."""
+        self.open_file = open_file
         self._level = lru_cache(maxsize=4)(lambda regions: Level.of(manifest, regions))
 
     @classmethod
@@ -49,7 +51,7 @@ class StoredResult:
         """Like `open`, with the manifest at hand."""
         place = folder.absolute()
         result = cls(manifest, lambda name: (place / name).open("rb"), source and source.absolute())
-        result.folder = folder
+        result.folder, result.place = folder, place
         return result
 
     def __len__(self) -> int:
@@ -101,7 +103,7 @@ class StoredResult:
     def _label_video(self) -> Iterator[LabelVideo]:
         self.require_labels()
         try:
-            file = self._open_file(LABELS)
+            file = self.open_file(LABELS)
         except FileNotFoundError as error:
             raise ResultError("no_labels", f"The result's {LABELS} is missing.") from error
         with file, LabelVideo(file) as video:

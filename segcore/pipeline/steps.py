@@ -23,7 +23,9 @@ class Step(Group):
     index: int = 0
     """Tells it from the other steps of its kind."""
     needs: tuple[str, ...] = ()
-    """Names of the steps that must finish before it starts."""
+    """Names of the steps that must finish before it starts. They may be planned after it."""
+    urgent: bool = False
+    """It is a link in a serial chain, so it goes before the other ready steps of its workflow."""
     phase: Phase
     frames: int = 0
     """How many frames it adds to the progress of its phase."""
@@ -51,6 +53,11 @@ class Workspace(Protocol):
         """The video: a file or folder, or a call that opens a seekable file."""
         ...
 
+    @property
+    def threads(self) -> int:
+        """Cores that the step may use: 1, unless some would idle. It never changes the output."""
+        ...
+
     def open(self, step: str, file: str) -> BinaryIO:
         """Open a file that a finished step wrote, seekable. Raises FileNotFoundError."""
         ...
@@ -70,7 +77,8 @@ class Workspace(Protocol):
 class Workflow(Protocol):
     """A segmentation, a regrouping, an export or the tracking of objects, as a pydantic model.
 
-    It is finished when no step is left. Among steps that are ready, earlier ones should run first.
+    It is finished when no step is left. Among steps that are ready, urgent ones run first, and
+    then those that were planned earlier.
     """
 
     def first_steps(self) -> Sequence[Step]:
@@ -78,5 +86,5 @@ class Workflow(Protocol):
         ...
 
     def run(self, step: Step, workspace: Workspace) -> Sequence[Step]:
-        """Run one step on one core. Returns the further steps that it has planned, if any."""
+        """Run one step. Returns the further steps that it has planned, if any."""
         ...

@@ -1,0 +1,60 @@
+"""Workspaces on this machine: a folder for each step, inside one scratch folder."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from segcore._util.arrays import Bytes
+from segcore.pipeline.steps import Step, Workflow
+
+Location = Path | Callable[[], BinaryIO]
+Report = Callable[[int, Callable[[], Bytes] | None], None]
+
+
+@dataclass(frozen=True)
+class LocalJob:
+    """A workflow with the places of its files."""
+
+    workflow: Workflow
+    scratch: Path
+    source: Location | Exception
+    result: Path | Callable[[str], BinaryIO] | None
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether another process can find its files."""
+        return not (callable(self.source) or callable(self.result))
+
+    def run(self, step: Step, threads: int, report: Report) -> Sequence[Step]:
+        folder = self.scratch / step.name
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        return self.workflow.run(step, _Workspace(self, folder, threads, report))
+
+
+@dataclass(frozen=True)
+class _Workspace:
+    job: LocalJob
+    folder: Path
+    threads: int
+    listener: Report
+
+    @property
+    def source(self) -> Location:
+        if isinstance(self.job.source, Exception):
+            raise self.job.source
+        return self.job.source
+
+    def open(self, step: str, file: str) -> BinaryIO:
+        return (self.job.scratch / step / file).open("rb")
+
+    def open_result(self, file: str) -> BinaryIO:
+        result = self.job.result
+        if result is None:
+            raise FileNotFoundError(file)
+        return result(file) if callable(result) else (result / file).open("rb")
+
+    def report(self, frames_done: int, preview: Callable[[], Bytes] | None = None) -> None:
+        self.listener(frames_done, preview)
