@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("SEGCORE_SAM2", "off")  # The tests of that tracker turn it on.
 pytest.register_assert_rewrite("tests.harness")
 
 

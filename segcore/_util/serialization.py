@@ -1,5 +1,7 @@
 """Saving typed state as plain arrays, with no pickle."""
 
+import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -8,6 +10,7 @@ from types import NoneType, UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
 from segcore._util.arrays import Arrays
@@ -24,6 +27,38 @@ def pack(value: object) -> Arrays:
 def unpack(kind: type[_Value], arrays: Mapping[str, NDArray[Any]]) -> _Value:
     """Rebuild what `pack` flattened, guided by its type."""
     return cast(_Value, _rebuild(kind, arrays, ""))
+
+
+def dumps(value: object) -> bytes:
+    """Compress what `pack` takes: a line of JSON that lists the arrays, and then their bytes.
+
+    Each array's first bytes come before its second bytes and so on, which compresses far better.
+    """
+    arrays = pack(value)
+    listing = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    squeeze = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
+    pieces = [squeeze.compress(json.dumps(listing).encode() + b"\n")]
+    for array in arrays.values():
+        for plane in array.ravel().view(np.uint8).reshape(-1, array.itemsize).T:
+            pieces.append(squeeze.compress(plane.tobytes()))
+            if len(plane) > 1000:  # A block has its own statistics.
+                pieces.append(squeeze.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
+    return b"".join([*pieces, squeeze.flush()])
+
+
+def loads(kind: type[_Value], content: bytes) -> _Value:
+    """Rebuild what `dumps` wrote. Raises ValueError if it is damaged."""
+    try:
+        plain = zstandard.ZstdDecompressor().decompressobj().decompress(content)
+        offset, arrays = plain.index(b"\n") + 1, {}
+        for name, code, shape in json.loads(plain[:offset]):
+            array = arrays[name] = np.empty(shape, code)
+            for plane in array.reshape(-1).view(np.uint8).reshape(-1, array.itemsize).T:
+                plane[:] = np.frombuffer(plain, np.uint8, math.prod(shape), offset)
+                offset += len(plane)
+        return unpack(kind, arrays)
+    except (zstandard.ZstdError, KeyError, TypeError) as error:
+        raise ValueError(f"not a stored {kind.__name__}: {error}") from error
 
 
 def save(path: Path, value: object) -> None:

@@ -26,6 +26,7 @@ MANIFEST = "manifest.json"
 LABELS = "labels.mkv"
 VIDEO = "regions.mp4"
 FIELDS = "fields.mp4"
+SUPERVOXELS = "supervoxels.zip"
 OUTPUT_FILES = {"labels": LABELS, "video": VIDEO, "fields": FIELDS}
 
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]

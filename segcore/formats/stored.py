@@ -1,6 +1,6 @@
 """A finished segmentation, opened for reading."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -9,8 +9,10 @@ from typing import BinaryIO, Self
 from segcore._util.arrays import Ints
 from segcore.errors import ResultError
 from segcore.formats.hierarchy import Level, Region
-from segcore.formats.manifest import LABELS, MANIFEST, Manifest
+from segcore.formats.manifest import LABELS, MANIFEST, SUPERVOXELS, Manifest
+from segcore.formats.objects import Objects, object_names
 from segcore.formats.source import Location, SourceVideo
+from segcore.formats.supervoxels import SupervoxelFrame, Supervoxels
 from segcore.video.labels import LabelVideo
 
 
@@ -26,6 +28,7 @@ class StoredResult:
         manifest: Manifest,
         open_file: Callable[[str], BinaryIO],
         source: Location | None = None,
+        object_names: Iterable[str] = (),
     ) -> None:
         """For a result kept anywhere: `open_file` opens one of its files by name, seekable."""
         self.manifest = manifest
@@ -34,6 +37,7 @@ class StoredResult:
         self.place: Path | None = None
         """`folder` as an absolute path."""
         self.open_file = open_file
+        self._object_names = tuple(object_names)
         self._level = lru_cache(maxsize=4)(lambda regions: Level.of(manifest, regions))
 
     @classmethod
@@ -62,6 +66,38 @@ class StoredResult:
     def regions(self) -> Mapping[int, Region]:
         """The stored level's regions by id."""
         return self.level(None)
+
+    @property
+    def object_names(self) -> tuple[str, ...]:
+        """The objects that have a file, as of now."""
+        return tuple(object_names(self.place)) if self.place else self._object_names
+
+    @property
+    def objects(self) -> Objects:
+        """The named objects, as of now."""
+        return Objects(self.manifest, self.open_file, self.object_names)
+
+    @property
+    def has_supervoxels(self) -> bool:
+        """False if they were not kept, or were left behind when the result was copied."""
+        if SUPERVOXELS not in self.manifest.files:
+            return False
+        try:
+            with self.open_file(SUPERVOXELS):
+                return True
+        except FileNotFoundError:
+            return False
+
+    def iter_supervoxels(
+        self, first: int = 0, last: int | None = None
+    ) -> Generator[SupervoxelFrame, None, None]:
+        """The supervoxels of each frame from `first` to `last`, inclusive."""
+        span = self.span(first, last)
+        if not self.has_supervoxels:
+            message = f"The result has no {SUPERVOXELS}: regroup it to track them again."
+            raise ResultError("no_supervoxels", message)
+        with Supervoxels(self.open_file(SUPERVOXELS)) as supervoxels:
+            yield from supervoxels.frames(span)
 
     def level(self, regions: int | None) -> Level:
         """The regions of a level by id, and the table that takes stored ids to them."""

@@ -1,10 +1,28 @@
-"""supervoxels.zip: the tracked pieces that regions and objects are made of."""
+"""supervoxels.zip: the tracked pieces that regions and objects are made of.
 
-from dataclasses import dataclass
+It holds an `index`, and for each chunk K its `frames-K`, `names-K` and `graph-K`, all as
+`segcore._util.serialization.dumps` writes them. A frame that repeats the one before is left out.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import BinaryIO, Final, Self, TypeVar
+from zipfile import BadZipFile, ZipFile
 
+import numpy as np
+
+from segcore._util import serialization
 from segcore._util.arrays import Floats, Ints
 from segcore._util.pieces import Runs
+from segcore.errors import ResultError
+from segcore.formats.manifest import SUPERVOXELS
+from segcore.formats.run_coding import CodedRuns
+
+VERSION: Final = 2
+_STEPS_PER_PIXEL = 4  # Of stored motions.
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -23,3 +41,151 @@ class SupervoxelFrame:
     def labels(self) -> Ints:
         """(H, W) indices into the other arrays."""
         return self.runs.painted(self.runs.values)
+
+
+@dataclass(frozen=True)
+class ChunkFrames:
+    """The tracked frames of a chunk, with the ids that its own tracker gave."""
+
+    numbers: Ints
+    """(T,) their frame numbers."""
+    runs: CodedRuns
+    ends: Ints
+    """(T,) where each frame's rows end in the next two."""
+    id_steps: Ints
+    """Each id less the one before it."""
+    motions: Ints
+    """(N, 4) to the next tracked frame and from the one before, in fractions of a pixel."""
+
+    @classmethod
+    def of(cls, numbers: Sequence[int], frames: Sequence[SupervoxelFrame]) -> Self:
+        motions = np.vstack([np.hstack([frame.motions, frame.arrivals]) for frame in frames])
+        return cls(
+            np.array(numbers, np.int32),
+            CodedRuns.of([frame.runs for frame in frames]),
+            np.cumsum([len(frame.ids) for frame in frames], dtype=np.int32),
+            np.diff(np.concatenate([frame.ids for frame in frames]), prepend=np.int32(0)),
+            np.rint(motions * _STEPS_PER_PIXEL).astype(np.int32),
+        )
+
+    def frame(self, place: int) -> SupervoxelFrame:
+        rows = slice(self.ends[place - 1] if place else 0, self.ends[place])
+        motions = self.motions[rows].astype(np.float32) / _STEPS_PER_PIXEL
+        runs = self.runs.frame(place, rows.stop - rows.start)
+        return SupervoxelFrame(runs, self._ids[rows], motions[:, :2].copy(), motions[:, 2:].copy())
+
+    @cached_property
+    def _ids(self) -> Ints:
+        return np.cumsum(self.id_steps, dtype=np.int32)
+
+
+@dataclass(frozen=True)
+class Seam:
+    """How two chunks' supervoxels overlap in the earlier one's last frame, which both tracked."""
+
+    pairs: Ints
+    """(E, 2) a label of the earlier chunk, and one of the later."""
+    areas: Floats
+    """(E,) as shares of the frame."""
+    earlier_ids: Ints
+    """(N,) the name of each of the earlier chunk's labels."""
+    later_ids: Ints
+
+
+@dataclass(frozen=True)
+class ChunkPart:
+    """What ties the frames that a chunk has of one shot to the rest of that shot."""
+
+    first: int
+    names: Ints
+    """For each id of the chunk's tracker, the supervoxel's name. No other shot has that name."""
+    drift: Floats
+    """How far light and camera had drifted when the chunk's tracker began to count from 0."""
+    seam: Seam | None
+    """None where the shot begins."""
+
+
+ChunkNames = tuple[ChunkPart, ...]
+
+
+@dataclass(frozen=True)
+class Index:
+    version: int
+    chunks: Ints
+    """The first frame of each chunk, and then the number of frames."""
+    shots: Ints
+    """Likewise."""
+    blocks: Ints
+    """The first frame of each block of the graph."""
+    tracked: Ints
+    """The frames that have supervoxels of their own."""
+    has_graph: bool
+
+
+def tracked_frames(
+    span: range, chunks: Ints, read: Callable[[int], tuple[ChunkFrames, ChunkNames]]
+) -> Iterator[tuple[int, SupervoxelFrame]]:
+    """The tracked frames in a span, by number. Their motions lead from one to the next."""
+    first, last = np.searchsorted(chunks, [span.start, span.stop - 1], "right") - 1
+    for chunk in range(first, last + 1):
+        frames, parts = read(chunk)
+        for place, number in enumerate(frames.numbers.tolist()):
+            if number in span:
+                frame = frames.frame(place)
+                names = [part.names for part in parts if part.first <= number][-1]
+                yield number, replace(frame, ids=names[frame.ids])
+
+
+class Supervoxels:
+    """Reads a supervoxels.zip, and closes the file that it is given. Raises ResultError."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        try:
+            self._archive = ZipFile(file)
+            self.index = self.read("index", Index)
+        except (BadZipFile, ResultError) as error:
+            file.close()
+            raise _damaged() from error
+        if self.index.version != VERSION:
+            file.close()
+            message = f"{SUPERVOXELS} has version {self.index.version}; this release reads 2."
+            raise ResultError("unsupported_format", message)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def content(self, member: str) -> bytes:
+        try:
+            return self._archive.read(member)
+        except (BadZipFile, KeyError) as error:
+            raise _damaged() from error
+
+    def read(self, member: str, kind: type[_Value]) -> _Value:
+        try:
+            return serialization.loads(kind, self.content(member))
+        except ValueError as error:
+            raise _damaged() from error
+
+    def frames(self, span: range) -> Generator[SupervoxelFrame, None, None]:
+        """Every frame of a span. Nothing moves between a frame and its repeat."""
+        if not span:
+            return
+        starts = np.append(self.index.tracked, self.index.chunks[-1])
+        place = int(np.searchsorted(starts, span.start, "right")) - 1
+        found = tracked_frames(range(starts[place], span.stop), self.index.chunks, self._chunk)
+        for (first, frame), end in zip(found, starts[place + 1 :], strict=False):
+            for number in range(max(first, span.start), min(end, span.stop)):
+                motions, arrivals = frame.motions * (number == end - 1), frame.arrivals
+                yield replace(frame, motions=motions, arrivals=arrivals * (number == first))
+
+    def _chunk(self, chunk: int) -> tuple[ChunkFrames, ChunkNames]:
+        return self.read(f"frames-{chunk}", ChunkFrames), self.read(f"names-{chunk}", ChunkNames)
+
+
+def _damaged() -> ResultError:
+    message = f"{SUPERVOXELS} is damaged. Delete it, and the video is tracked again when needed."
+    return ResultError("damaged_result", message)

@@ -21,6 +21,7 @@ class LocalJob:
     scratch: Path
     source: Location | Exception
     result: Path | Callable[[str], BinaryIO] | None
+    object_names: tuple[str, ...]
 
     @property
     def on_disk(self) -> bool:
@@ -46,6 +47,14 @@ class _Workspace:
         if isinstance(self.job.source, Exception):
             raise self.job.source
         return self.job.source
+
+    @property
+    def result_key(self) -> str:
+        return str(self.job.scratch)
+
+    @property
+    def object_names(self) -> Sequence[str]:
+        return self.job.object_names
 
     def open(self, step: str, file: str) -> BinaryIO:
         return (self.job.scratch / step / file).open("rb")

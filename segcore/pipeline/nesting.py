@@ -74,6 +74,14 @@ class _Inside:
     def threads(self) -> int:
         return self.outer.threads
 
+    @property
+    def result_key(self) -> str:
+        return self.outer.result_key
+
+    @property
+    def object_names(self) -> Sequence[str]:
+        return self.outer.object_names
+
     def open(self, step: str, file: str) -> BinaryIO:
         return self.outer.open(self.nested.name_of(step), file)
 

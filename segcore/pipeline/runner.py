@@ -52,7 +52,9 @@ def run_workflow(
         raise SegcoreError("bad_cores", f"The number of cores must be at least 1; got {cores}.")
     cores = cores or usable_cores()
     with unwinding_on_signals(), TemporaryDirectory(prefix="segcore-") as folder:
-        job = LocalJob(workflow, Path(folder), source or _source_of(result), _files_of(result))
+        names = () if result is None else result.object_names
+        source_or_fault = source or _source_of(result)
+        job = LocalJob(workflow, Path(folder), source_or_fault, _files_of(result), names)
         schedule = Schedule(workflow.first_steps(), progress)
         with without_opencv_threads():
             if cores > 1:

@@ -66,6 +66,16 @@ class Workspace(Protocol):
         """Likewise for a file of the result that an export, an object or a regrouping reads."""
         ...
 
+    @property
+    def result_key(self) -> str:
+        """Tells that result from all others that the process will read, for caches."""
+        ...
+
+    @property
+    def object_names(self) -> Sequence[str]:
+        """The objects that that result has a file for."""
+        ...
+
     def report(self, frames_done: int, preview: Callable[[], Bytes] | None = None) -> None:
         """Say how many of the step's frames are done. It raises once the work is cancelled.
 

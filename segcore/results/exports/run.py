@@ -73,7 +73,7 @@ def _run(
             folder=stage / step.name,
             source=result.source._location,
             open=lambda name, file: (stage / name / file).open("rb"),
-            open_result=result._open_file,
+            open_result=result.open_file,
             report=report,
         )
         steps += workflow.run(step, workspace)
