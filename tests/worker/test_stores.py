@@ -15,6 +15,7 @@ from worker.jobs.records import Note, read_note
 from worker.stores.folder import FolderObjectStore
 from worker.stores.job_store import Change
 from worker.stores.redis import RedisJobStore
+from worker.stores.s3 import S3ObjectStore
 
 
 @pytest.fixture
@@ -152,3 +153,40 @@ def test_of_racing_requests_one_joins_the_parts(tmp_path, file):
         outcomes = [pool.submit(objects.finish_upload, key, upload) for _ in range(4)]
     assert sum(isinstance(outcome.exception(), NotFound) for outcome in outcomes) == 3
     assert [path.read_bytes() for path in (tmp_path / "objects/v").iterdir()] == [content * 4]
+
+
+def test_a_copy_outlives_its_original(objects, file):
+    objects.put("jobs/a/f", file(b"content"))
+    objects.copy("jobs/a/f", "jobs/b/deep/f")
+    objects.delete_all("jobs/a/")
+    with objects.open("jobs/b/deep/f") as reader:
+        assert reader.read() == b"content"
+    with pytest.raises(NotFound):
+        objects.copy("jobs/a/f", "jobs/b/other")
+
+
+def test_one_change_can_hold_a_long_videos_steps(store):
+    keys = [f"step:{number}" for number in range(40_000)]
+    values = dict.fromkeys(keys, "x")
+    assert store.commit(Change(dict.fromkeys(keys), values, added=[("i", key) for key in keys]))
+    assert (store.get(keys), store.count("i")) == (list(values.values()), len(keys))
+
+
+def test_a_versioned_bucket_keeps_nothing_that_was_deleted(s3_server, monkeypatch, file):
+    settings = s3_server.settings()
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    bucket = settings["SEGCORE_S3_BUCKET"]
+    objects = S3ObjectStore(bucket, s3_server.url, None)
+    objects.ping()
+    objects.put("jobs/a/older", file(b"x"))
+    versioning = {"Status": "Enabled"}
+    s3_server.client.put_bucket_versioning(Bucket=bucket, VersioningConfiguration=versioning)
+    for key in ("jobs/a/1", "jobs/a/1", "jobs/b/2", "jobs/b/2", "jobs/b/20"):
+        objects.put(key, file(b"x"))
+    objects.delete_all("jobs/a/")
+    objects.delete("jobs/b/2")
+    left = s3_server.client.list_object_versions(Bucket=bucket)
+    assert [item["Key"] for item in left["Versions"] + left.get("DeleteMarkers", [])] == [
+        "jobs/b/20"
+    ]
