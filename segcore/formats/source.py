@@ -2,21 +2,26 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO
+
+import numpy as np
 
 from segcore.errors import ResultError
 from segcore.formats.manifest import Manifest
+from segcore.video.decode.container import Location
+from segcore.video.decode.timeline import Tick
 from segcore.video.encode.sound import Sound
+from segcore.video.index import FrameIndex
 from segcore.video.metadata import NO_LIMITS
 from segcore.video.reader import Frame, VideoReader
+from segcore.video.timing import Timing
 
-Location = Path | Callable[[], BinaryIO]
-"""A file or folder, or a call that opens a seekable file."""
+__all__ = ["Location", "SourceVideo"]
 
+_SELECTION = ("start", "end", "max_size", "max_fps", "fps")
 _ADVICE = "Say where it is now: `--source PATH`, or `source=` in Result.open."
 
 
@@ -27,6 +32,7 @@ class SourceVideo:
         self._manifest, self._location = manifest, location
         recorded = None if manifest.source.path is None else Path(manifest.source.path)
         self.path = None if callable(location) else location or recorded
+        self._index: FrameIndex | None = None
         self._lock = threading.Lock()
         self._seeker: VideoReader | None = None
         self._seeker_files = ExitStack()
@@ -48,15 +54,31 @@ class SourceVideo:
             raise ResultError("source_mismatch", message)
         return path
 
+    def plan(self, tick: Tick | None = None) -> FrameIndex:
+        """Where the result's frames are in the source. The first call reads the packets."""
+        if self._index is None:
+            with self._open() as reader:
+                index = reader.plan(tick)
+            if not np.array_equal(index.source_index, self._manifest.frames.source_index):
+                raise _mismatch(
+                    f"it gives {len(index):,} frames, not {self._manifest.frame_count:,}"
+                )
+            self._index = index
+        return self._index
+
+    def use(self, index: FrameIndex) -> None:
+        """Take what `plan` gave, perhaps in another process."""
+        self._index = index
+
+    def lead_in(self, frame: int) -> int:
+        """How many frames are decoded and thrown away to reach this frame of the result."""
+        return self.plan().lead_in(frame)
+
     def frames(self, span: range) -> Generator[Frame, None, None]:
-        """The source's frames for consecutive frames of the result."""
-        with _open(self._manifest, self.locate()) as reader:
-            frames = reader.frames(span.start)
-            for index in span:
-                frame = next(frames, None)
-                if frame is None or frame.source_index != self._manifest.frames.source_index[index]:
-                    raise _mismatch(f"it has no frame to match frame {index} of the result")
-                yield frame
+        """The source's frames for consecutive frames of the result, by seeking."""
+        self.plan()
+        with self._open() as reader, closing(reader.frames(span.start, span.stop)) as frames:
+            yield from frames
 
     def frame(self, index: int) -> Frame:
         """The source's frame for one frame of the result, by seeking.
@@ -69,38 +91,40 @@ class SourceVideo:
         with self._lock, ExitStack() as on_failure:
             on_failure.callback(self._drop_seeker)
             if self._seeker is None:
-                opening = _open(self._manifest, self.locate())
-                self._seeker = self._seeker_files.enter_context(opening)
+                self._seeker = self._seeker_files.enter_context(self._open())
             frame = self._seeker.frame_at(int(frames.source_index[index]), time)
             on_failure.pop_all()
         return frame
+
+    def timing(self, span: range) -> Timing:
+        """For a video of consecutive frames of the result. The source itself is not needed."""
+        manifest, source = self._manifest, self._manifest.source
+        times = np.append(manifest.frames.time, manifest.end_time)[span.start : span.stop + 1]
+        rate = source.frame_rate or manifest.frame_count / manifest.end_time
+        timecode = getattr(source, "timecode", None)
+        return Timing(times - times[0], rate, timecode, source.start_time + float(times[0]))
 
     def sound(self, first_frame: int) -> Sound | None:
         """The source's sound, from a frame of the result on."""
         if not self._manifest.source.has_audio:
             return None
-        location = self.locate()
-        if callable(location):
-            raise ValueError("sound is read from a source on disk; got an open file")
         start = self._manifest.source.start_time + self._manifest.frames.time[first_frame]
-        return Sound(location, Fraction(start).limit_denominator(1_000_000))
+        return Sound(self.locate(), Fraction(start).limit_denominator(1_000_000))
 
     def _drop_seeker(self) -> None:
         self._seeker = None
         self._seeker_files.close()
 
-
-@contextmanager
-def _open(manifest: Manifest, location: Location) -> Iterator[VideoReader]:
-    selection = {name: manifest.params[name] for name in ("start", "end", "max_size", "max_fps")}
-    with ExitStack() as stack:
-        file = stack.enter_context(location()) if callable(location) else location
-        reader = stack.enter_context(VideoReader(file, limits=NO_LIMITS, **selection))
-        if reader.size != (manifest.width, manifest.height):
-            found, wanted = reader.info, manifest.source
-            sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"
-            raise _mismatch(f"it is {sizes}")
-        yield reader
+    @contextmanager
+    def _open(self) -> Iterator[VideoReader]:
+        manifest = self._manifest
+        settings = {name: manifest.params.get(name) for name in _SELECTION}
+        with VideoReader(self.locate(), limits=NO_LIMITS, index=self._index, **settings) as reader:
+            if reader.size != (manifest.width, manifest.height):
+                found, wanted = reader.info, manifest.source
+                sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"
+                raise _mismatch(f"it is {sizes}")
+            yield reader
 
 
 def _mismatch(reason: str) -> ResultError:

@@ -15,7 +15,7 @@ from segcore._util.arrays import Bytes, Ints
 from segcore.errors import ResultError, VideoError
 from segcore.video.decode.container import Data, open_container
 from segcore.video.decode.picture import plane_arrays
-from segcore.video.decode.structure import matroska_span
+from segcore.video.decode.structure import stated_size
 from segcore.video.metadata import NO_LIMITS
 
 
@@ -27,7 +27,7 @@ class LabelVideo:
         with ExitStack() as stack:
             try:
                 data = stack.enter_context(closing(Data(file)))
-                if (matroska_span(data)[1] or 0) > data.size:
+                if stated_size(data, "matroska") > data.size:
                     raise ResultError("damaged_result", "The label video is truncated.")
                 self._container = stack.enter_context(open_container(data, NO_LIMITS))
                 self._stream = self._container.streams.video[0]

@@ -65,3 +65,7 @@ class VideoInfo(BaseModel):
     """The pixel format can hold transparency."""
     hdr: bool = False
     interlaced: bool = False
+    stored_size: tuple[int, int] | None = None
+    """Width and height, upright, before pixels that are not square are stretched."""
+    timecode: str | None = None
+    """Of the first frame, as HH:MM:SS:FF, or with a semicolon before FF if it drops frames."""

@@ -1,12 +1,12 @@
 """The one way that video comes in: the frames that a player shows, with their times."""
 
 import math
-from collections.abc import Generator, Iterable, Iterator
+import threading
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -14,15 +14,20 @@ from segcore._util.arrays import Bytes, Mask
 from segcore.errors import VideoError
 from segcore.video.decode import images
 from segcore.video.decode.chain import Chain
-from segcore.video.decode.container import Data
-from segcore.video.decode.frame_cache import FrameCache
+from segcore.video.decode.container import Data, Location
+from segcore.video.decode.frame_cache import KEPT, FrameCache, Timed
+from segcore.video.decode.header import IMAGE_STREAMS
 from segcore.video.decode.picture import Picture, Scalers, Size
 from segcore.video.decode.stream import StreamReader
 from segcore.video.decode.structure import ogg_links
-from segcore.video.decode.timeline import Damage, Selection, Stamp, Tick, damaged, ticks
+from segcore.video.decode.timeline import DEFAULT_RATE, SLACK, Selection, Tick, Timeline, damaged
+from segcore.video.index import FrameIndex
 from segcore.video.metadata import Limits, VideoInfo
+from segcore.video.timing import exact_rate
 
-_SAME_TIME = Fraction(6, 10_000)  # Allows for a time that was stored rounded to milliseconds.
+_REACH = 16  # Frames to decode onward rather than seek.
+_OVERLAP = 32  # Frames by which one reading may reach back into the last without a seek.
+_UNTIMED = {"folder", "zip", "image", "tiff", *IMAGE_STREAMS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,47 +46,67 @@ class Frame:
     _picture: Picture = field(repr=False)
     _scalers: Scalers = field(repr=False)
 
-    def rgb(self, size: Size | None = None) -> Bytes:
-        """(H, W, 3) upright sRGB, at the reader's size or area-averaged to (width, height)."""
-        return self._picture.rgb(size or self.size, self._scalers)
+    @property
+    def patched(self) -> bool:
+        """Whether it is damaged in the file, and filled in as a player would."""
+        return self._picture.patched
+
+    def rgb(self, size: Size | None = None, matted: bool = True) -> Bytes:
+        """(H, W, 3) upright sRGB, at the reader's size or area-averaged to (width, height).
+
+        If `matted`, it is black where alpha is below a half.
+        """
+        return self._picture.rgb(size or self.size, self._scalers, matted)
+
+    def alpha(self, size: Size | None = None) -> Bytes | None:
+        """(H, W), from 0 for transparent to 255; None if the source has no alpha."""
+        return self._picture.alpha(size or self.size, self._scalers)
 
     def opaque(self) -> Mask | None:
         """(H, W) at the reader's size, false where transparent; None without alpha."""
-        return self._picture.opaque(self.size, self._scalers)
+        alpha = self.alpha()
+        return None if alpha is None else alpha >= 128
 
 
 class VideoReader:
     """Reads a video file, a still image, or a folder or zip of images. Raises VideoError.
 
-    `start` and `end` are seconds from the first frame. `threads` may share the decoding of a frame,
-    which never changes its pixels.
+    The source is a path, a seekable binary file, or a call that opens one. `start` and `end` are
+    seconds from the first frame, and `fps` is the rate of an image sequence. An `index` from an
+    earlier `plan` stands for those and for `max_fps`, and saves reading the packets again.
+    `threads` may share the decoding of a frame, which never changes its pixels.
     """
 
     def __init__(
         self,
-        path: str | Path | BinaryIO,
+        path: str | Location | BinaryIO,
         *,
         start: float | None = None,
         end: float | None = None,
         max_size: int | None = None,
         max_fps: float | None = None,
+        fps: float | None = None,
         limits: Limits | None = None,
         threads: int = 1,
+        index: FrameIndex | None = None,
     ) -> None:
-        self._limits = limits or Limits()
-        self._selection = Selection(_exact(start) or Fraction(0), _exact(end), _exact(max_fps))
+        self._limits = limits or (_accepting(index.info) if index else Limits())
+        self._selection = Selection(start or 0.0, math.inf if end is None else end, max_fps)
+        self._index, self._fps = index, fps
         self._scalers = Scalers()
+        self._lock = threading.RLock()
+        self._single_frames, self._idle = FrameCache(), [FrameCache()]
+        fps, files = (index.info.frame_rate, index.timeline.files) if index else (fps, [])
         with ExitStack() as stack:
-            self._source = stack.enter_context(open_source(path, self._limits, threads))
-            self._frame_cache = stack.enter_context(closing(FrameCache()))
-            self.info = self._source.info
+            self._source = stack.enter_context(open_source(path, self._limits, threads, fps, files))
+            self.info = index.info if index else self._source.info
             self._limits.check_size(self.info.width, self.info.height)
             self._limits.check_length(self.info.duration, self.info.frames)
             self._resources = stack.pop_all()
         self.size = _fitted((self.info.width, self.info.height), max_size)
         """Width and height of the frames, after `max_size`."""
         rate = min(self.info.frame_rate, max_fps or math.inf)
-        self.frame_rate = Fraction(rate).limit_denominator(10_000)
+        self.frame_rate = index.timing().rate if index else _exact(rate, 10_000)
         """Nominal frames a second, after `max_fps`."""
 
     def __enter__(self) -> Self:
@@ -91,171 +116,154 @@ class VideoReader:
         self.close()
 
     def close(self) -> None:
+        for cache in (self._single_frames, *self._idle):
+            cache.close()
         self._resources.close()
 
-    @cached_property
-    def frames_total(self) -> int | None:
-        """An estimate of the selected frames. A file that states no length is skimmed for it."""
-        frames, duration = self._length
-        if not frames:
-            return None
-        span = min(self._selection.end or duration, duration) - self._selection.start
-        rate = min(frames / duration, self._selection.max_fps or math.inf)
-        return max(1, math.ceil(span * rate - 0.05))
+    def plan(self, tick: Tick | None = None) -> FrameIndex:
+        """Find the selected frames, from the packets' headers where those suffice.
+
+        `tick` is called often meanwhile. A file that is shorter than it says is refused here.
+        """
+        with self._lock:
+            if self._index is None:
+                timeline = self._source.timeline(self._selection.end, tick or (lambda: None))
+                self._index = self._select(timeline)
+            return self._index
+
+    @property
+    def frames_total(self) -> int:
+        """The number of selected frames."""
+        return len(self.plan())
+
+    @property
+    def first_time(self) -> Fraction:
+        """Seconds from the source's first frame to the first selected one."""
+        return (
+            _exact(self.plan().start_time) if self._selection.start or self._index else Fraction()
+        )
 
     def measured_info(self) -> VideoInfo:
         """`info`, with the length counted where the file states none and that is quick."""
-        if not self._source.small:
+        if (self.info.frames and self.info.duration) or not self._source.small:
             return self.info
-        frames, duration = self._length
-        return self.info.model_copy(update={"frames": frames, "duration": float(duration)})
+        frames, duration = self._source.count()
+        self._limits.check_length(round(duration, 6), frames)
+        return self.info.model_copy(update={"frames": frames, "duration": round(duration, 6)})
 
-    @cached_property
-    def first_time(self) -> Fraction:
-        """Seconds from the source's first frame to the first selected one."""
-        if not self._selection.start:
-            return Fraction(0)
-        with closing(self.frames()) as frames:
-            return next(frames).source_time
+    def frames(self, first: int = 0, stop: int | None = None) -> Generator[Frame]:
+        """The selected frames from number `first` up to `stop`: the same as reading from 0 gives.
 
-    def frames(self, first: int = 0) -> Generator[Frame]:
-        """The selected frames from number `first` on: the same as reading from 0 gives."""
-        if self._fault and self._selection.covers(self._fault[0] - _SAME_TIME):
-            raise damaged(*self._fault)  # Now, rather than after an hour of work on the rest.
-        zero = None
-        with closing(self._stamps(first)) as stamps:
-            for index, tick in enumerate(self._selection.apply(self._ticks(stamps))):
-                if zero is None:
-                    zero = self.first_time = tick.time
-                if index >= first:
-                    yield self._frame(index, tick, zero)
-        if zero is None:
-            lasts = f", which lasts {self.info.duration:.2f} s" if self.info.duration else ""
-            raise VideoError(
-                "empty_range", f"No frame lies between start and end in the video{lasts}."
-            )
+        A reading that starts where the last one ended, or a little before, does not seek again.
+        """
+        index = self.plan()
+        timeline, stop = index.timeline, len(index) if stop is None else min(stop, len(index))
+        with self._lock:
+            cache = self._idle.pop() if self._idle else FrameCache()
+        try:
+            for number in range(first, stop):
+                place = int(index.source_index[number])
+                lead_in = timeline.lead_in(place)
+                # Seeking pays only if it passes over frames. Images never need to be passed.
+                reach = place - 1 - (0 if timeline.independent else max(lead_in, _REACH))
+                costly = lead_in > 4 * _OVERLAP and stop - _OVERLAP <= number < stop < len(index)
+                picture = cache.picture(
+                    timeline.times[place],
+                    timeline.times[max(0, reach)],
+                    partial(self._onward, place),
+                    _OVERLAP if costly else KEPT,
+                )
+                assert picture is not None, "a source gives a picture for each planned frame"
+                time, end = map(_exact, index.times[number : number + 2])
+                source_time = _exact(timeline.times[place])
+                yield Frame(
+                    number, place, time, end - time, source_time, self.size, picture, self._scalers
+                )
+        finally:
+            self._idle.append(cache)
 
     def frame_at(self, source_index: int, source_time: float | Fraction) -> Frame:
-        """One frame, by the numbers that an earlier reading gave it, using the file's index.
+        """One frame, by the numbers that an earlier reading gave it, using the file's own index.
 
         The selection plays no part, so the frame's `index` and `time` are those of the source.
         Asking for a recent frame again, or for one a little further on, is cheap.
         """
-        time = Fraction(source_time)
-        stamp = self._frame_cache.stamp(source_index, lambda: self._onward(source_index, time))
-        return self._frame(source_index, Tick(source_index, time, stamp.length, stamp.picture), 0)
-
-    def _onward(self, index: int, time: Fraction) -> Generator[Stamp]:
-        """The source's frames from the one with this index and time."""
-        with closing(self._source.near(time)) as stamps:
-            if found := _stamped(stamps, self._source.origin + time):
-                yield from chain([found], stamps)
-                return
-        with closing(self._stamps(index, Selection(Fraction(0), None, None))) as stamps:
-            yield from islice(stamps, index, None)
-
-    @cached_property
-    def _length(self) -> tuple[int, Fraction]:
-        """The source's frames and seconds, as stated or else as counted."""
-        if self.info.frames and self.info.duration:
-            return self.info.frames, Fraction(self.info.duration)
-        frames, duration = self._source.count()
-        self._limits.check_length(float(duration), frames)
-        return frames, duration
-
-    @cached_property
-    def _fault(self) -> tuple[Fraction, str] | None:
-        return self._source.fault()
-
-    def _ticks(self, stamps: Iterable[Stamp]) -> Iterator[Tick]:
-        for tick in ticks(stamps, self._source.origin, self._source.broadcast):
-            self._limits.check_length(float(tick.time + tick.length), tick.index + 1)
-            yield tick
-
-    def _frame(self, index: int, tick: Tick, zero: Fraction | int) -> Frame:
-        assert tick.picture is not None, "decoding began after a frame that is wanted"
+        time, period = float(source_time), 1 / self.info.frame_rate
+        find = partial(self._single_frames.picture, time, time - _REACH * period)
+        with self._lock:
+            picture = None if self._index else find(partial(self._source.near, time))
+            picture = picture or find(partial(self._onward, source_index, time))
+        if picture is None:
+            raise VideoError("empty_range", f"The video has no frame {source_index}.")
+        exact = _exact(time)
+        size, scalers = self.size, self._scalers
         return Frame(
-            index=index,
-            source_index=tick.index,
-            time=tick.time - zero,
-            duration=tick.length,
-            source_time=tick.time,
-            size=self.size,
-            _picture=tick.picture,
-            _scalers=self._scalers,
+            source_index, source_index, exact, _exact(period), exact, size, picture, scalers
         )
 
-    def _stamps(self, first: int, selection: Selection | None = None) -> Generator[Stamp]:
-        """Every frame of the source, decoded from a key frame before selected frame `first`."""
-        outline = self._outline_to_entry(first, selection or self._selection)
-        if outline:
-            entry = outline.pop()
-            with closing(self._source.stamps(entry.entry)) as decoded:
-                found = _stamped(islice(decoded, 1), entry.time)
-                if found is not None:  # Else the key frame was not a place to begin after all.
-                    yield from chain(outline, [found], decoded)
-                    return
-        yield from self._source.stamps()
+    def _onward(self, first: int, time: float = 0) -> Timed:
+        """The source's pictures from this one on. `time` is its own, if it may not be selected."""
+        timeline = self.plan().timeline
+        if first >= len(timeline) and time > self._selection.end - SLACK:
+            timeline = self._source.timeline(time + 1, lambda: None)
+        if first < len(timeline):
+            with closing(self._source.pictures(timeline, first)) as pictures:
+                yield from zip(map(float, timeline.times[first:-1]), pictures, strict=False)
 
-    def _outline_to_entry(self, first: int, selection: Selection) -> list[Stamp]:
-        """Stamps up to and with the last key frame before the wanted one; none if that is frame 0.
-
-        Strictly before, because an interlaced frame is completed from the one that precedes it.
-        """
-        if not (first or selection.start):
-            return []
-        seen: list[Stamp] = []
-
-        def noted(stamps: Iterable[Stamp]) -> Iterator[Stamp]:
-            for stamp in stamps:
-                seen.append(stamp)
-                yield stamp
-
-        with closing(self._source.outline()) as outline:
-            wanted = next(islice(selection.apply(self._ticks(noted(outline))), first, None), None)
-        reach = len(seen) if wanted is None else wanted.index
-        entry = next((i for i in range(reach - 1, 0, -1) if seen[i].entry is not None), -1)
-        return seen[: entry + 1]
+    def _select(self, timeline: Timeline) -> FrameIndex:
+        reached = float(timeline.times[-1])
+        self._limits.check_length(round(reached, 6), len(timeline))
+        if timeline.cut_short and reached + SLACK < self._selection.end:
+            raise damaged(reached, timeline.cut_short)
+        chosen, end = self._selection.apply(timeline.times)
+        if not len(chosen):
+            lasts = f", which lasts {self.info.duration:.2f} s" if self.info.duration else ""
+            raise VideoError(
+                "empty_range", f"No frame lies between start and end in the video{lasts}."
+            )
+        warnings = list(timeline.warnings)
+        if self._fps and self.info.container not in _UNTIMED:
+            warnings.append("`fps` was ignored: it is for image sequences. See `max_fps`.")
+        return FrameIndex(self.info, timeline, chosen, end, warnings)
 
 
 @contextmanager
 def open_source(
-    source: str | Path | BinaryIO, limits: Limits, threads: int = 1
+    source: str | Location | BinaryIO,
+    limits: Limits,
+    threads: int = 1,
+    fps: float | None = None,
+    files: Sequence[str] = (),
 ) -> Iterator[StreamReader | Chain | images.Images]:
-    """What a path or file holds, going by its content."""
+    """What a path or file holds, going by its content. `files` are a planned sequence's."""
+    rate = exact_rate(min(fps, 1000)) if fps else DEFAULT_RATE
     if isinstance(source, str):
         source = Path(source)
     if isinstance(source, Path) and source.is_dir():
-        yield images.from_folder(source, limits)
+        yield images.from_folder(source, limits, rate, files)
         return
     with closing(Data(source)) as data:
         if not data.size:
             raise VideoError("empty", "The file is empty.")
         if images.is_zip(data):
-            yield images.from_zip(data, limits)
+            yield images.from_zip(data, limits, rate, files)
         elif images.is_image(data):
-            yield images.from_image(data, limits)
+            yield images.from_image(data, limits, rate)
         elif len(links := ogg_links(data)) > 1:
             yield Chain(links, limits, threads)
         else:
-            yield StreamReader(data, limits, threads)
+            yield StreamReader(data, limits, threads, rate if fps else None)
 
 
-def _stamped(stamps: Iterable[Stamp], time: Fraction | None) -> Stamp | None:
-    """The frame that bears this time, if decoding from an unproven place reaches it."""
-    try:
-        for stamp in stamps:
-            if time is None or stamp.time is None or stamp.time > time + _SAME_TIME:
-                break
-            if stamp.time >= time - _SAME_TIME:
-                return stamp
-    except Damage:
-        pass  # If the damage is real, reading from the start meets it too.
-    return None
+def _accepting(info: VideoInfo) -> Limits:
+    """For a source that a plan has let in. A later frame may still be larger than its first."""
+    largest = max(info.width * info.height, math.prod(info.stored_size or ()))
+    most = max(largest, Limits().max_pixels or 0)
+    return Limits(max_pixels=most, max_seconds=None, max_frames=None)
 
 
-def _exact(value: float | None) -> Fraction | None:
-    return None if value is None else Fraction(value).limit_denominator(1_000_000)
+def _exact(value: float, denominator: int = 1_000_000) -> Fraction:
+    return Fraction(value).limit_denominator(denominator)
 
 
 def _fitted(size: Size, max_size: int | None) -> Size:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats
 from segcore.video.reader import Frame, VideoReader
@@ -43,6 +44,47 @@ class _Look:
     thumb: Bytes
     change: float
     """Mean absolute difference from the frame before."""
+
+
+REACH = 96
+"""Frames either side whose records can change what `settle` says of a frame."""
+
+RECORD = np.dtype([("cut", bool), ("patched", bool)])
+
+
+@dataclass(frozen=True)
+class Measured:
+    frame: Frame
+    cut: bool
+    record: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Shots:
+    starts: list[int]
+    flashes: NDArray[np.bool_]
+    patched: NDArray[np.bool_]
+
+
+def measure(
+    reader: VideoReader, first: int, stop: int, add: Sequence[int] = (), remove: Sequence[int] = ()
+) -> Generator[Measured]:
+    with closing(reader.frames(max(0, first - LOOK_BEHIND), stop + LOOK_AHEAD)) as frames:
+        for frame, cut in mark_cuts(frames, lambda frame: frame.rgb(_THUMB)):
+            if first <= frame.index < stop:
+                cut = (cut and frame.index not in remove) or (0 < frame.index in add)
+                yield Measured(frame, cut, np.array((cut, frame.patched), RECORD))
+
+
+def settle(
+    records: Iterable[NDArray[Any]],
+    add: Sequence[int] = (),
+    remove: Sequence[int] = (),
+    first: int = 0,
+) -> Shots:
+    rows = np.concatenate(list(records))
+    starts = [0] * (not first) + (first + np.flatnonzero(rows["cut"])).tolist()
+    return Shots(starts, np.zeros(len(rows), bool), rows["patched"])
 
 
 def frames_with_cuts(reader: VideoReader, first: int = 0) -> Generator[tuple[Frame, bool]]:

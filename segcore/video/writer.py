@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import av
 import numpy as np
 from av import Packet, VideoFrame
 from av.container import OutputContainer
@@ -18,18 +17,20 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 
 from segcore._util.arrays import Bytes, Ints
-from segcore.video.decode.container import ratio
+from segcore.video.decode.container import Data, Location, open_container, ratio
 from segcore.video.decode.picture import Size
+from segcore.video.encode.mux import Muxer, count, muxer, time_unit, timestamps
 from segcore.video.encode.sound import Sound, sound_track
 from segcore.video.encode.yuv import paint_table, painted_yuv, rgb_yuv
 from segcore.video.labels import labels_as_rgb
+from segcore.video.metadata import NO_LIMITS
+from segcore.video.timing import Timing
 
-__all__ = ["Encoder", "Kind", "Sound", "join", "paint_table"]
+__all__ = ["Encoder", "Kind", "Sound", "Timing", "join", "paint_table"]
 
 Kind = Literal["labels", "h264", "grey", "prores", "vp9"]
+Seconds = Fraction | float | None
 
-_MILLISECOND = Fraction(1, 1000)
-_FINE = Fraction(1, 120_000)  # Divides the frames of 24, 25, 30, 50 and 60 Hz and their NTSC rates.
 _BT709 = 1
 
 
@@ -40,10 +41,6 @@ class _Recipe:
     layout: str
     options: Mapping[str, str]
     sound: str = ""
-
-    @property
-    def unit(self) -> Fraction:
-        return _FINE if self.container in ("mp4", "mov") else _MILLISECOND
 
 
 # "stitchable" keeps x264's headers the same for every part, so that parts can be joined.
@@ -75,21 +72,30 @@ class Encoder:
     | prores | (H, W, 4) RGBA     | QuickTime, ProRes 4444                                |
     | vp9    | (H, W, 4) RGBA     | WebM with alpha                                       |
 
-    `rate` is only the nominal frame rate: each frame has its own time, in seconds.
+    Frames follow one another at `rate` unless each is given its own time, in seconds. `aspect` is
+    a pixel's width over its height.
     """
 
     def __init__(
-        self, path: Path, kind: Kind, size: Size, rate: Fraction | float, sound: Sound | None = None
+        self,
+        path: Path,
+        kind: Kind,
+        size: Size,
+        rate: Fraction | float,
+        sound: Sound | None = None,
+        aspect: Fraction | None = None,
     ) -> None:
         self._kind = kind
         self._size = size
         self._recipe = recipe = _RECIPES[kind]
         self._scaler = VideoReformatter()
-        self._lengths: dict[int, int] = {}
+        self._unit, self._period = time_unit(recipe.container, None), 1 / _nominal(rate)
+        self._spans: dict[int, tuple[int, int]] = {}
+        self._count = 0
         with ExitStack() as stack:
-            output = stack.enter_context(_output(path, recipe))
-            self._stream = _add_stream(output, recipe, size, rate)
-            self._add = stack.enter_context(_muxer(output, recipe, sound))
+            writer = stack.enter_context(muxer(path, recipe.container, self._unit))
+            self._stream = _add_stream(writer.output, recipe, size, rate, self._unit, aspect)
+            self._add = stack.enter_context(_with_sound(writer, recipe, sound))
             stack.push(self._flush)
             self._resources = stack.pop_all()
 
@@ -99,19 +105,25 @@ class Encoder:
     def __exit__(self, *exception: Any) -> None:
         self._resources.__exit__(*exception)
 
-    def write(
-        self, picture: Bytes | Ints, time: Fraction | float, duration: Fraction | float
-    ) -> None:
+    def write(self, picture: Bytes | Ints, time: Seconds = None, duration: Seconds = None) -> None:
         """Add a frame. Times must rise by at least a millisecond."""
         self._check(picture)
         self._encode(self._frame(np.ascontiguousarray(picture)), time, duration)
 
     def paint(
-        self, labels: Ints, table: Bytes, time: Fraction | float, duration: Fraction | float
+        self,
+        labels: Ints,
+        table: Bytes,
+        time: Seconds = None,
+        duration: Seconds = None,
+        guide: Bytes | None = None,
     ) -> None:
-        """Add an h264 frame of flat colours by id, from a `paint_table`, with no RGB between."""
+        """Add an h264 frame of flat colours by id, from a `paint_table`, with no RGB between.
+
+        `guide` is the (H, W, 3) RGB picture that the labels are of. It smooths their outlines.
+        """
         self._check(labels)
-        frame = VideoFrame.from_numpy_buffer(painted_yuv(labels, table), "yuv420p")
+        frame = VideoFrame.from_numpy_buffer(painted_yuv(labels, table, guide), "yuv420p")
         self._encode(frame, time, duration)
 
     def _check(self, picture: Bytes | Ints) -> None:
@@ -133,20 +145,18 @@ class Encoder:
             threads=1,
         )
 
-    def _encode(
-        self, frame: VideoFrame, time: Fraction | float, duration: Fraction | float
-    ) -> None:
-        unit = self._recipe.unit
-        begin, end = _count(time, unit), _count(time + duration, unit)
-        frame.pts, frame.time_base = begin, unit
-        self._lengths[begin] = max(1, end - begin)
+    def _encode(self, frame: VideoFrame, time: Seconds, duration: Seconds) -> None:
+        time = self._count * self._period if time is None else time
+        end = time + (self._period if duration is None else duration)
+        frame.pts, frame.time_base = count(time, self._unit), self._unit
+        self._spans[frame.pts] = frame.pts, count(end, self._unit)
+        self._count += 1
         self._mux(self._stream.encode(frame))
 
     def _mux(self, packets: list[Packet[VideoStream]]) -> None:
         for packet in packets:
             assert packet.pts is not None
-            packet.duration = self._lengths.pop(packet.pts)
-            self._add(packet)
+            self._add(packet, *self._spans.pop(packet.pts))
 
     def _flush(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:
@@ -154,71 +164,74 @@ class Encoder:
 
 
 def join(
-    parts: Sequence[Path],
-    path: Path,
-    kind: Kind,
-    rate: Fraction | float,
-    sound: Sound | None = None,
+    parts: Iterable[Location], path: Path, kind: Kind, timing: Timing, sound: Sound | None = None
 ) -> None:
-    """Copy the frames of an Encoder's files, with their times, into one file.
-
-    OpenCV takes a file's frame count to be its duration times `rate`, so give the mean rate.
-    """
+    """Copy the frames of an Encoder's files into one file, in which `timing` times them."""
     recipe = _RECIPES[kind]
-    with _output(path, recipe) as output:
-        with av.open(parts[0].absolute()) as first:
-            target = output.add_stream_from_template(first.streams.video[0], opaque=True)
-        target.codec_context.framerate = _nominal(rate)
-        with _muxer(output, recipe, sound) as add:
-            for part in parts:
-                with av.open(part.absolute()) as container:
-                    for packet in container.demux(container.streams.video[0]):
-                        if packet.size:
-                            packet.stream = target
-                            add(packet)
+    if not isinstance(timing, Timing):  # TEMPORARY
+        parts = list(parts)
+        ends = [
+            (p.pts * float(p.time_base), p.duration * float(p.time_base)) for p in _packets(parts)
+        ]
+        timing = Timing(np.array([*(t for t, _ in ends), sum(ends[-1])]), float(timing))
+    unit = time_unit(recipe.container, timing)
+    with muxer(path, recipe.container, unit) as writer, closing(_packets(parts)) as packets:
+        first = next(packets)
+        target = writer.output.add_stream_from_template(first.stream, opaque=True)
+        # OpenCV takes a file's frame count to be its duration times this.
+        target.codec_context.framerate = timing.rate
+        target.time_base = unit
+        if aspect := ratio(first.stream.sample_aspect_ratio):
+            target.codec_context.sample_aspect_ratio = aspect
+        if timecode := timing.first_timecode:
+            target.metadata["timecode"] = timecode
+        with _with_sound(writer, recipe, sound) as add:
+            spans = pairwise(timestamps(timing, unit))
+            for packet, span in zip(chain([first], packets), spans, strict=True):
+                packet.stream = target
+                add(packet, *span)
+
+
+def _packets(parts: Iterable[Location]) -> Generator[Packet[VideoStream]]:
+    for part in parts:
+        with closing(Data(part)) as data, open_container(data, NO_LIMITS) as container:
+            yield from (
+                packet for packet in container.demux(container.streams.video[0]) if packet.size
+            )
 
 
 @contextmanager
-def _muxer(
-    output: OutputContainer, recipe: _Recipe, sound: Sound | None
-) -> Iterator[Callable[[Packet[VideoStream]], None]]:
+def _with_sound(
+    writer: Muxer, recipe: _Recipe, sound: Sound | None
+) -> Iterator[Callable[[Packet[VideoStream], int, int], None]]:
     """Gives a function that writes a video packet with the sound that plays during it."""
-    with sound_track(sound if recipe.sound else None, output, recipe.sound) as advance:
+    with sound_track(sound if recipe.sound else None, writer, recipe.sound) as advance:
 
-        def add(packet: Packet[VideoStream]) -> None:
-            end = ((packet.pts or 0) + (packet.duration or 0)) * ratio(packet.time_base)
-            output.mux(packet)
-            advance(end)
+        def add(packet: Packet[VideoStream], begin: int, end: int) -> None:
+            writer.add_video(packet, begin, end)
+            advance(writer.end)
 
         yield add
 
 
-@contextmanager
-def _output(path: Path, recipe: _Recipe) -> Iterator[OutputContainer]:
-    options = {"fflags": "+bitexact"}
-    if recipe.unit == _FINE:
-        # The movie's own clock is fine too, because it times the start of a part or of the sound.
-        options |= {"movflags": "+faststart+write_colr", "movie_timescale": str(_FINE.denominator)}
-    try:
-        # An absolute path cannot be mistaken for a URL.
-        with av.open(path.absolute(), "w", recipe.container, container_options=options) as output:
-            yield output
-    except BaseException:
-        path.unlink(missing_ok=True)
-        raise
-
-
 def _add_stream(
-    output: OutputContainer, recipe: _Recipe, size: Size, rate: Fraction | float
+    output: OutputContainer,
+    recipe: _Recipe,
+    size: Size,
+    rate: Fraction | float,
+    unit: Fraction,
+    aspect: Fraction | None,
 ) -> VideoStream:
     # The quicker of FFmpeg's two ProRes encoders takes no odd width.
     codec = "prores_ks" if recipe.codec == "prores_aw" and size[0] % 2 else recipe.codec
-    stream = output.add_stream(codec, _nominal(rate), time_base=recipe.unit)
+    stream = output.add_stream(codec, _nominal(rate), time_base=unit)
     assert isinstance(stream, VideoStream)
     context = stream.codec_context
     even = recipe.codec == "libx264"
     context.width, context.height = (side + side % 2 if even else side for side in size)
     context.pix_fmt = recipe.layout
+    if aspect:
+        context.sample_aspect_ratio = aspect
     context.options = dict(recipe.options)
     context.thread_count = 1  # x264's output depends on the number of threads.
     if recipe.layout.startswith("yuv"):
@@ -231,8 +244,3 @@ def _add_stream(
 
 def _nominal(rate: Fraction | float) -> Fraction:
     return Fraction(rate).limit_denominator(100_000)
-
-
-def _count(seconds: Fraction | float, unit: Fraction) -> int:
-    # Halves round up: rounding them to even would give times 1 ms apart the same count.
-    return math.floor(Fraction(seconds) / unit + Fraction(501, 1000))

@@ -1,70 +1,73 @@
 """Ogg files joined end to end. The format allows it, but libav follows a chain only for sound."""
 
+import math
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
+
 from segcore.errors import VideoError
 from segcore.video.decode.container import Data
-from segcore.video.decode.stream import SMALL_BYTES, StreamReader
-from segcore.video.decode.timeline import Stamp
+from segcore.video.decode.header import SMALL_BYTES
+from segcore.video.decode.picture import Picture
+from segcore.video.decode.stream import StreamReader
+from segcore.video.decode.timeline import ENTRY, Tick, Timeline
 from segcore.video.metadata import Limits
 
 _MAX_LINKS = 200  # Each is opened before the first frame is given.
 
 
 class Chain:
-    """Tracks shown one after another."""
-
-    origin = Fraction(0)
-    broadcast = False
+    """Recordings shown one after another. Each is an entry of the timeline."""
 
     def __init__(self, links: Sequence[Data], limits: Limits, threads: int) -> None:
-        self._tracks = [StreamReader(links[0], limits, threads)]
         if len(links) > _MAX_LINKS:
             raise VideoError("too_long", f"The Ogg file joins more than {_MAX_LINKS} recordings.")
-        self._broken = False
-        for link in links[1:]:
-            try:
-                self._tracks.append(StreamReader(link, limits, threads))
-            except VideoError:
-                self._broken = True
-                break
+        self._tracks = [StreamReader(link, limits, threads) for link in links]
+        infos, self._cut_short = [self._tracks[0].info], None
+        try:
+            infos.extend(track.info for track in self._tracks[1:])
+        except VideoError:
+            self._cut_short = "the next recording cannot be read"
+        del self._tracks[len(infos) :]
         self.small = sum(link.size for link in links) <= SMALL_BYTES
-        has_audio = any(track.info.has_audio for track in self._tracks)
-        self.info = self._tracks[0].info.model_copy(
+        has_audio = any(info.has_audio for info in infos)
+        self.info = infos[0].model_copy(
             update={"duration": None, "frames": None, "has_audio": has_audio}
         )
 
-    def links(self) -> Iterator[tuple[Fraction, StreamReader]]:
-        """Each track with the time at which it starts."""
-        starts = accumulate((seconds for _, seconds in self._counts), initial=Fraction(0))
+    def links(self) -> Iterator[tuple[float, StreamReader]]:
+        """Each recording with the time at which it starts."""
+        starts = accumulate((seconds for _, seconds in self._counts), initial=0.0)
         return zip(starts, self._tracks, strict=False)
 
-    def stamps(self, entry: int | None = None) -> Generator[Stamp]:
-        for start, track in self.links():
-            for stamp in track.stamps():
-                time = None if stamp.time is None else start + stamp.time - track.origin
-                yield replace(stamp, time=time)
-
-    def outline(self) -> Generator[Stamp]:
-        yield from ()
-
-    def near(self, time: Fraction) -> Generator[Stamp]:
-        yield from ()
-
-    def count(self) -> tuple[int, Fraction]:
+    def count(self) -> tuple[int, float]:
         frames, seconds = zip(*self._counts, strict=True)
-        return sum(frames), Fraction(sum(seconds))
+        return sum(frames), sum(seconds)
 
-    def fault(self) -> tuple[Fraction, str] | None:
-        for start, track in self.links():
-            if fault := track.fault():
-                return start + fault[0], fault[1]
-        return (self.count()[1], "the next recording cannot be read") if self._broken else None
+    def timeline(self, until: float, tick: Tick) -> Timeline:
+        parts = [track.timeline(math.inf, tick) for track in self._tracks]
+        starts = np.cumsum([0, *(part.times[-1] for part in parts)])
+        times = [start + part.times[:-1] for start, part in zip(starts, parts, strict=False)]
+        entries = np.zeros(len(parts) - 1, ENTRY)
+        entries["frame"] = np.cumsum([len(part) for part in parts[:-1]])
+        return Timeline(
+            np.concatenate([*times, starts[-1:]]),
+            entries=entries,
+            warnings=[warning for part in parts for warning in part.warnings],
+            cut_short=self._cut_short,
+        )
+
+    def pictures(self, timeline: Timeline, first: int) -> Generator[Picture]:
+        within = timeline.lead_in(first)
+        for track in self._tracks[timeline.entry_for(first) + 1 :]:
+            yield from track.pictures(track.timeline(math.inf, lambda: None), within)
+            within = 0
+
+    def near(self, time: float) -> Generator[tuple[float, Picture]]:
+        yield from ()
 
     @cached_property
-    def _counts(self) -> list[tuple[int, Fraction]]:
+    def _counts(self) -> list[tuple[int, float]]:
         return [track.count() for track in self._tracks]

@@ -4,7 +4,8 @@ import copy
 import io
 import re
 import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -15,9 +16,13 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
+from PIL import Image
 
 from segcore.errors import VideoError
 from segcore.video.metadata import Limits
+
+Location = Path | Callable[[], BinaryIO]
+"""A file or folder, or a call that opens a seekable file."""
 
 _VIDEO_FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mxf,flv,live_flv,ogg,asf,gif,apng,yuv4mpegpipe,ivf,dv,nut,rm,wtv,"
@@ -25,6 +30,7 @@ _VIDEO_FORMATS = (
 )
 # Opened only to tell the caller that they hold no video.
 _SOUND_FORMATS = "mp3,wav,w64,flac,aac,ac3,eac3,dts,aiff,caf,amr,au,wv,ape"
+_IMAGE_FORMATS = ["PNG", "JPEG", "GIF", "TIFF", "BMP", "PPM", "JPEG2000"]
 
 _PLAYLIST = re.compile(
     rb"\A\W*(EXTM3U|ffconcat|playlist\]|Reference\]|InternetShortcut\]|v=0\s|file\s+\S|https?://)"
@@ -51,8 +57,9 @@ _LENIENT_TAGS: dict[str, Any] = (
 class Data:
     """The bytes of a path or of a seekable binary file, for any number of readers at once."""
 
-    def __init__(self, source: Path | BinaryIO) -> None:
-        self._owned = isinstance(source, Path)
+    def __init__(self, source: Location | BinaryIO) -> None:
+        self._owned = isinstance(source, Path) or callable(source)
+        source = source() if callable(source) else source
         if isinstance(source, Path) and not source.is_file():
             raise VideoError("not_found", f"There is no file at {str(source)!r}.")
         try:
@@ -61,6 +68,7 @@ class Data:
             raise VideoError("not_found", f"{str(source)!r} may not be read.") from error
         self._lock = threading.Lock()
         self._start = 0
+        self.bytes_read = 0
         self.size = self._file.seek(0, io.SEEK_END)
 
     def part(self, start: int, end: int) -> Self:
@@ -73,6 +81,7 @@ class Data:
         if offset >= self.size:
             return b""
         with self._lock:
+            self.bytes_read += count
             self._file.seek(self._start + offset)
             return self._file.read(min(count, self.size - offset))
 
@@ -99,6 +108,11 @@ class Cursor(io.RawIOBase):
         self._offset += len(chunk)
         return chunk
 
+    def readinto(self, buffer: Any, /) -> int:
+        chunk = self.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         target = offset + (0, self._offset, self._data.size)[whence]
         if not 0 <= target < 2**63:
@@ -117,11 +131,14 @@ def open_container(data: Data, limits: Limits) -> Iterator[InputContainer]:
             container_options={
                 "format_whitelist": f"{_VIDEO_FORMATS},{_SOUND_FORMATS}",
                 "protocol_whitelist": "none",
+                # Reading an AVI by its index keeps the frames after a damaged block in their place.
+                **({"fflags": "+sortdts"} if data.read(8, 4) == b"AVI " else {}),
             },
             buffer_size=1 << 16,
             **_LENIENT_TAGS,
         )
     except av.FFmpegError as error:
+        check_image_size(data, limits)
         raise unreadable(data) from error
     with container:
         yield container
@@ -132,6 +149,19 @@ def pixel_cap(limits: Limits) -> dict[str, str]:
     if limits.max_pixels is None:
         return {}
     return {"max_pixels": str(min(2 * limits.max_pixels + (1 << 20), 2**31 - 1))}
+
+
+def check_image_size(data: Data, limits: Limits) -> None:
+    """Refuse an image for its size, if that is why it failed: libav calls a huge one invalid."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            size = Image.open(io.BufferedReader(Cursor(data)), formats=_IMAGE_FORMATS).size
+    except Image.DecompressionBombError as error:
+        most = f" of {limits.max_pixels:,} pixels a frame" if limits.max_pixels else ""
+        raise VideoError("too_many_pixels", f"The image is past the limit{most}.") from error
+    except (OSError, ValueError):
+        return
+    limits.check_size(*size)
 
 
 def unreadable(data: Data) -> VideoError:

@@ -1,44 +1,51 @@
-"""Single frames for a viewer who steps or plays through a video."""
+"""A decoder's place and its last few pictures, so that nearby frames need no seek."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Generator
 
-from segcore.errors import VideoError
-from segcore.video.decode.timeline import Damage, Stamp
+from segcore.video.decode.picture import Picture
+from segcore.video.decode.timeline import SLACK
 
-_KEPT = 4  # Requests that are in flight together arrive a little out of order.
-_REACH = 16  # Frames to decode onward rather than seek.
+Timed = Generator[tuple[float, Picture]]
+"""Pictures in order, each with its time in the source."""
+
+KEPT = 4
+"""Requests that are in flight together arrive a little out of order."""
 
 
 class FrameCache:
-    """Keeps a decoder's place and its last few frames between requests, from any thread."""
+    """For one thread at a time."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._onward: Generator[Stamp] | None = None
-        self._recent: deque[Stamp] = deque(maxlen=_KEPT)
-        self._next = 0
+        self._onward: Timed | None = None
+        self._recent: deque[tuple[float, Picture]] = deque()
 
-    def stamp(self, index: int, seek: Callable[[], Generator[Stamp]]) -> Stamp:
-        """Frame `index`. If it is not at hand, `seek` must give the frames from it on."""
-        with self._lock:
-            if self._onward is None or not -len(self._recent) <= index - self._next < _REACH:
-                self.close()
-                self._onward, self._next = seek(), index
-            try:
-                while self._next <= index:
-                    self._recent.append(next(self._onward))
-                    self._next += 1
-            except BaseException as error:
-                self.close()
-                if isinstance(error, StopIteration):
-                    raise VideoError("empty_range", f"The video has no frame {index}.") from None
-                if isinstance(error, Damage):
-                    message = f"The video is damaged at or before frame {index}: {error}."
-                    raise VideoError("damaged", message) from error
-                raise
-            return self._recent[index - self._next]
+    def picture(
+        self, time: float, reach: float, seek: Callable[[], Timed], kept: int = KEPT
+    ) -> Picture | None:
+        """The picture with this time, or None if the source gives none.
+
+        Decoding carries on if it has got as far as `reach` seconds. Otherwise `seek` must give
+        pictures from at most `time` on. Afterwards the last `kept` answers are remembered.
+        """
+        for known, picture in self._recent:
+            if abs(known - time) < SLACK:
+                return picture
+        if self._onward is None or not (self._recent and reach <= self._recent[-1][0] < time):
+            self.close()
+            self._onward = seek()
+        try:
+            found = next((timed for timed in self._onward if timed[0] > time - SLACK), None)
+        except BaseException:
+            self.close()
+            raise
+        if found is None or found[0] >= time + SLACK:
+            self.close()
+            return None
+        self._recent.append(found)
+        while len(self._recent) > kept:
+            self._recent.popleft()
+        return found[1]
 
     def close(self) -> None:
         if self._onward is not None:

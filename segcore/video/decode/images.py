@@ -1,121 +1,85 @@
-"""An image file, or a folder or zip of numbered images, as stamped pictures."""
+"""An image file, or a folder or zip of numbered images, as a timeline of pictures."""
 
-import re
 import zipfile
 import zlib
-from bisect import bisect
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from fractions import Fraction
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from pathlib import Path
 
-from av import Packet
+import numpy as np
 
+from segcore._util.arrays import Doubles
 from segcore.errors import VideoError
-from segcore.video.decode import webp
 from segcore.video.decode.container import Cursor, Data
-from segcore.video.decode.decoder import decode, new_decoder
-from segcore.video.decode.picture import Orientation, Picture
-from segcore.video.decode.timeline import DEFAULT_RATE, MIN_STEP, Damage, Stamp, damaged
+from segcore.video.decode.pages import Pages, is_animated_webp, tiff_pages, webp_pages
+from segcore.video.decode.picture import Picture
+from segcore.video.decode.still import decode_still, image_codec
+from segcore.video.decode.timeline import SLACK, Tick, Timeline, damaged
 from segcore.video.metadata import Limits, VideoInfo
+from segcore.video.sequence import Listing, list_folder, list_names
 
-_CODECS = {
-    "png": re.compile(rb"\x89PNG\r\n"),
-    "mjpeg": re.compile(rb"\xff\xd8\xff"),
-    "webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
-    "tiff": re.compile(rb"II\*\0|MM\0\*"),
-    "bmp": re.compile(rb"BM....\0\0\0\0", re.DOTALL),
-    "dpx": re.compile(rb"SDPX|XPDS"),
-    "jpeg2000": re.compile(rb"\0\0\0\x0cjP  (?!.{12}mjp2)", re.DOTALL),
-    "ppm": re.compile(rb"P[1-6]\s+[#\d]"),
-}
-_SUFFIXES = {
-    *(".png", ".jpg", ".jpeg", ".jfif", ".webp", ".tif", ".tiff", ".bmp"),
-    *(".dpx", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
-}
 _MAX_BYTES = 512 << 20  # Of one image; 8K at 16 bits with alpha is 283 MB uncompressed.
 _MAX_DIRECTORY_BYTES = 64 << 20  # Of a zip's list of files, which is held in memory.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
+Load = Callable[[int], tuple[str, Picture]]
+"""Gives a picture by its number, after the name of its codec."""
+
 
 class Images:
-    """Pictures shown one after another. `time` gives the start of each, and the end of the last."""
+    """Pictures shown one after another. `times` has the start of each, and the last one's end."""
 
-    origin = Fraction(0)
-    broadcast = False
     small = True
 
     def __init__(
-        self,
-        count: int,
-        load: Callable[[int], tuple[str, Picture]],
-        container: str,
-        limits: Limits,
-        time: Callable[[int], Fraction] = lambda number: number / DEFAULT_RATE,
+        self, times: Doubles, load: Load, container: str, listing: Listing | None = None
     ) -> None:
-        self._count, self._load, self._time = count, load, time
-        limits.check_length(float(time(count)), count)
-        try:
-            codec, first = load(0)
-        except Damage as damage:
-            raise damaged(Fraction(0), str(damage)) from damage
+        self._times, self._load, self._container = times, load, container
+        self._listing = listing or Listing([], [])
+
+    @cached_property
+    def info(self) -> VideoInfo:
+        codec, first = self._load(0)
+        count, seconds = self.count()
         width, height = first.orientation.turn(first.stored_size)
-        self.info = VideoInfo(
+        return VideoInfo(
             width=width,
             height=height,
-            duration=float(time(count)),
+            duration=seconds,
             frames=count,
-            frame_rate=float(count / time(count)),
+            frame_rate=round(count / seconds, 9),
             codec=codec,
-            container=container,
+            container=self._container,
             has_audio=False,
             has_alpha=first.has_alpha,
+            stored_size=(width, height),
         )
 
-    def stamps(self, entry: int | None = None) -> Generator[Stamp]:
-        for number in range(entry or 0, self._count):
-            yield Stamp(*self._span(number), self._load(number)[1])
+    def count(self) -> tuple[int, float]:
+        return len(self._times) - 1, float(self._times[-1])
 
-    def outline(self) -> Generator[Stamp]:
-        for number in range(self._count):
-            yield Stamp(*self._span(number), entry=number)
+    def timeline(self, until: float, tick: Tick) -> Timeline:
+        return Timeline(
+            self._times,
+            independent=self._container != "webp",
+            files=self._listing.frames,
+            warnings=self._listing.warnings,
+        )
 
-    def near(self, time: Fraction) -> Generator[Stamp]:
-        return self.stamps(bisect(range(self._count), time - MIN_STEP / 2, key=self._time))
+    def pictures(self, timeline: Timeline, first: int) -> Generator[Picture]:
+        for number in range(first, len(self._times) - 1):
+            yield self._load(number)[1]
 
-    def count(self) -> tuple[int, Fraction]:
-        return self._count, self._time(self._count)
-
-    def fault(self) -> None:
-        """Each image is checked as it is decoded."""
-
-    def _span(self, number: int) -> tuple[Fraction, Fraction]:
-        return self._time(number), self._time(number + 1) - self._time(number)
-
-
-def _from_files(
-    names: Sequence[str], read: Callable[[str], bytes], container: str, limits: Limits
-) -> Images:
-    def load(number: int) -> tuple[str, Picture]:
-        content = read(names[number])
-        codec = _codec(content)
-        what = f"the image {names[number]!r}" if names[number] else "the image"
-        if codec is None:
-            raise Damage(f"{what} is empty or not in a supported format")
-        try:
-            frame = next(decode(new_decoder(codec, limits), [Packet(content)], limits), None)  # type: ignore[list-item]
-        except Damage as damage:
-            raise Damage(f"{what} does not decode") from damage
-        if frame is None:
-            raise Damage(f"{what} holds no picture")
-        return codec, Picture(frame, Orientation.of(frame))
-
-    return Images(len(names), load, container, limits)
+    def near(self, time: float) -> Generator[tuple[float, Picture]]:
+        number = int(np.searchsorted(self._times, time - SLACK))
+        if number < len(self._times) - 1:
+            yield float(self._times[number]), self._load(number)[1]
 
 
 def is_image(data: Data) -> bool:
     """Whether the file is one image, rather than animated PNG or a stream of PNG or JPEG frames."""
-    codec = _codec(data.read(0, 32))
+    codec = image_codec(data.read(0, 32))
     if codec == "png":
         head = data.read(0, 8 << 20)
         return b"acTL" not in head.partition(b"IDAT")[0] and b"IEND\xaeB`\x82\x89PNG" not in head
@@ -130,43 +94,49 @@ def is_zip(data: Data) -> bool:
     return data.read(0, 4) in (b"PK\3\4", b"PK\5\6")
 
 
-def from_image(data: Data, limits: Limits) -> Images:
+def from_image(data: Data, limits: Limits, rate: Fraction) -> Images:
     _check_bytes("", data.size)
-    if not webp.is_animated(data.read(0, 32)):
-        return _from_files([""], lambda _: data.read(0, data.size), "image", limits)
-    animation = webp.Animation(data.read(0, data.size), limits)
-    return Images(
-        len(animation.times) - 1,
-        lambda number: ("webp", animation.picture(number)),
-        "webp",
-        limits,
-        animation.times.__getitem__,
-    )
+    content = data.read(0, data.size)
+    if is_animated_webp(content):
+        pages, times = webp_pages(content, limits)
+        return _from_pages(pages, np.array(times), "webp")
+    if image_codec(content) == "tiff" and (tiff := tiff_pages(content, limits)):
+        return _from_pages(tiff, _steady(len(tiff), rate), "tiff")
+    return Images(_steady(1, rate), lambda _: _decoded("", content, 0, limits), "image")
 
 
-def from_folder(folder: Path, limits: Limits) -> Images:
+def from_folder(folder: Path, limits: Limits, rate: Fraction, files: Sequence[str]) -> Images:
+    """`files` are the frames, if a plan has found them already."""
+
     def read(name: str) -> bytes:
         try:
             _check_bytes(name, (folder / name).stat().st_size)
             return (folder / name).read_bytes()
-        except (FileNotFoundError, PermissionError) as error:
-            raise Damage(f"the image {name!r} cannot be read") from error
+        except (FileNotFoundError, PermissionError):
+            return b""
 
-    def listing(pattern: str) -> list[str]:
-        files = (path for path in folder.glob(pattern) if path.is_file())
-        return [path.relative_to(folder).as_posix() for path in files]
-
-    names = _sequence(listing("*")) or _sequence(listing("*/*"))
-    return _from_files(_required(names, "folder"), read, "folder", limits)
+    listing = Listing(list(files), []) if files else list_folder(folder)
+    return _from_files(listing, read, "folder", limits, rate, bool(files))
 
 
-def from_zip(data: Data, limits: Limits) -> Images:
+def from_zip(data: Data, limits: Limits, rate: Fraction, files: Sequence[str]) -> Images:
+    """`files` are the frames, if a plan has found them already."""
     try:
         archive = zipfile.ZipFile(_Rationed(data))
     except _ZIP_ERRORS as error:
-        raise damaged(Fraction(0), "the zip's list of files is missing or broken") from error
-    names = _required(_sequence(archive.namelist()), "zip")
-    members = [archive.getinfo(name) for name in names]
+        raise damaged(0, "the zip's list of files is missing or broken") from error
+
+    def read(name: str) -> bytes:
+        try:
+            with archive.open(name) as member:
+                return member.read(archive.getinfo(name).file_size + 1)
+        except _ZIP_ERRORS:
+            return b""
+
+    if files:
+        return _from_files(Listing(list(files), []), read, "zip", limits, rate, True)
+    listing = list_names(archive.namelist(), "zip")
+    members = [archive.getinfo(name) for name in listing.frames]
     for member in members:
         _check_bytes(member.filename, member.file_size)
         if member.flag_bits & 1:
@@ -176,20 +146,69 @@ def from_zip(data: Data, limits: Limits) -> Images:
             raise VideoError("bad_archive", "The zip is compressed by a method other than Deflate.")
     if sum(member.compress_size for member in members) > data.size:
         raise VideoError("bad_archive", "The zip's files overlap, as in a zip bomb.")
-
-    def read(name: str) -> bytes:
-        try:
-            with archive.open(name) as member:
-                return member.read(archive.getinfo(name).file_size + 1)
-        except _ZIP_ERRORS as error:
-            raise Damage(f"the image {name!r} cannot be unpacked") from error
-
+    images = _from_files(listing, read, "zip", limits, rate, False)
     # No image takes more than 16 bytes a pixel, so far larger files are padding.
-    images = _from_files(names, read, "zip", limits)
     room = 16 * images.info.width * images.info.height + (1 << 20)
     if sum(member.file_size for member in members) > max(room * len(members), 20 * data.size):
         raise VideoError("bad_archive", "The zip unpacks to far more than its images: a zip bomb.")
     return images
+
+
+def _from_files(
+    listing: Listing,
+    read: Callable[[str], bytes],
+    container: str,
+    limits: Limits,
+    rate: Fraction,
+    planned: bool,
+) -> Images:
+    def load(number: int) -> tuple[str, Picture]:
+        name = listing.frames[number]
+        content = read(name)
+        if image_codec(content) == "tiff" and tiff_pages(content, limits):
+            message = f"The image {name!r} has several pages. Give it alone, or its pages as files."
+            raise VideoError("bad_archive", message)
+        return _decoded(name, content, number / rate, limits)
+
+    def area(number: int) -> int:
+        return int(np.prod(load(number)[1].stored_size))
+
+    count = len(listing.frames)
+    limits.check_length(float(count / rate), count)
+    if count == 1 and image_codec(only := read(listing.frames[0])) == "tiff":
+        if pages := tiff_pages(only, limits):
+            return _from_pages(pages, _steady(len(pages), rate), "tiff")
+    elif count > 2 and not planned:
+        # A thumbnail that is numbered like the frames comes before or after them all.
+        usual = area(1)
+        strays = [listing.frames[end] for end in (0, count - 1) if 3 * area(end) < usual]
+        frames = [name for name in listing.frames if name not in strays]
+        listing = Listing(frames, strays + listing.left_out)
+    return Images(_steady(len(listing.frames), rate), load, container, listing)
+
+
+def _from_pages(pages: Pages, times: Doubles, codec: str) -> Images:
+    def load(number: int) -> tuple[str, Picture]:
+        if (picture := pages.picture(number)) is None:
+            raise damaged(times[number], "a frame does not decode")
+        return codec, picture
+
+    return Images(times, load, codec)
+
+
+def _decoded(
+    name: str, content: bytes, time: float | Fraction, limits: Limits
+) -> tuple[str, Picture]:
+    what = f"the image {name!r}" if name else "the image"
+    if (codec := image_codec(content)) is None:
+        raise damaged(time, f"{what} is empty, cannot be read or is not in a supported format")
+    if (picture := decode_still(content, codec, limits)) is None:
+        raise damaged(time, f"{what} does not decode")
+    return codec, picture
+
+
+def _steady(count: int, rate: Fraction) -> Doubles:
+    return np.arange(count + 1) * rate.denominator / rate.numerator
 
 
 class _Rationed(Cursor):
@@ -201,51 +220,9 @@ class _Rationed(Cursor):
         return super().read(size)
 
 
-def _codec(head: bytes) -> str | None:
-    return next((codec for codec, magic in _CODECS.items() if magic.match(head)), None)
-
-
 def _check_bytes(name: str, size: int) -> None:
     if size > _MAX_BYTES:
         raise VideoError(
             "too_many_pixels",
             f"The image {name!r} takes {size:,} bytes; the limit is {_MAX_BYTES:,}.",
         )
-
-
-def _sequence(names: Iterable[str]) -> list[str]:
-    """The frames among some files, in natural order, without what desktops leave beside them."""
-    by_folder: dict[PurePosixPath, list[str]] = defaultdict(list)
-    for name in set(names):
-        path = PurePosixPath(name.replace("\\", "/"))
-        litter = any(part.startswith((".", "__MACOSX")) and part != ".." for part in path.parts)
-        if path.suffix.lower() in _SUFFIXES and not litter and not name.endswith("/"):
-            by_folder[path.parent].append(name)
-    numbered = {
-        folder: frames
-        for folder, files in by_folder.items()
-        if (frames := [name for name in files if re.search(r"\d", PurePosixPath(name).stem)])
-    }
-    # A cover.jpg beside numbered frames is not one of them.
-    found = numbered or by_folder
-    if len(found) > 1:
-        shown = " and ".join(repr(str(folder)) for folder in sorted(found)[:2])
-        raise VideoError(
-            "bad_archive", f"There are images in several folders ({shown}). Give one sequence."
-        )
-    return sorted((name for files in found.values() for name in files), key=_natural)
-
-
-def _natural(name: str) -> tuple[list[tuple[int, str]], str]:
-    """Sorts runs of digits by their value, however long they are."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    keys = [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)]
-    return keys, name
-
-
-def _required(names: list[str], holder: str) -> list[str]:
-    if not names:
-        raise VideoError(
-            "not_a_video", f"The {holder} is not a video: it holds no images (PNG, JPEG, ...)."
-        )
-    return names

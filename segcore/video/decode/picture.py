@@ -1,9 +1,10 @@
 """From a decoded picture to upright sRGB pixels of any size."""
 
+import copy
 import struct
 import threading
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ from av.video.reformatter import (
 )
 from numpy.typing import NDArray
 
-from segcore._util.arrays import Bytes, Mask
+from segcore._util.arrays import Bytes
 
 Size = tuple[int, int]
 """Width and height."""
@@ -87,8 +88,10 @@ class Scalers(threading.local):
 class Picture:
     """A decoded frame and how to show it. Any thread may convert it."""
 
-    def __init__(self, frame: VideoFrame, orientation: Orientation) -> None:
+    def __init__(self, frame: VideoFrame, orientation: Orientation, patched: bool = False) -> None:
         self._frame = frame
+        self.patched = patched
+        """The frame was damaged, and the decoder or the frame before has filled in for it."""
         self.orientation = orientation
         self.stored_size = (frame.width, frame.height)
         layout = frame.format
@@ -103,6 +106,12 @@ class Picture:
         # PyAV hides these two from the scaler and then restores them, which threads would race on.
         frame.color_trc = frame.color_primaries = _UNSPECIFIED
 
+    def repeated(self) -> Self:
+        """In place of a frame that was lost."""
+        repeat = copy.copy(self)
+        repeat.patched = True
+        return repeat
+
     def _likely_matrix(self) -> int:
         """What players assume where the file does not say."""
         if self._primaries == ColorPrimaries.BT2020:
@@ -110,8 +119,8 @@ class Picture:
         width, height = self.stored_size
         return _BT709 if max(width, height) >= 1280 or min(width, height) > 576 else _BT601
 
-    def rgb(self, size: Size, scalers: Scalers) -> Bytes:
-        """(H, W, 3) sRGB, black where the picture is transparent."""
+    def rgb(self, size: Size, scalers: Scalers, matted: bool = True) -> Bytes:
+        """(H, W, 3) sRGB; if `matted`, black where alpha is below a half."""
         stored = self.orientation.turn(size)
         frame = self._reduced(stored)
         if self.hdr or self._primaries in _WIDE:
@@ -129,20 +138,20 @@ class Picture:
             pixels = cast(Bytes, converted.to_ndarray())
             if converted is frame:
                 pixels = pixels.copy()  # The caller may write to it, and the decoder reread it.
-        if self.has_alpha:
-            pixels = cast(Bytes, cv2.copyTo(pixels, self._solid(stored, scalers)))
+        if self.has_alpha and matted:
+            solid = self._alpha(stored, scalers) >= 128
+            pixels = cast(Bytes, cv2.copyTo(pixels, solid.view(np.uint8)))
         return self.orientation.apply(pixels)
 
-    def opaque(self, size: Size, scalers: Scalers) -> Mask | None:
-        """(H, W), true where alpha is at least a half."""
+    def alpha(self, size: Size, scalers: Scalers) -> Bytes | None:
+        """(H, W), from 0 for transparent to 255."""
         if not self.has_alpha:
             return None
-        solid = self._solid(self.orientation.turn(size), scalers)
-        return self.orientation.apply(solid).view(np.bool_)
+        return self.orientation.apply(self._alpha(self.orientation.turn(size), scalers))
 
-    def _solid(self, size: Size, scalers: Scalers) -> Bytes:
+    def _alpha(self, size: Size, scalers: Scalers) -> Bytes:
         rgba = scalers.convert(self._frame, size, "rgba").to_ndarray()
-        return np.asarray(cv2.extractChannel(rgba, 3) >= 128).view(np.uint8)
+        return cast(Bytes, cv2.extractChannel(rgba, 3))
 
     def _reduced(self, size: Size) -> VideoFrame:
         """The frame, halved for as long as that leaves the scaler a real shrink or none at all.

@@ -1,288 +1,286 @@
-"""The video stream of a container, as stamped pictures."""
+"""The video stream of a container: its timeline, and its pictures from any frame on."""
 
 from __future__ import annotations
 
-import heapq
-import re
+import math
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from fractions import Fraction
-from itertools import chain, dropwhile, islice, pairwise, tee
+from functools import cached_property
+from itertools import chain, dropwhile, islice
+from typing import Any
 
 import av
+import numpy as np
 from av import Packet, VideoFrame
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from segcore.video.decode.container import (
-    Data,
-    format_name,
-    is_audible,
-    main_stream,
-    open_container,
-    ratio,
-)
-from segcore.video.decode.decoder import decode, deinterlace, packets, stream_decoder
+from segcore._util.arrays import Longs
+from segcore.video.decode import survey
+from segcore.video.decode.container import Data, format_name, main_stream, open_container, ratio
+from segcore.video.decode.decoder import Decoder, Numbered, can_begin, deinterlace, demuxed
+from segcore.video.decode.header import IMAGE_STREAMS, SMALL_BYTES, Header, read_header
+from segcore.video.decode.packets import BROADCAST, REORDER, Packets, read_packets
 from segcore.video.decode.picture import Orientation, Picture
-from segcore.video.decode.structure import first_fault, index_is_cut
-from segcore.video.decode.timeline import DEFAULT_RATE, Damage, Splices, Stamp, damaged
+from segcore.video.decode.structure import index_is_cut
+from segcore.video.decode.timeline import LOST, SLACK, Splices, Tick, Timeline, damaged
+from segcore.video.decode.truncation import cut_short
 from segcore.video.metadata import Limits, VideoInfo
 
-# Formats that can be joined end to end, so that their timestamps may jump.
-_BROADCAST = {"mpegts", "mpeg"}
-# Where one packet is one frame with its own timestamp, frames can be counted without decoding.
-_COUNTABLE_FORMATS = {"mov", "matroska", "mpegts", "flv", "mxf"}
-_COUNTABLE_CODECS = {"h264", "hevc", "vp9", "av1", "mpeg2video", "prores", "dnxhd", "mjpeg", "ffv1"}
-_REORDER = 32  # More packets than any codec holds back.
-_GLANCE = 12  # Frames among which a stream that has B-frames shows one.
-SMALL_BYTES = 64 << 20
-_AVI_UNKNOWN_LENGTH = 1 << 30  # What FFmpeg states when it writes to a pipe.
-_CLOCK = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d{1,9})?)")
+# These have no index, and their demuxers find the next packet from any byte.
+_BY_BYTES = BROADCAST | {"h264", "hevc", "vvc", "mpegvideo", "m4v", "vc1", "h263", "dnxhd", "mjpeg"}
+# These may stop within a frame, with nothing but the decoder to say so.
+_UNFRAMED = _BY_BYTES | IMAGE_STREAMS
+_FEW_ENTRIES = 16
+_HASTY = {"skip_loop_filter": "all"}
 
 
 class StreamReader:
     """Each read opens the container afresh, so that reads do not disturb one another."""
 
-    def __init__(self, data: Data, limits: Limits, threads: int) -> None:
-        self._data = data
-        self._limits = limits
-        self._threads = threads
-        with open_container(data, limits) as container:
-            if not container.streams.video and index_is_cut(data):
-                raise damaged(Fraction(0), "the file ends within its index")
-            stream = main_stream(container, data)
-            limits.check_size(stream.codec_context.width, stream.codec_context.height)
-            self._index = stream.index
-            self._format = format_name(container)
-            self._unit = ratio(stream.time_base)
-            self._period = 1 / _nominal_rate(stream)
-            self.small = data.size <= SMALL_BYTES
-            """Its packets can be counted within a second."""
-            self.broadcast = self._format in _BROADCAST
-            try:
-                to_decode, to_compare, to_order = tee(packets(container, stream), 3)
-                delay = stream.codec_context.reorder_depth
-                frames = decode(stream_decoder(stream, limits, 1), to_decode, limits)
-                if (first := next(frames, None)) is None:
-                    raise Damage("it holds no frame that can be decoded")
-            except Damage as damage:
-                raise damaged(Fraction(0), str(damage)) from damage
-            self._stuck = _is_stuck(_first_times(to_compare, _REORDER))
-            # AVI and WMV store no display times, nor does a file that was copied from them or from
-            # a raw stream. Its times rise from packet to packet, and B-frames come out shuffled.
-            shuffled = self._format in ("avi", "asf") or (
-                delay
-                and first.pts is not None
-                and _rise(_first_times(to_order, _REORDER))
-                and not _rise(_first_times(chain([first], frames), _GLANCE))
-            )
-            self._delay = delay if shuffled else 0
-            self._orientation = Orientation.of(first)
-            self.origin = self._time(first) or Fraction(0)
-            """The first frame's time on the file's clock, which its sound shares."""
-            self.info = self._describe(container, stream, first)
-        # A palette, or the canvas of an animation, comes from packets that a seek would pass over.
-        cumulative = first.format.has_palette or self._format in ("gif", "apng")
-        self._seekable = not (self.broadcast or self._stuck or cumulative)
-        self._countable = (
-            self._format in _COUNTABLE_FORMATS
-            and self.info.codec in _COUNTABLE_CODECS
-            and not (self.info.codec == "h264" and self.info.interlaced)  # A packet may be a field.
-            and not (self._stuck or self._delay)
-        )
+    def __init__(
+        self, data: Data, limits: Limits, threads: int = 1, fps: Fraction | None = None
+    ) -> None:
+        self._data, self._limits, self._threads, self._fps = data, limits, threads, fps
+        self.small = data.size <= SMALL_BYTES
 
-    def stamps(self, entry: int | None = None) -> Generator[Stamp]:
-        """Decode from the start, or from an `entry` of the outline."""
+    @cached_property
+    def header(self) -> Header:
         with self.open() as (container, stream):
-            source = packets(container, stream)
-            if entry is None:
-                yield from self._decode(stream, source)
-                return
-            source = dropwhile(lambda packet: packet.pts != entry, source)
-            begin = entry * self._unit
-            # An open GOP's leading frames come after its key frame in the file.
-            for stamp in self._decode(stream, source):
-                if stamp.time is None or stamp.time >= begin:
-                    yield stamp
+            self._limits.check_size(stream.codec_context.width, stream.codec_context.height)
+            return read_header(self._data, container, stream, self._limits, self._fps)
 
-    def outline(self) -> Generator[Stamp]:
-        """What `stamps` would give, without pictures, for as far as packets tell it for certain."""
-        if not self._countable:
-            return
-        waiting: list[tuple[int, int, bool]] = []
-        first = round(self.origin / self._unit)
-        with self.open() as (container, stream):
-            done = first - 1
-            for packet in packets(container, stream):
-                pts = packet.pts
-                if pts is None or packet.has_sidedata("new_extradata"):
-                    return
-                if packet.is_discard or (pts < first and done < first):
-                    continue
-                if pts <= done or any(pts == other[0] for other in waiting):
-                    return
-                heapq.heappush(waiting, (pts, packet.duration or 0, packet.is_keyframe))
-                if len(waiting) > _REORDER:
-                    done = waiting[0][0]
-                    yield self._sketch(*heapq.heappop(waiting))
-        for entry in sorted(waiting):
-            yield self._sketch(*entry)
-
-    def near(self, time: Fraction) -> Generator[Stamp]:
-        """Decode from the key frame that the container's index gives for `time`, if it has one."""
-        if not self._seekable:
-            return
-        with self.open() as (container, stream):
-            # An interlaced frame needs the one before it.
-            target = self.origin + time + (-2 * self._period if self.info.interlaced else 0)
-            try:
-                container.seek(round(target / self._unit), stream=stream)
-            except av.FFmpegError:
-                return
-            yield from self._decode(stream, packets(container, stream))
-
-    def splice_offsets(self) -> Generator[Fraction]:
-        """What is added to the file's clock after each splice, to give the video's timeline."""
-        splices = Splices(-self.origin, self.broadcast)
-        offset = splices.offset
-        for _ in self._timed_packets(splices):
-            if splices.offset != offset:
-                yield (offset := splices.offset)
-
-    def count(self) -> tuple[int, Fraction]:
-        """Frames and seconds by the packets, for a file that states neither."""
-        return self._survey(self._data.size)
-
-    def fault(self) -> tuple[Fraction, str] | None:
-        """The time and cause of the first break in the file's structure."""
-        with self.open() as (container, stream):
-            fault = first_fault(self._data, container, stream, self._limits)
-        if fault is None:
-            return None
-        return self._survey(fault.offset)[1], fault.cause
-
-    def _survey(self, size: int) -> tuple[int, Fraction]:
-        """The frames and seconds that the file's first `size` bytes hold."""
-        frames, end = 0, Fraction(0)
-        with closing(self._timed_packets(Splices(-self.origin, self.broadcast))) as timed:
-            for packet, time in timed:
-                if (packet.pos or 0) >= size:
-                    break
-                if packet.pts is not None and packet.dts is not None and not self._delay:
-                    time += (packet.pts - packet.dts) * self._unit
-                frames, end = frames + (not packet.is_discard), max(end, time + self._period)
-        return frames, end
-
-    def _timed_packets(self, splices: Splices) -> Generator[tuple[Packet[VideoStream], Fraction]]:
-        """Each packet with the time at which it is decoded."""
-        expected = Fraction(0)
-        # Reading will report any damage, if it gets that far.
-        with self.open() as (container, stream), suppress(Damage):
-            for packet in packets(container, stream):
-                time = expected
-                if packet.dts is not None and not self._stuck:
-                    time = splices.place(packet.dts * self._unit, expected)
-                expected = time + self._length(packet.duration or 0)
-                yield packet, time
+    @property
+    def info(self) -> VideoInfo:
+        return self.header.info
 
     @contextmanager
     def open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         with open_container(self._data, self._limits) as container:
-            yield container, next(s for s in container.streams.video if s.index == self._index)
+            if not container.streams.video and index_is_cut(self._data):
+                raise damaged(0, "the file ends within its index")
+            yield container, main_stream(container, self._data)
 
-    def _decode(
-        self, stream: VideoStream, source: Iterable[Packet[VideoStream]]
-    ) -> Iterator[Stamp]:
-        decoder = stream_decoder(stream, self._limits, self._threads)
-        following = None
-        for frame in deinterlace(decode(decoder, source, self._limits)):
-            time, length = self._time(frame), self._length(frame.duration)
-            if self._delay:  # No packet brings out the last frames.
-                time = following if time is None else time
-                following = None if time is None else time + length
-            yield Stamp(time, length, Picture(frame, self._orientation))
+    def count(self) -> tuple[int, float]:
+        """Frames and seconds by the packets alone, for a file that states neither."""
+        headers, traits = self._packets(math.inf, lambda: None).headers, self.header.traits
+        order = survey.stated_order(headers, traits)
+        return len(order), float(survey.frame_times(headers, order, traits)[-1])
 
-    def _sketch(self, pts: int, duration: int, key: bool) -> Stamp:
-        return Stamp(pts * self._unit, self._length(duration), entry=pts if key else None)
-
-    def _time(self, frame: VideoFrame) -> Fraction | None:
-        if self._stuck:
-            return None
-        if self._delay:
-            # The packet that brought a frame out of the decoder has the right time, but late.
-            if frame.dts is None:
-                return None
-            return frame.dts * self._unit - self._delay * self._period
-        return None if frame.pts is None else frame.pts * self._unit
-
-    def _length(self, duration: int) -> Fraction:
-        # AVI's unit can be half a frame, and a stuck clock's means nothing.
-        if duration <= 0 or self._stuck or self._format == "avi":
-            return self._period
-        return duration * self._unit
-
-    def _describe(
-        self, container: InputContainer, stream: VideoStream, first: VideoFrame
-    ) -> VideoInfo:
-        aspect = ratio(stream.sample_aspect_ratio)
-        stretched = max(1, round(first.width * aspect)) if aspect > 0 else first.width
-        width, height = self._orientation.turn((stretched, first.height))
-        duration = None if self._stuck else self._stated_duration(container, stream)
-        frames = round(duration / self._period) if duration else None
-        if self._format == "mov" and 0 < len(stream.index_entries) <= stream.frames:
-            frames = sum(not entry.is_discard for entry in stream.index_entries)
-        elif self._format in ("gif", "apng") and stream.frames:
-            frames = stream.frames
-        picture = Picture(first, self._orientation)
-        return VideoInfo(
-            width=width,
-            height=height,
-            duration=float(duration) if duration else None,
-            frames=frames or None,
-            frame_rate=float(1 / self._period),
-            codec=stream.codec_context.codec.canonical_name,
-            container=self._format,
-            has_audio=any(map(is_audible, container.streams.audio)),
-            has_alpha=picture.has_alpha,
-            hdr=picture.hdr,
-            interlaced=first.interlaced_frame,
+    def timeline(self, until: float, tick: Tick) -> Timeline:
+        """The frames up to at least `until` seconds. Decodes only if the packets leave doubt."""
+        packets, traits = self._packets(until, tick), self.header.traits
+        headers = packets.headers
+        known = survey.order_is_known(headers, traits)
+        order = survey.stated_order(headers, traits) if known else self._shown(packets, tick)
+        if known and packets.whole and (traits.container in _UNFRAMED or headers["corrupt"][-1]):
+            order = self._without_unfinished(packets, order, tick)
+        times = survey.frame_times(headers, order, traits)
+        order, times, warnings = survey.with_lost(headers, order, times, traits)
+        with self.open() as (_, stream):
+            cause = cut_short(self._data, stream, packets, self.header, float(times[-1]))
+        if cause:  # Only whole frames count towards the time at which the damage begins.
+            intact = np.flatnonzero(headers["blank"] + headers["corrupt"] == 0).max(initial=0)
+            kept = int(np.argmax(np.append(order, intact + 1) > intact))
+            order, times = order[:kept], times[: kept + 1]
+        orientation = self.header.orientation
+        return Timeline(
+            times=times,
+            packets=order,
+            entries=self._reachable(survey.entries(headers, order, traits)),
+            orientation=[orientation.transpose, orientation.flip_x, orientation.flip_y],
+            warnings=warnings,
+            cut_short=cause,
         )
 
-    def _stated_duration(self, container: InputContainer, stream: VideoStream) -> Fraction | None:
-        if self._format in ("mpegvideo", "ivf") or stream.frames == _AVI_UNKNOWN_LENGTH:
-            return None  # libav guesses these from the bit rate, or from a field of no fixed unit.
-        if self.broadcast and self.small:
-            return None  # The last timestamp misleads if the clock jumps; counting is better.
-        if stream.duration and stream.duration > 0:
-            end = stream.duration * self._unit
-        elif clock := _CLOCK.fullmatch(stream.metadata.get("DURATION", "")):
-            end = int(clock[1]) * 3600 + int(clock[2]) * 60 + Fraction(clock[3])
-        else:
-            end = Fraction(container.duration or 0, av.time_base)
-        if end > self.origin and self._format in ("matroska", "asf", "nut"):
-            end -= self.origin  # These give the time at which a track or the file ends.
-        return end if end > 0 else None
+    def pictures(self, timeline: Timeline, first: int) -> Generator[Picture]:
+        """The timeline's pictures from `first` on. A lost one is replaced by the one before."""
+        places = np.full(timeline.packets.max() + 1, LOST)
+        shown = np.flatnonzero(timeline.packets != LOST)[::-1]
+        places[timeline.packets[shown]] = shown
+        entry, back = timeline.entry_for(first), 1
+        while True:
+            with closing(self._placed(timeline, places, entry, first)) as placed:
+                if (opening := next(placed, None)) or entry < 0:
+                    yield from _without_gaps(
+                        chain(filter(None, [opening]), placed), first, timeline
+                    )
+                    return
+            entry, back = max(-1, entry - back), 2 * back
+
+    def near(self, time: float) -> Generator[tuple[float, Picture]]:
+        """Timed pictures from where the container's own index leads for `time`, if it can."""
+        traits, origin = self.header.traits, float(self.header.origin)
+        if traits.container in _BY_BYTES or traits.stuck or traits.shuffled or traits.cumulative:
+            return
+        with self.open() as (container, stream):
+            # An interlaced frame needs the one before it.
+            target = origin + time + SLACK - 2 * traits.period * traits.interlaced
+            try:
+                container.seek(math.floor(target / traits.unit), stream=stream)
+            except (av.FFmpegError, OverflowError):
+                return
+            decoder = Decoder(stream, self._limits, self._threads)
+            timed = ((p.pts, p) for p in _from_a_key_frame(stream) if p.pts is not None)
+            for frame in deinterlace(decoder.frames(timed)):
+                if decoder.patched:
+                    return
+                yield (
+                    (frame.pts or 0) * traits.unit - origin,
+                    Picture(frame, self.header.orientation),
+                )
+
+    def splice_offsets(self) -> Generator[float]:
+        """What is added to the file's clock after each splice, to give the video's timeline."""
+        traits = self.header.traits
+        splices = Splices(-float(self.header.origin), traits.container in BROADCAST)
+        expected, offset = 0.0, splices.offset
+        with self.open() as (_, stream):
+            for packet in _from_a_key_frame(stream):
+                if packet.dts is not None and not traits.stuck:
+                    expected = splices.place(packet.dts * traits.unit, expected)
+                expected += (packet.duration or 0) * traits.unit or traits.period
+                if splices.offset != offset:
+                    yield (offset := splices.offset)
+
+    def _packets(self, until: float, tick: Tick) -> Packets:
+        period = self.header.traits.period
+        with self.open() as (_, stream):
+            return read_packets(stream, period, until, self._limits, tick)
+
+    def _shown(self, packets: Packets, tick: Tick, entry: Any = None) -> Longs:
+        """The packets that hold the frames, in display order, found by decoding."""
+        shown = []
+        with self._numbered(entry) as (stream, numbered):
+            decoder = Decoder(stream, self._limits, self._threads, _HASTY)
+            count = len(packets.headers) - (0 if entry is None else int(entry["packet"]))
+            for frame in decoder.frames(islice(numbered, count)):
+                shown.append(frame.pts or 0)
+                tick()
+        return survey.with_failed(shown, decoder.patched, packets.headers)
+
+    def _without_unfinished(self, packets: Packets, order: Longs, tick: Tick) -> Longs:
+        """Leave out the last packet if the file stops so early in it that it gives no frame."""
+        last = len(packets.headers) - 1
+        entries = survey.entries(packets.headers, order, self.header.traits)
+        entries = entries[entries["frame"] < np.argmax(order == last)]
+        shown = self._shown(packets, tick, entries[-1] if len(entries) else None)
+        return order if last in shown or len(order) == 1 else order[order != last]
+
+    def _reachable(self, entries: Any) -> Any:
+        """Keep only a few if each can be found only by reading the file from its start."""
+        if self.small or len(entries) <= _FEW_ENTRIES:
+            return entries
+        middle, before = entries[len(entries) // 2], self._data.bytes_read
+        with self._numbered(middle):
+            if self._data.bytes_read - before < max(middle["pos"] / 2, SMALL_BYTES / 4):
+                return entries
+        return entries[:: len(entries) // _FEW_ENTRIES]
+
+    @contextmanager
+    def _numbered(self, entry: Any) -> Iterator[tuple[VideoStream, Iterator[Numbered]]]:
+        """The packets from an entry on, or from the start for None."""
+        number = 0 if entry is None else int(entry["packet"])
+        if number:
+            with self.open() as (container, stream):
+                if packets := _sought(container, stream, entry):
+                    yield stream, enumerate(packets, number)
+                    return
+        with self.open() as (_, stream):
+            packets = _from_a_key_frame(stream)
+            next(islice(packets, number, number), None)
+            yield stream, enumerate(packets, number)
+
+    def _placed(
+        self, timeline: Timeline, places: Longs, entry: int, first: int
+    ) -> Generator[tuple[int, Picture]]:
+        """Pictures with their places. Nothing, if `first` cannot be reached from the entry."""
+        start = None if entry < 0 else timeline.entries[entry]
+        begin = 0 if start is None else int(start["frame"])
+        orientation, progressive = Orientation(*timeline.orientation), False
+
+        def place(number: int | None) -> int:
+            return int(places[number]) if number is not None and 0 <= number < len(places) else LOST
+
+        def wanted(numbered: Iterator[Numbered]) -> Iterator[Numbered]:
+            number, context = -1, decoder.context
+            for number, packet in numbered:
+                if context.name == "h264":  # Only here is an unreferenced frame surely not needed.
+                    passed = LOST < place(number) < first - 2 and progressive
+                    context.skip_frame = "NONREF" if passed else "DEFAULT"
+                yield number, packet
+            if number < len(places) - 1:
+                reached = timeline.times[min(max(place(number), begin), len(timeline))]
+                raise damaged(reached, "the file has become shorter")
+
+        with self._numbered(start) as (stream, numbered):
+            decoder = Decoder(stream, self._limits, self._threads)
+            frames = (f for f in decoder.frames(wanted(numbered)) if place(f.pts) >= begin)
+            opening = next(frames, None)
+            if opening is None:
+                return
+            # An interlaced frame is completed from the one before it.
+            progressive = not opening.interlaced_frame
+            reached = place(opening.pts) + (not progressive) <= first
+            if start is not None and not (reached and int(start["packet"]) not in decoder.patched):
+                return
+            at = LOST
+            for frame in deinterlace(chain([opening], frames)):
+                at = at + 1 if _repeats(timeline, at, frame) else place(frame.pts)
+                yield at, Picture(frame, orientation, frame.pts in decoder.patched)
 
 
-def _nominal_rate(stream: VideoStream) -> Fraction:
-    # A rate of 1,000 or more is the unit of the timestamps, standing in for an unknown rate.
-    rates = [ratio(stream.average_rate), ratio(stream.guessed_rate)]
-    if format_name(stream.container) in ("avi", "h264", "hevc"):  # type: ignore[arg-type]
-        rates.reverse()  # Their average is the unit of time, or a default.
-    return next((rate for rate in rates if 0 < rate < 1000), DEFAULT_RATE)
+def _repeats(timeline: Timeline, at: int, frame: VideoFrame) -> bool:
+    """Whether it is a further frame from the packet that gave the one at this place."""
+    return (
+        0 < at + 1 < len(timeline) and timeline.packets[at] == timeline.packets[at + 1] == frame.pts
+    )
 
 
-def _first_times(source: Iterable[Packet[VideoStream] | VideoFrame], count: int) -> Iterator[int]:
-    """The timestamps among the first packets or frames."""
-    with suppress(Damage):  # Reading will report it, with its time.
-        yield from (item.pts for item in islice(source, count) if item.pts is not None)
+def _from_a_key_frame(stream: VideoStream) -> Iterator[Packet[VideoStream]]:
+    return dropwhile(lambda packet: not can_begin(packet), demuxed(stream))
 
 
-def _is_stuck(times: Iterator[int]) -> bool:
-    """Whether they are all the same, as from a writer that never set them."""
-    steps = (later - earlier for earlier, later in pairwise(times))
-    return next(steps, None) == 0 and not any(steps)
+def _sought(
+    container: InputContainer, stream: VideoStream, entry: Any
+) -> Iterator[Packet[VideoStream]] | None:
+    """The packets from exactly this entry on, if seeking finds it."""
+    pos, size, stamp = (int(entry[name]) for name in ("pos", "size", "stamp"))
+    by_bytes = format_name(container) in _BY_BYTES
+    # A demuxer may land late, and a parser needs to have seen the end of the packet before.
+    margins = (0, 1 << 16) if by_bytes else (0, 1, 4 * REORDER / 25)
+    for margin in margins:
+        try:
+            if by_bytes:
+                container.seek(max(0, pos - int(margin)), unsupported_byte_offset=True)
+            else:
+                container.seek(stamp - round(margin / ratio(stream.time_base)), stream=stream)
+        except av.FFmpegError:
+            continue
+        for packet in (packets := demuxed(stream)):
+            # An edit list can show the same packet at several times.
+            timed = format_name(container) != "mov" or packet.pts == stamp
+            if (packet.pos, packet.size) == (pos, size) and timed:
+                return chain([packet], packets)
+            if (packet.pos or 0) > pos:
+                break
+    return None
 
 
-def _rise(times: Iterable[int]) -> bool:
-    return all(earlier <= later for earlier, later in pairwise(times))
+def _without_gaps(
+    placed: Iterable[tuple[int, Picture]], first: int, timeline: Timeline
+) -> Iterator[Picture]:
+    """One picture for each place from `first` on."""
+    due, last = first, None
+    for place, picture in placed:
+        for _ in range(due, place):
+            yield (last or picture).repeated()
+        if place >= due:
+            yield picture
+        due, last = max(due, place + 1), picture
+        if due == len(timeline):
+            return
+    if last is None:
+        raise damaged(timeline.times[first], "no frame decodes from there on")
+    yield from (last.repeated() for _ in range(due, len(timeline)))

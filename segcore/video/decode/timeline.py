@@ -1,48 +1,71 @@
 """From the timestamps in a file to frame times that can be trusted, and the choice of frames."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from segcore._util.arrays import Doubles, Ints, Longs
 from segcore.errors import VideoError
-from segcore.video.decode.picture import Picture
 
 DEFAULT_RATE = Fraction(25)
 """For images and for files that state no rate, as in FFmpeg."""
 
-MIN_STEP = Fraction(1, 1000)
-"""Matroska counts in milliseconds, so closer frames would share a timestamp."""
+MIN_STEP = 0.001
+"""Many containers count in milliseconds, so closer frames would share a timestamp."""
 
-_SLACK = Fraction(51, 100_000)  # Covers timestamps that were rounded to milliseconds.
-_RESET = Fraction(1, 2)  # A longer step back is a new recording, not jitter.
+SLACK = 0.00051
+"""Covers timestamps that were rounded to milliseconds."""
+
+LOST = -1
+"""In place of a packet's number: the file has lost the frame."""
+
+ENTRY = np.dtype([(name, np.int64) for name in ("frame", "packet", "pos", "size", "stamp")])
+"""A key frame: its place on the timeline, and its packet's number, offset, bytes and timestamp."""
+
+_RESET = 0.5  # A longer step back is a new recording, not jitter.
 _JUMP = 10  # Seconds; in a broadcast format a longer step ahead is a splice, not a pause.
 
-
-@dataclass(frozen=True, slots=True)
-class Stamp:
-    """A frame as its file times it, in display order."""
-
-    time: Fraction | None
-    length: Fraction
-    picture: Picture | None = None
-    """None if the frame was passed over without decoding."""
-    entry: int | None = None
-    """Set where decoding can begin: what the source needs to find the place."""
+Tick = Callable[[], object]
+"""Called often during long work, which it may cancel by raising."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tick:
-    """A frame on the source's repaired timeline, which starts at 0 and strictly increases."""
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """A source's frames in display order, and what it takes to find each in the file again."""
 
-    index: int
-    time: Fraction
-    length: Fraction
-    picture: Picture | None
+    times: Doubles
+    """Seconds at which each starts, from 0 and strictly rising, and then when the last ends."""
+    packets: Longs = field(default_factory=lambda: np.empty(0, np.int64))
+    """The number of the packet that holds each frame, or LOST. Empty for images."""
+    entries: NDArray[Any] = field(default_factory=lambda: np.zeros(0, ENTRY))
+    """Where decoding can begin, besides the start."""
+    independent: bool = False
+    """It can begin at any frame."""
+    orientation: list[bool] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """Of an image sequence."""
+    warnings: list[str] = field(default_factory=list)
+    cut_short: str | None = None
+    """Why the frames end before the video does, if they do."""
 
+    def __len__(self) -> int:
+        return len(self.times) - 1
 
-class Damage(Exception):
-    """Raised by a source with the cause; `ticks` adds the time."""
+    def entry_for(self, frame: int) -> int:
+        """The place in `entries` of the last that is not after this frame; -1 for the start."""
+        return int(np.searchsorted(self.entries["frame"], frame, "right")) - 1
+
+    def lead_in(self, frame: int) -> int:
+        """How many frames must be decoded before this one."""
+        if self.independent:
+            return 0
+        entry = self.entry_for(frame)
+        return frame if entry < 0 else frame - int(self.entries["frame"][entry])
 
 
 class Splices:
@@ -52,13 +75,13 @@ class Splices:
     apart by the difference at each splice.
     """
 
-    def __init__(self, offset: Fraction, broadcast: bool, guide: Iterable[Fraction] = ()) -> None:
+    def __init__(self, offset: float, broadcast: bool, guide: Iterable[float] = ()) -> None:
         self.offset = offset
         self._broadcast = broadcast
         self._guide = iter(guide)
-        self._last: Fraction | None = None
+        self._last: float | None = None
 
-    def place(self, stamp: Fraction, expected: Fraction) -> Fraction:
+    def place(self, stamp: float, expected: float) -> float:
         """The time of `stamp`, which is about `expected` if a splice comes before it."""
         if self._last is not None:
             step = stamp - self._last
@@ -70,22 +93,25 @@ class Splices:
         return stamp + self.offset
 
 
-def ticks(stamps: Iterable[Stamp], origin: Fraction, broadcast: bool) -> Iterator[Tick]:
-    """Count from `origin`, fill in missing times, part repeated ones and close splices."""
-    splices = Splices(-origin, broadcast)
-    earliest = expected = Fraction(0)
-    try:
-        for index, stamp in enumerate(stamps):
-            time = expected if stamp.time is None else splices.place(stamp.time, expected)
-            time = max(time, earliest)
-            length = max(stamp.length, MIN_STEP)
-            yield Tick(index, time, length, stamp.picture)
-            earliest, expected = time + MIN_STEP, time + length
-    except Damage as damage:
-        raise damaged(expected, str(damage)) from damage
+def repaired(stamps: Doubles, lengths: Doubles, broadcast: bool) -> Doubles:
+    """Count from the first stamp, fill in missing ones (NaN), part repeated ones, close splices.
+
+    The last of the times is the end of the last frame.
+    """
+    splices = None
+    times = []
+    earliest = expected = 0.0
+    for stamp, length in zip(stamps.tolist(), lengths.tolist(), strict=True):
+        time = expected
+        if not math.isnan(stamp):
+            splices = splices or Splices(expected - stamp, broadcast)
+            time = splices.place(stamp, expected)
+        times.append(time := max(time, earliest))
+        earliest, expected = time + MIN_STEP, time + max(length, MIN_STEP)
+    return np.array([*times, expected])
 
 
-def damaged(time: Fraction, cause: str) -> VideoError:
+def damaged(time: float | Fraction, cause: str) -> VideoError:
     return VideoError(
         "damaged", f"The video is truncated or damaged at {float(time):.2f} s: {cause}."
     )
@@ -95,35 +121,15 @@ def damaged(time: Fraction, cause: str) -> VideoError:
 class Selection:
     """Frames from `start` to before `end`, at most one in each 1 / `max_fps` seconds."""
 
-    start: Fraction
-    end: Fraction | None
-    max_fps: Fraction | None
+    start: float = 0.0
+    end: float = math.inf
+    max_fps: float | None = None
 
-    def covers(self, time: Fraction) -> bool:
-        """Whether the selection reaches as far as `time`."""
-        return self.end is None or time + _SLACK < self.end
-
-    def apply(self, source: Iterable[Tick]) -> Iterator[Tick]:
-        """The chosen frames, each lasting until the next, and the last until the span's end."""
-        held: Tick | None = None
-        first = finish = Fraction(0)
-        last_slot = -1
-        for tick in source:
-            if not self.covers(tick.time):
-                finish = tick.time
-                break
-            finish = tick.time + tick.length
-            if tick.time + _SLACK < self.start:
-                continue
-            if held is None:
-                first = tick.time
-            if self.max_fps is not None:
-                slot = math.floor((tick.time - first + _SLACK) * self.max_fps)
-                if slot == last_slot:
-                    continue
-                last_slot = slot
-            if held is not None:
-                yield replace(held, length=tick.time - held.time)
-            held = tick
-        if held is not None:
-            yield replace(held, length=finish - held.time)
+    def apply(self, times: Doubles) -> tuple[Ints, float]:
+        """The places of the chosen frames on a timeline, and the time at which their span ends."""
+        first, stop = np.searchsorted(times[:-1] + SLACK, [self.start, self.end])
+        chosen = np.arange(first, stop, dtype=np.int32)
+        if self.max_fps is not None:
+            slots = np.floor((times[chosen] - times[first] + SLACK) * self.max_fps)
+            chosen = chosen[np.diff(slots, prepend=-1) > 0]
+        return chosen, float(times[stop])

@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import groupby
-from pathlib import Path
 
 import av
 import numpy as np
@@ -18,9 +17,11 @@ from av.stream import Disposition
 
 from segcore._util.arrays import Floats
 from segcore.video.decode.chain import Chain
-from segcore.video.decode.container import format_name, is_audible, ratio
+from segcore.video.decode.container import Location, format_name, is_audible, ratio
+from segcore.video.decode.packets import BROADCAST
 from segcore.video.decode.stream import StreamReader
 from segcore.video.decode.timeline import Splices
+from segcore.video.encode.mux import Muxer
 from segcore.video.metadata import NO_LIMITS
 from segcore.video.reader import open_source
 
@@ -38,14 +39,14 @@ Advance = Callable[[Fraction], None]
 class Sound:
     """Where an output's sound comes from."""
 
-    source: Path
+    source: Location
     start: Fraction | float = 0.0
     """Seconds from the source's first frame to the output's time 0."""
 
 
 @contextmanager
-def sound_track(sound: Sound | None, output: OutputContainer, codec: str) -> Iterator[Advance]:
-    """Add a sound stream to `output`, if the source has one, and give the means to fill it.
+def sound_track(sound: Sound | None, writer: Muxer, codec: str) -> Iterator[Advance]:
+    """Add a sound stream, if the source has one, and give the means to fill it.
 
     AAC is copied where `codec` is AAC too. Anything else is encoded.
     """
@@ -54,18 +55,18 @@ def sound_track(sound: Sound | None, output: OutputContainer, codec: str) -> Ite
         if not (sound and isinstance(source, StreamReader | Chain) and source.info.has_audio):
             yield lambda _: None
             return
-        links = source.links() if isinstance(source, Chain) else [(Fraction(0), source)]
+        links = source.links() if isinstance(source, Chain) else [(0.0, source)]
         links = [(offset, track) for offset, track in links if track.info.has_audio]
         container, _ = stack.enter_context(links[0][1].open())
         stream = _main_stream(container)
         start, encoder = Fraction(sound.start), None
         if codec == "aac" and _copies(container, stream):
-            target = output.add_stream_from_template(stream)
-            steps = _copied(container, stream, target, source.origin + start)
+            target = writer.output.add_stream_from_template(stream)
+            steps = _copied(container, stream, target, links[0][1].header.origin + start)
         else:
-            encoder = _add_encoder(output, codec, stream)
-            frames = (frame for link in links for frame in _decoded(*link, start))
-            steps = _encoded(_samples(frames, encoder, start), encoder)
+            encoder = _add_encoder(writer.output, codec, stream)
+            frames = (frame for link in links for frame in _decoded(*link, float(start)))
+            steps = _encoded(_samples(frames, encoder, float(start)), encoder)
         stack.enter_context(closing(steps))
         reached = -_PRE_ROLL
 
@@ -73,11 +74,12 @@ def sound_track(sound: Sound | None, output: OutputContainer, codec: str) -> Ite
             nonlocal reached
             while reached < time and (step := next(steps, None)):
                 reached, packets = step
-                output.mux(packets)
+                for packet in packets:
+                    writer.add_sound(packet)
 
         yield advance
-        if encoder is not None:
-            output.mux(encoder.encode(None))
+        for packet in encoder.encode(None) if encoder else ():
+            writer.add_sound(packet)
 
 
 def _main_stream(container: InputContainer) -> AudioStream:
@@ -130,13 +132,13 @@ def _add_encoder(output: OutputContainer, codec: str, source: AudioStream) -> Au
 
 
 def _decoded(
-    offset: Fraction, track: StreamReader, start: Fraction
-) -> Iterator[tuple[Fraction, AudioFrame]]:
+    offset: float, track: StreamReader, start: float
+) -> Iterator[tuple[float, AudioFrame]]:
     """The sound from about `start` on, with its times if the pictures begin at `offset`."""
     with track.open() as (container, _), closing(track.splice_offsets()) as guide:
         stream = _main_stream(container)
-        unit = ratio(stream.time_base)
-        splices = Splices(offset - track.origin, track.broadcast, guide)
+        unit, header = float(ratio(stream.time_base)), track.header
+        splices = Splices(offset - header.origin, header.info.container in BROADCAST, guide)
         expected = offset
         for packet in _demuxed(container, stream):
             time = expected if packet.pts is None else splices.place(packet.pts * unit, expected)
@@ -151,11 +153,11 @@ def _decoded(
                 time += (frames[0].pts - packet.pts) * unit  # The decoder's delay and skips.
             for frame in frames:
                 yield time, frame
-                expected = time = time + Fraction(frame.samples, frame.sample_rate)
+                expected = time = time + frame.samples / frame.sample_rate
 
 
 def _samples(
-    frames: Iterable[tuple[Fraction, AudioFrame]], target: AudioStream, start: Fraction
+    frames: Iterable[tuple[float, AudioFrame]], target: AudioStream, start: float
 ) -> Iterator[Floats]:
     """(channels, n) runs that follow one another from `start`, with silence in the gaps."""
     layout = target.codec_context.layout

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +12,7 @@ from segcore._util.kernels import kernel
 # Rows give Y, Cb and Cr from R, G and B, in units of 1 / 65536.
 _FROM_RGB = np.array([[11966, 40254, 4064], [-6596, -22188, 28784], [28784, -26145, -2639]])
 _OFFSETS = np.array([16, 128, 128])
+_AROUND = np.ones((3, 3), np.uint8)
 
 
 def paint_table(colours: Bytes) -> Bytes:
@@ -18,13 +20,24 @@ def paint_table(colours: Bytes) -> Bytes:
     return np.asarray(np.rint(colours @ _FROM_RGB.T / 65536 + _OFFSETS), np.uint8)
 
 
-def painted_yuv(labels: Ints, table: Bytes) -> Bytes:
-    """(H, W) ids in their colours, as (3H / 2, W) planes. Odd sides repeat their last pixel."""
+def painted_yuv(labels: Ints, table: Bytes, guide: Bytes | None = None) -> Bytes:
+    """(H, W) ids in their colours, as (3H / 2, W) planes. Odd sides repeat their last pixel.
+
+    A pixel beside an outline takes the brightness of the (H, W, 3) RGB `guide`, kept between those
+    of the regions that meet there. Outlines then move by fractions of a pixel and do not crawl.
+    """
     labels = _even(np.ascontiguousarray(labels, np.int32))
     if labels.view(np.uint32).max() >= len(table):
         raise ValueError(f"ids must lie in [0, {len(table)}); got {labels.min()} to {labels.max()}")
     frame, luma, chroma = _planes(*labels.shape)
     _paint(labels.view(np.uint32), np.ascontiguousarray(table), luma, chroma)
+    if guide is not None:
+        rgb = _even(np.ascontiguousarray(guide))
+        if rgb.shape != (*luma.shape, 3):
+            raise ValueError(f"need a guide of shape {(*luma.shape, 3)}; got {rgb.shape}")
+        seen = np.empty_like(luma)
+        _luma(rgb.reshape(len(rgb), -1), seen)
+        np.minimum(np.maximum(seen, cv2.erode(luma, _AROUND)), cv2.dilate(luma, _AROUND), out=luma)
     return frame
 
 
@@ -34,7 +47,8 @@ def rgb_yuv(rgb: Bytes) -> Bytes:
         raise ValueError(f"need (H, W, 3) uint8; got {rgb.shape} {rgb.dtype}")
     rgb = _even(np.ascontiguousarray(rgb))
     frame, luma, chroma = _planes(*rgb.shape[:2])
-    _convert(rgb.reshape(len(rgb), -1), luma, chroma)
+    _luma(rgb.reshape(len(rgb), -1), luma)
+    _chroma(rgb.reshape(len(rgb), -1), chroma)
     return frame
 
 
@@ -68,7 +82,7 @@ def _paint(labels: NDArray[Any], table: Bytes, luma: Bytes, chroma: Bytes) -> No
 
 
 @kernel
-def _convert(rows: Bytes, luma: Bytes, chroma: Bytes) -> None:
+def _luma(rows: Bytes, luma: Bytes) -> None:
     # Flat rows and 32-bit sums let these loops vectorise: libswscale takes several times as long.
     whole = np.int32
     for y in range(luma.shape[0]):
@@ -77,6 +91,11 @@ def _convert(rows: Bytes, luma: Bytes, chroma: Bytes) -> None:
             r, g, b = whole(row[3 * x]), whole(row[3 * x + 1]), whole(row[3 * x + 2])
             total = _FROM_RGB[0, 0] * r + _FROM_RGB[0, 1] * g + _FROM_RGB[0, 2] * b
             out[x] = whole(total + (16 << 16) + (1 << 15)) >> 16
+
+
+@kernel
+def _chroma(rows: Bytes, chroma: Bytes) -> None:
+    whole = np.int32
     for y in range(chroma.shape[1]):
         top, bottom, blue, red = rows[2 * y], rows[2 * y + 1], chroma[0, y], chroma[1, y]
         for x in range(chroma.shape[2]):
