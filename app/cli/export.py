@@ -2,27 +2,40 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from segcore.results.exports.spec import ExportSpec
-
-Kind = StrEnum("Kind", ["render", "matte", "labels", "coco", "svg", "tracks"])
-
-_OPTION_NAMES = {"colours": "colour", "masks": "mask", "clicks": "click"}
+Kind = StrEnum(
+    "Kind", ["render", "matte", "labels", "coco", "svg", "tracks", "flow", "coordinates", "lines"]
+)
 
 
-def _render(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Render")
+def _option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def _draw(text: str, *names: str, metavar: str | None = None) -> Any:
+    return _option("Render, lines and svg", text, *names, metavar=metavar)
+
+
+def _objects(text: str, *names: str, metavar: str | None = "NAME") -> Any:
+    return _option("Render with objects", text, *names, metavar=metavar)
 
 
 def _matte(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Matte")
+    return _option("Matte", text, *names, metavar=metavar)
+
+
+def _data(text: str, *names: str) -> Any:
+    return _option("Coco and coordinates", text, *names)
+
+
+Many = list[str] | None
 
 
 def export(
+    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result's folder.")],
     kind: Annotated[Kind, typer.Argument(help="What to export.")],
     out: Annotated[
@@ -30,8 +43,8 @@ def export(
         typer.Option(
             "--out",
             "-o",
-            help="render: .mp4. labels, svg: .zip or a new folder. coco, tracks: .json. "
-            "matte: .mkv, .mp4, .zip or a new folder; or cut out with alpha, .mov or .webm.",
+            help="render: .mp4. coco, tracks: .json. matte: .mkv, .mp4, .zip or a new folder; or "
+            "cut out with alpha, .mov or .webm. The others: .zip or a new folder.",
         ),
     ],
     regions: Annotated[
@@ -40,122 +53,79 @@ def export(
     first_frame: Annotated[int | None, typer.Option(help="Counting from 0.")] = None,
     last_frame: Annotated[int | None, typer.Option(help="Inclusive.")] = None,
     source: Annotated[Path | None, typer.Option(help="The source video, if it has moved.")] = None,
+    source_numbers: Annotated[
+        bool, typer.Option("--source-numbers", help="Number files as the source's frames were.")
+    ] = False,
     no_audio: Annotated[bool, typer.Option("--no-audio", help="Leave the sound out.")] = False,
+    cores: Annotated[int | None, typer.Option(help="How many to use; all by default.")] = None,
     style: Annotated[
-        str | None, _render("mean (default), keyframe, ids, outlines, cartoon.")
+        str | None,
+        _draw("mean (default), keyframe, ids, outlines, cartoon, painterly, paint or source."),
     ] = None,
-    colour: Annotated[
-        list[str] | None,
-        _render("A region's colour; also for svg. Repeatable.", metavar="ID=RRGGBB"),
+    colour: Annotated[Many, _draw("A region's colour. Repeatable.", metavar="ID=RRGGBB")] = None,
+    key_frame: Annotated[int | None, _draw("The frame that `keyframe` takes colours from.")] = None,
+    lines: Annotated[float | None, _draw("How much detail is inked, from 0 to 1.")] = None,
+    shading: Annotated[float | None, _draw("How much a cartoon is shaded, from 0 to 1.")] = None,
+    line_width: Annotated[float | None, _draw("A factor on the width of lines.")] = None,
+    line_colour: Annotated[str | None, _draw("The colour of lines.", metavar="RRGGBB")] = None,
+    brush_size: Annotated[float | None, _draw("A factor on the size of brush strokes.")] = None,
+    paint: Annotated[
+        Many, _draw("An RGBA image to stick to a frame. Repeatable.", metavar="FILE[@FRAME]")
     ] = None,
-    key_frame: Annotated[
-        int | None, _render("The frame that `keyframe` takes colours from.")
+    no_ink: Annotated[bool, _draw("Leave the lines out of an svg.", "--no-ink")] = False,
+    only: Annotated[Many, _objects("Draw the style on this object alone. Repeatable.")] = None,
+    except_: Annotated[Many, _objects("Draw it on all but this. Repeatable.", "--except")] = None,
+    recolour: Annotated[
+        Many, _objects("A new colour for an object. Repeatable.", metavar="NAME=RRGGBB")
     ] = None,
-    line_width: Annotated[float | None, _render("A factor on the width of lines.")] = None,
-    line_colour: Annotated[str | None, _render("The colour of lines.", metavar="RRGGBB")] = None,
-    ids: Annotated[list[str] | None, _matte("Choose regions by id.", metavar="ID,ID...")] = None,
-    click: Annotated[
-        list[str] | None, _matte("Choose the region at a pixel. Repeatable.", metavar="FRAME,X,Y")
+    background: Annotated[
+        str | None, _objects("Replace all but the objects.", metavar="RRGGBB|blur|FILE")
     ] = None,
-    remove: Annotated[
-        list[str] | None, _matte("Leave out the region at a pixel.", metavar="FRAME,X,Y")
+    foreground: Annotated[Many, _objects("Keep only this in front of it. Repeatable.")] = None,
+    objects: Annotated[
+        Many, _matte("A stored object; also for coco. Repeatable.", "--object", metavar="NAME")
     ] = None,
+    ids: Annotated[Many, _matte("Choose regions by id.", metavar="ID,ID...")] = None,
+    click: Annotated[Many, _matte("Add the part at a pixel.", metavar="FRAME,X,Y")] = None,
+    remove: Annotated[Many, _matte("Leave out the part at a pixel.", metavar="FRAME,X,Y")] = None,
+    box: Annotated[Many, _matte("A box round the thing.", metavar="FRAME,LEFT,TOP,W,H")] = None,
     mask: Annotated[list[Path] | None, _matte("Choose by a rough mask. Repeatable.")] = None,
     mask_frame: Annotated[
         list[int] | None, _matte("The frame of each mask; 0 for a single one.")
     ] = None,
-    feather: Annotated[float | None, _matte("Width of the soft edge in pixels.")] = None,
+    exact: Annotated[bool, _matte("The masks are exact, not rough.", "--exact")] = False,
+    tracker: Annotated[str | None, _matte("auto (default), graph or sam2.")] = None,
+    no_follow: Annotated[bool, _matte("Keep exactly the chosen regions.", "--no-follow")] = False,
+    form: Annotated[
+        str | None,
+        _matte(
+            "Where the name does not say: rgba for a cut-out in PNG files; indices for each "
+            "object as a number, in a .mkv or in PNG files."
+        ),
+    ] = None,
+    edge: Annotated[str | None, _matte("soft (the default for cut-outs) or hard.")] = None,
+    feather: Annotated[float | None, _matte("Blur a hard edge over so many pixels.")] = None,
     invert: Annotated[bool, _matte("Keep everything but the thing.", "--invert")] = False,
-    no_follow: Annotated[bool, _matte("Add no regions in other frames.", "--no-follow")] = False,
+    stored_size: Annotated[
+        bool, _matte("At the size that the source is stored at.", "--stored-size")
+    ] = False,
+    by_object: Annotated[bool, _data("Annotate all objects, not regions.", "--by-object")] = False,
+    polygons: Annotated[bool, _data("Outlines in place of run lengths.", "--polygons")] = False,
+    max_stretch: Annotated[
+        float | None, _data("Renew coordinates before they stretch by this factor.")
+    ] = None,
 ) -> None:
-    """Export rendered video, a matte, label maps, vectors or tracks from a result."""
+    """Export rendered video, mattes and cut-outs, or data for other programs, from a result."""
     from rich.console import Console
     from rich.progress import Progress
 
+    from app.cli.export_spec import spec_from
     from segcore.results.result import Result
 
-    clicks = [_click(text, True) for text in click or ()]
-    clicks += [_click(text, False) for text in remove or ()]
-    fields = {
-        "kind": kind.value,
-        "regions": regions,
-        "first_frame": first_frame,
-        "last_frame": last_frame,
-        "audio": False if no_audio else None,
-        "style": style,
-        "colours": dict(map(_colour, colour or ())) or None,
-        "key_frame": key_frame,
-        "line_width": line_width,
-        "line_colour": line_colour and "#" + line_colour.removeprefix("#"),
-        "ids": ids and ",".join(ids).split(","),
-        "clicks": clicks or None,
-        "masks": _masks(mask or [], mask_frame or []) or None,
-        "feather": feather,
-        "invert": invert or None,
-        "follow": False if no_follow else None,
-        "form": _matte_form(out) if kind == "matte" else None,
-    }
-    spec = _spec({name: value for name, value in fields.items() if value is not None})
+    spec = spec_from(context.params)
     result = Result.open(folder, source)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Exporting", total=1)
-        result.export(spec, out, lambda progress: bar.update(task, completed=progress.fraction))
+        result.export(spec, out, lambda now: bar.update(task, completed=now.fraction), cores=cores)
     typer.echo(f"Wrote {out}")
-
-
-def _spec(fields: dict[str, Any]) -> "ExportSpec":
-    from pydantic import ValidationError
-
-    from segcore.results.exports.spec import parse_spec
-
-    try:
-        return parse_spec(fields)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        message = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "extra_forbidden":
-            message = f"`{fields['kind']}` does not take it."
-        names = [_OPTION_NAMES.get(str(name), str(name)) for name in fault["loc"][1:2]]
-        option = "".join("--" + name.replace("_", "-") for name in names)
-        raise typer.BadParameter(message, param_hint=option or None) from error
-
-
-def _matte_form(out: Path) -> str:
-    from segcore.results.exports.spec import MATTE_FILES
-
-    forms = {Path(file.name).suffix: form for form, file in MATTE_FILES.items()}
-    suffix = out.suffix.lower() if out.suffix and not out.is_dir() else ".zip"
-    if suffix not in forms:
-        message = f"A matte is a folder or ends in one of {', '.join(forms)}; got {out}."
-        raise typer.BadParameter(message, param_hint="--out")
-    return forms[suffix]
-
-
-def _click(text: str, add: bool) -> dict[str, object]:
-    if text.count(",") != 2:
-        hint = "--click" if add else "--remove"
-        raise typer.BadParameter(f"Expected FRAME,X,Y; got {text!r}.", param_hint=hint)
-    return dict(zip(("frame", "x", "y", "add"), (*text.split(","), add), strict=True))
-
-
-def _colour(text: str) -> tuple[str, str]:
-    region, equals, colour = text.partition("=")
-    if not equals:
-        raise typer.BadParameter(f"Expected ID=RRGGBB; got {text!r}.", param_hint="--colour")
-    return region, "#" + colour.removeprefix("#")
-
-
-def _masks(paths: list[Path], frames: list[int]) -> list[dict[str, object]]:
-    from base64 import b64encode
-
-    frames = frames or [0] * bool(paths)
-    if len(frames) != len(paths):
-        raise typer.BadParameter("Give one for each --mask.", param_hint="--mask-frame")
-    for path in paths:
-        if not path.is_file():
-            raise typer.BadParameter(f"There is no file {path}.", param_hint="--mask")
-    return [
-        {"frame": frame, "png": b64encode(path.read_bytes()).decode()}
-        for frame, path in zip(frames, paths, strict=True)
-    ]

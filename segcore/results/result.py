@@ -23,6 +23,8 @@ class Result(StoredResult):
         spec: ExportSpec | Mapping[str, Any],
         path: str | Path,
         progress: ProgressCallback | None = None,
+        *,
+        cores: int | None = None,
     ) -> Path:
         """Write an export to `path`, which appears only once it is complete."""
-        return run_export(self, parse_spec(spec), Path(path), progress)
+        return run_export(self, parse_spec(spec), Path(path), progress, cores)

@@ -35,6 +35,16 @@ class Export(Group):
         return self
 
     @property
+    def object_names(self) -> tuple[str, ...]:
+        """The stored objects that it names."""
+        return ()
+
+    @property
+    def uses_objects(self) -> bool:
+        """Whether it reads stored objects, named or not."""
+        return bool(self.object_names)
+
+    @property
     def output(self) -> OutputFile:
         raise NotImplementedError
 

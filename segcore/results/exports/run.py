@@ -1,21 +1,25 @@
 """Run an export, and put its file in place only when it is whole."""
 
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
-from typing import Any
-from zipfile import ZipFile
 
 from segcore.errors import ResultError
 from segcore.formats.manifest import MANIFEST
+from segcore.formats.objects import object_file
 from segcore.formats.stored import StoredResult
-from segcore.progress import Progress, ProgressCallback
+from segcore.pipeline.runner import run_workflow
+from segcore.progress import ProgressCallback
 from segcore.results.exports.spec import ExportSpec
 from segcore.results.exports.workflow import ExportWorkflow, checked_writer
 
 
 def run_export(
-    result: StoredResult, spec: ExportSpec, path: Path, progress: ProgressCallback | None
+    result: StoredResult,
+    spec: ExportSpec,
+    path: Path,
+    progress: ProgressCallback | None,
+    cores: int | None = None,
 ) -> Path:
     """Write to `path`. A zip's files go into a folder instead if `path` has no suffix."""
     writer = checked_writer(result, spec)
@@ -30,12 +34,16 @@ def run_export(
         result.source.locate()
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".segcore-", dir=target.parent) as stage:
-        partial = _run(ExportWorkflow(spec=spec), result, Path(stage), progress) / spec.file_name
+    workflow = ExportWorkflow(spec=spec)
+    with (
+        run_workflow(workflow, result=result, progress=progress, cores=cores) as output,
+        TemporaryDirectory(prefix=".segcore-", dir=target.parent) as stage,
+    ):
+        partial = Path(stage) / spec.file_name
         if as_folder:
-            with ZipFile(partial) as archive:
-                partial = Path(stage) / "files"
-                archive.extractall(partial)
+            shutil.unpack_archive(output / spec.file_name, partial)
+        else:
+            shutil.move(output / spec.file_name, partial)
         partial.replace(target)
     return path
 
@@ -46,6 +54,7 @@ def _check_overwrite(result: StoredResult, path: Path, as_folder: bool) -> None:
     needed = [result.source.path]
     if result.folder is not None:
         needed += [result.folder / name for name in (MANIFEST, *result.manifest.files)]
+        needed += [result.folder / object_file(name) for name in result.object_names]
     if any(file and file.exists() and file.samefile(path) for file in needed):
         fault = "is the source or a file of the result itself"
     elif as_folder and (path.is_file() or any(path.iterdir())):
@@ -55,27 +64,3 @@ def _check_overwrite(result: StoredResult, path: Path, as_folder: bool) -> None:
     else:
         return
     raise ResultError("bad_destination", f"{path} {fault}. Choose another name.")
-
-
-def _run(
-    workflow: ExportWorkflow, result: StoredResult, stage: Path, progress: ProgressCallback | None
-) -> Path:
-    steps, done = list(workflow.first_steps()), 0
-    total = len(result.span(workflow.spec.first_frame, workflow.spec.last_frame))
-    for step in steps:
-        (stage / step.name).mkdir()
-
-        def report(frames: int, before: int = done, most: int = step.frames) -> None:
-            if progress and (frames := min(frames, most)):
-                progress(Progress("export", before + frames, total, (before + frames) / total, 0))
-
-        workspace: Any = SimpleNamespace(
-            folder=stage / step.name,
-            source=result.source._location,
-            open=lambda name, file: (stage / name / file).open("rb"),
-            open_result=result.open_file,
-            report=report,
-        )
-        steps += workflow.run(step, workspace)
-        done += step.frames
-    return stage / steps[-1].name

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, cast
 
-from segcore.formats.manifest import MANIFEST, Manifest
 from segcore.formats.stored import StoredResult
 from segcore.params.group import Group
+from segcore.pipeline.files import open_result
 from segcore.pipeline.steps import Step, Workspace
 from segcore.results.exports.coco import CocoWriter
 from segcore.results.exports.containers import Part
@@ -49,9 +49,7 @@ class ExportWorkflow(Group):
         return [Step(kind="plan_export", phase="export")]
 
     def run(self, step: Step, workspace: Workspace) -> Sequence[Step]:
-        with workspace.open_result(MANIFEST) as file:
-            manifest = Manifest.parse(file.read())
-        result = StoredResult(manifest, workspace.open_result, workspace.source)
+        result = open_result(workspace)
         if step.kind == "plan_export":
             return _plan(checked_writer(result, self.spec))
         writer = _WRITERS[self.spec.kind](result, self.spec)
@@ -61,6 +59,8 @@ class ExportWorkflow(Group):
         elif step.kind == "assemble_export":
             parts = _parts(step, workspace)
             writer.container.join(job, parts, workspace.folder / self.spec.file_name)
+        elif (nested := writer.nested()) and nested.owns(step):
+            return nested.run(step, workspace)
         else:
             return writer.prepare(step, job)
         return ()
@@ -78,8 +78,10 @@ def _plan(writer: Writer[Any]) -> list[Step]:
     ]
     assemble = step_over("assemble_export", 0, whole, (step.name for step in writes), _ASSEMBLY)
     steps = [*preparation, *writes, assemble.model_copy(update={"output": True})]
-    total = sum(step.weight for step in steps)
-    return [step.model_copy(update={"weight": step.weight / total}) for step in steps]
+    nested = writer.nested()
+    scale = (1 - (nested.share if nested else 0)) / sum(step.weight for step in steps)
+    steps = [step.model_copy(update={"weight": scale * step.weight}) for step in steps]
+    return [*(nested.first_steps() if nested else ()), *steps]
 
 
 def _chunks(writer: Writer[Any], whole: range) -> list[range]:

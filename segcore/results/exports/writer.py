@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from segcore.formats.stored import StoredResult
+from segcore.pipeline.nesting import Nested
 from segcore.pipeline.steps import Step
 from segcore.results.exports.containers import Container
 from segcore.results.exports.fields import Export
@@ -46,6 +47,10 @@ class Writer(ABC, Generic[_Spec]):
     def check(self) -> None:
         """Raise ResultError if the export cannot be made. It must be quick, and reads no frame."""
         self.result.require_labels()
+
+    def nested(self) -> Nested | None:
+        """Another workflow to run as part of the export. `needs` must name its last step."""
+        return None
 
     def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
         """Steps that store what the chunks need, such as `in_order` gives.

@@ -1,0 +1,1 @@
+"""Soft edges: real alpha from a hard mask, steady over time, and colours without the backdrop."""

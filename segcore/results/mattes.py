@@ -1,0 +1,181 @@
+"""Mattes and cut-outs, frame by frame. A frame is the same alone as in any run of frames."""
+
+import threading
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Bytes, Mask
+from segcore.errors import ResultError
+from segcore.formats.stored import StoredResult
+from segcore.objects.matting.alpha import soft_alpha
+from segcore.objects.matting.foreground import foreground
+from segcore.objects.matting.steadying import Matted, steady_alpha
+from segcore.objects.matting.trimap import BACKGROUND, FOREGROUND, UNKNOWN, nearest
+from segcore.video.reader import Frame
+
+Edge = Literal["soft", "hard"]
+Masks = Callable[[range], Iterator[Mask]]
+"""Gives the (H, W) hard masks of consecutive frames."""
+
+_RADIUS = 2  # Frames on each side that steady a soft edge.
+_KEPT = 2 * _RADIUS + 2
+
+
+class CutOut(NamedTuple):
+    """A thing in one frame."""
+
+    alpha: Bytes
+    """(H, W), 255 where it is opaque."""
+    foreground: Bytes
+    """(H, W, 3) the source, with the background's colour taken out of a soft edge."""
+
+    def rgba(self) -> Bytes:
+        """Straight RGBA. Far from the thing the colour is black, which costs an encoder nothing."""
+        near = cv2.dilate(self.alpha, np.ones((17, 17), np.uint8))
+        rgba = np.zeros((*self.alpha.shape, 4), np.uint8)
+        cv2.copyTo(cv2.cvtColor(self.foreground, cv2.COLOR_RGB2RGBA), near, rgba)
+        rgba[..., 3] = self.alpha
+        return rgba
+
+
+class _Recent:
+    """A result's latest unsteadied mattes, by frame and mask, so that a changed mask finds none."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._mattes: OrderedDict[tuple[int, int], Matted] = OrderedDict()
+
+    def get(self, frame: int, mask: Mask, make: Callable[[], Matted]) -> Matted:
+        key = frame, zlib.crc32(np.packbits(mask))
+        with self._lock:
+            matted = self._mattes.pop(key, None) or make()
+            self._mattes[key] = matted
+            if len(self._mattes) > 2 * _KEPT:  # A style may want two sets of objects at once.
+                self._mattes.popitem(last=False)
+        return matted
+
+
+_recent: WeakKeyDictionary[StoredResult, _Recent] = WeakKeyDictionary()
+
+
+class Mattes:
+    """The matte of one thing, for one thread. Asking for frames in rising order is cheapest.
+
+    `feather` blurs a hard edge over so many pixels, and `invert` keeps all but the thing.
+    """
+
+    def __init__(
+        self,
+        result: StoredResult,
+        masks: Masks,
+        edge: Edge = "soft",
+        *,
+        feather: float = 0,
+        invert: bool = False,
+    ) -> None:
+        self._result, self._edge, self._feather, self._invert = result, edge, feather, invert
+        self._recent = _recent.setdefault(result, _Recent())
+        self._mask = lru_cache(_KEPT)(_Cursor(masks, len(result)).read)
+        self._source = lru_cache(_KEPT)(result.source.frame)
+
+    @classmethod
+    def of_objects(
+        cls, result: StoredResult, names: Iterable[str], edge: Edge = "soft"
+    ) -> "Mattes":
+        """Of stored objects together, as they are now: all of them, if none is named."""
+        return cls(result, object_masks(result, names), edge)
+
+    def alpha(self, frame: int) -> Bytes:
+        """(H, W), 255 on the thing. Where the source has alpha of its own, it is kept."""
+        return self._within_source(frame, self._own_alpha(frame))
+
+    def cut_out(self, frame: int) -> CutOut:
+        alpha = self._own_alpha(frame)
+        rgb = _colours(self._source(frame))
+        colours = foreground(rgb, alpha) if self._edge == "soft" else rgb
+        return CutOut(self._within_source(frame, alpha), colours)
+
+    def _own_alpha(self, frame: int) -> Bytes:
+        if self._edge == "soft":
+            alpha = self._steady(frame)
+        else:
+            alpha = feathered(self._thing(frame), self._feather)
+        return ~alpha if self._invert else alpha
+
+    def _steady(self, frame: int) -> Bytes:
+        shot = self._result.manifest.shot_at(frame)
+        first, last = max(frame - _RADIUS, shot.first_frame), min(frame + _RADIUS, shot.last_frame)
+        window = {each: self._unsteady(each) for each in range(first, last + 1)}
+        return steady_alpha(window.pop(frame), list(window.values()))
+
+    def _unsteady(self, frame: int) -> Matted:
+        def make() -> Matted:
+            rgb = _colours(self._source(frame))
+            return Matted(rgb, soft_alpha(rgb, self._thing(frame)))
+
+        return self._recent.get(frame, self._mask(frame), make)
+
+    def _thing(self, frame: int) -> Mask:
+        """The mask, spread over what is transparent beside it: there the source has the edge."""
+        mask, own = self._mask(frame), self._source_alpha(frame)
+        if own is None or own.min() > 127:
+            return mask
+        trimap = np.where(mask, FOREGROUND, np.where(own > 127, BACKGROUND, UNKNOWN)).astype(
+            np.uint8
+        )
+        unknown = np.flatnonzero(trimap == UNKNOWN)
+        trimap[trimap == BACKGROUND] = FOREGROUND
+        owners = nearest(trimap, unknown, FOREGROUND)
+        return np.asarray(mask.ravel()[owners] & (owners >= 0))
+
+    def _within_source(self, frame: int, alpha: Bytes) -> Bytes:
+        own = self._source_alpha(frame)
+        return (
+            alpha if own is None else np.asarray(cv2.multiply(alpha, own, scale=1 / 255), np.uint8)
+        )
+
+    def _source_alpha(self, frame: int) -> Bytes | None:
+        return self._source(frame).alpha() if self._result.manifest.source.has_alpha else None
+
+
+def object_masks(result: StoredResult, names: Iterable[str]) -> Masks:
+    """Of stored objects together: all, if none is named. Raises ResultError if one is missing."""
+    objects = result.objects
+    chosen = list(names) or objects.names
+    if not chosen:
+        raise ResultError("no_object", "The result has no objects: mark one first.")
+    for name in chosen:
+        objects.index(name)
+    return partial(objects.iter_masks, chosen)
+
+
+def feathered(mask: Mask, width: float) -> Bytes:
+    """(H, W) alpha that ramps from 2% to 98% over `width` pixels, which is four deviations."""
+    alpha = mask.view(np.uint8) * np.uint8(255)
+    return np.asarray(cv2.GaussianBlur(alpha, (0, 0), width / 4), np.uint8) if width else alpha
+
+
+def _colours(frame: Frame) -> Bytes:
+    return frame.rgb()
+
+
+class _Cursor:
+    """Reads masks onwards for as long as each frame asked for is the next."""
+
+    def __init__(self, masks: Masks, frames: int) -> None:
+        self._masks, self._frames = masks, frames
+        self._onward: Iterator[Mask] = iter(())
+        self._next = -1
+
+    def read(self, frame: int) -> Mask:
+        if frame != self._next:
+            self._onward = self._masks(range(frame, self._frames))
+        self._next = frame + 1
+        return next(self._onward)
