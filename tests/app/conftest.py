@@ -2,7 +2,7 @@
 
 import pytest
 
-from segcore import Params, segment_video
+from segcore import Params, Result, segment_video
 from tests.harness.service import CHEAP, Deployment, labels_digest
 
 
@@ -23,6 +23,14 @@ def api(request):
 def finished(api, tiny_video):
     """A succeeded job, which tests must leave as it is."""
     return api.succeeded(api.submit(tiny_video, params={"regions": 30}))
+
+
+@pytest.fixture
+def local(api, finished, tiny_video, tmp_path):
+    """The finished job's result, downloaded."""
+    for artefact in finished["artefacts"]:
+        (tmp_path / artefact["name"]).write_bytes(api.get(artefact["url"]).content)
+    return Result.open(tmp_path, tiny_video)
 
 
 @pytest.fixture(scope="session")

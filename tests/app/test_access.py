@@ -149,6 +149,15 @@ def test_without_keys_only_this_machines_pages_are_served(embedded):
         assert embedded.get("/v1/jobs", headers=headers).status_code == 200
 
 
+def test_without_keys_what_a_proxy_forwards_is_refused(embedded, ann):
+    for name in ("X-Forwarded-For", "X-Forwarded-Host", "Forwarded", "Via", "X-Real-IP"):
+        problem(embedded.get("/v1/jobs", headers={name: "a"}), 403, "forwarded_request")
+        assert ann.get("/v1/jobs", headers={name: "a"}).is_success
+    with socket.create_connection(("127.0.0.1", embedded.base_url.port)) as connection:
+        connection.sendall(b"GET /v1/jobs HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")  # As nginx does.
+        assert connection.recv(4096).split()[1] == b"403"
+
+
 def test_the_reference_loads_nothing_from_elsewhere(ann):
     sources = re.findall(r'(?:src|href)="([^"]+)"', ann.get("/docs").text)
     assert sources and all(url.startswith("/") and ann.get(url).is_success for url in sources)

@@ -1,24 +1,12 @@
-"""Exports and single frames over HTTP."""
+"""Exports over HTTP."""
 
 import io
 import zipfile
 
-import av
-import numpy as np
 import pytest
-from PIL import Image
 
-from segcore import Result
 from segcore.results.exports.spec import parse_spec
 from tests.harness.service import problem
-
-
-@pytest.fixture
-def local(api, finished, tiny_video, tmp_path):
-    """The finished job's result, downloaded."""
-    for artefact in finished["artefacts"]:
-        (tmp_path / artefact["name"]).write_bytes(api.get(artefact["url"]).content)
-    return Result.open(tmp_path, tiny_video)
 
 
 def contents(data):
@@ -27,11 +15,6 @@ def contents(data):
         return data
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
-
-
-def picture(api, job, frame, **query):
-    answer = api.get(f"/v1/jobs/{job['id']}/frames/{frame}", params=query).raise_for_status()
-    return np.asarray(Image.open(io.BytesIO(answer.content)).convert("RGB")).astype(int)
 
 
 @pytest.mark.parametrize(
@@ -73,19 +56,3 @@ def test_a_job_without_labels_says_why_it_cannot_export(api, tiny_video):
     export = api.post(f"/v1/jobs/{job['id']}/exports", json={"kind": "coco"})
     assert "outputs" in problem(export, 409, "no_labels")
     problem(api.get(f"/v1/jobs/{job['id']}/frames/0"), 409, "no_labels")
-
-
-def test_single_frames_match_the_videos(api, finished, local, tiny_video):
-    with av.open(local.folder / "labels.mkv") as labels, av.open(tiny_video) as source:
-        stored, shown = (
-            [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
-            for video in (labels, source)
-        )
-    for index in (7, 0, 3):
-        assert np.array_equal(picture(api, finished, index), stored[index])
-        assert np.abs(picture(api, finished, index, view="source") - shown[index]).mean() < 2
-    coarse = picture(api, finished, 3, regions=4) @ [1, 256, 65536]
-    assert np.array_equal(coarse, local.labels(3, 4))
-    assert len(np.unique(coarse)) < len(np.unique(local.labels(3)))
-    assert picture(api, finished, 3, view="cartoon", format="jpeg").shape == (64, 96, 3)
-    problem(api.get(f"/v1/jobs/{finished['id']}/frames/8"), 422, "frame_out_of_range")

@@ -1,0 +1,106 @@
+"""No tenant's requests hold up another's."""
+
+import asyncio
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from app.api.readers import Reader, ReaderQueue
+from app.api.turns import Share, Turn
+from tests.harness.processes import wait_for
+from tests.harness.service import Client, Deployment
+
+
+async def settle():
+    for _ in range(3):
+        await asyncio.sleep(0)
+
+
+def served_order(requests, readers=1, most=1):
+    """Each request is a tenant's letter and a topic's digit. One ends at a time, oldest first."""
+
+    async def run():
+        queue, order, running = ReaderQueue([Reader(True) for _ in range(readers)], most), [], []
+
+        async def ask(request):
+            running.append(await queue.take(request[0], request))
+            order.append(request)
+
+        tasks = [asyncio.create_task(ask(request)) for request in requests.split()]
+        await settle()
+        while running:
+            order.append("|")
+            queue.give_back(running.pop(0))
+            await settle()
+        await asyncio.gather(*tasks)
+        return " ".join(order)
+
+    return asyncio.run(run())
+
+
+def test_tenants_take_turns_and_so_do_a_tenants_topics():
+    assert served_order("a1 a1 a1 a2 b1 b1") == "a1 | b1 | a2 | b1 | a1 | a1 |"
+
+
+def test_a_reader_stays_free_for_another_tenant():
+    assert served_order("a1 a2 a3 b1", readers=2).startswith("a1 b1 |")
+
+
+def test_a_topic_waits_for_the_reader_that_has_it():
+    assert served_order("a1 a1 a2", readers=2, most=2) == "a1 a2 | a1 | |"
+
+    async def run():
+        queue, used = ReaderQueue([Reader(True), Reader(True)], 2), []
+        for topic in "xyyxyx":
+            used.append(await queue.take("ann", topic))
+            queue.give_back(used[-1])
+        return [reader is used[0] for reader in used]
+
+    assert asyncio.run(run()) == [True, False, False, True, False, True]
+
+
+def test_a_request_that_waits_lets_the_tenants_others_go_ahead():
+    async def run():
+        share = Share()
+        turns = []
+        while not share.reading.locked():
+            turns.append(Turn(share, reads=True))
+            await turns[-1].take()
+        late = asyncio.create_task(Turn(share, reads=True).take())
+        await Turn(share, reads=False).take()
+        await settle()
+        assert not late.done()
+        async with turns[0].waiting():
+            await late
+            turns[1].give_up()
+
+    asyncio.run(asyncio.wait_for(run(), 10))
+
+
+@pytest.mark.slow
+def test_a_flood_of_frames_waits_for_others_and_is_dropped_with_its_caller(tmp_path, tiny_video):
+    with Deployment(tmp_path, api_keys="ann:a,bob:b") as deployment, ExitStack() as sockets:
+        ann = deployment.serve(workers=1, key="a")
+        bob, job = Client(ann.url, "b"), ann.succeeded(ann.submit(tiny_video))
+        [reader] = (
+            p
+            for p in ann.process.descendants()
+            if p.ppid() == ann.process.popen.pid and "worker" not in p.cmdline()
+        )
+        path = f"/v1/jobs/{job['id']}/frames/0"
+        ann.get(path).raise_for_status()
+        reader.suspend()
+        for _ in range(400):
+            address = "127.0.0.1", ann.base_url.port
+            connection = sockets.enter_context(socket.create_connection(address))
+            connection.sendall(
+                f"GET {path} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer a\r\n\r\n".encode()
+            )
+        # No reader can answer, so these would wait for ever behind a frame.
+        assert bob.get("/v1/jobs").is_success and ann.job(job)
+        sockets.close()
+        wait_for(lambda: ann.get("/healthz").is_success)
+        reader.resume()
+        bob.submit(tiny_video)
+        wait_for(lambda: len(ann.process.events("request", path=path, status=400)) >= 398, 30)
