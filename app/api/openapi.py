@@ -23,17 +23,32 @@ Errors are `application/problem+json` with a stable `code`."""
 
 _FILE = {"type": "string", "format": "binary"}
 _VIDEO = _FILE | {"description": "A video, a still image, or a zip of numbered images."}
-_EXPIRY = {"type": "string", "format": "date-time"}
 _FORMS = {
     "JobForm": {
-        "params": {"type": "string", "description": "Params as JSON text, or a JSON file."},
-        "parameter_set": {"type": "string"},
-        "priority": {"type": "integer"},
-        "metadata": {"type": "string", "description": "A JSON object, as text."},
-        "webhook_url": {"type": "string", "format": "uri"},
+        "params": "Parameters as JSON text, or a JSON file.",
+        "parameter_set": "The name of a stored set.",
+        "objects": "A JSON object, as text: each object's prompts, by its name.",
+        "exports": "A JSON array of exports, as text.",
+        "priority": {"type": "integer", "examples": [0]},
+        "metadata": "A JSON object, as text.",
+        "webhook_url": "Gets a signed POST when the job ends.",
+        "destination": "An `s3://bucket/prefix/` to copy the files to.",
     },
-    "VideoForm": {},
+    "VideoForm": {"keep": {"type": "boolean", "examples": [True]}},
 }
+_EXPIRY = {"type": "string", "format": "date-time", "examples": [""]}
+_CLICKS = [{"frame": 0, "x": 40, "y": 30}]
+_EXAMPLES = {
+    "create_job": {"video_id": "the id of an uploaded video", "params": {"regions": 60}},
+    "create_export": {"kind": "render", "style": "cartoon"},
+    "create_video": {"name": "take.mov", "bytes": 1_000_000},
+    "create_links": {"expires_in": 600},
+    "draw_frame": {"view": "cartoon", "lines": 0.7},
+    "put_object": {"clicks": _CLICKS},
+    "preview_object": {"frame": 0, "clicks": _CLICKS},
+    "put_parameter_set": {"preset": "fast", "regions": 60},
+}
+"""What "Try it out" starts from. It would otherwise make up a value for every field."""
 
 
 def form_or_json(form: str, model: type[BaseModel]) -> dict[str, Any]:
@@ -61,11 +76,12 @@ def document(app: FastAPI) -> dict[str, Any]:
     _, extra = models_json_schema([(model, "validation") for model in unseen], ref_template=_REF)
     schemas = extra["$defs"] | spec["components"]["schemas"]
     for name, fields in _FORMS.items():
+        described = {key: _text_field(f) if isinstance(f, str) else f for key, f in fields.items()}
         schemas[name] = {
             "title": name,
             "type": "object",
             "required": ["video"],
-            "properties": {"video": _VIDEO, **fields, "expires_at": _EXPIRY},
+            "properties": {"video": _VIDEO, **described, "expires_at": _EXPIRY},
         }
     _describe_defaults(schemas, "Params")
     spec["components"]["schemas"] = dict(sorted(schemas.items()))
@@ -78,7 +94,14 @@ def document(app: FastAPI) -> dict[str, Any]:
             if path.startswith("/v1/"):
                 readable = link_opens(method.upper(), path)
                 operation["security"] = [{"key": []}, *([{"token": []}] if readable else []), {}]
+            if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
+                body["example"] = _EXAMPLES.get(operation["operationId"], {})
     return spec
+
+
+def _text_field(description: str) -> dict[str, Any]:
+    """It starts empty in "Try it out", and an empty field counts as left out."""
+    return {"type": "string", "description": description, "examples": [""]}
 
 
 def _describe_defaults(schemas: dict[str, Any], name: str) -> None:
