@@ -1,0 +1,1 @@
+"""The tracker that needs no model: it weighs colour, motion, supervoxels and regions."""

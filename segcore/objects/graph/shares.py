@@ -1,0 +1,44 @@
+"""How far each supervoxel or region belongs to the object."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcore._util.arrays import Floats, Ints
+from segcore.formats.frame_regions import FrameRegions
+
+
+def label_means(labels: FrameRegions, values: Floats) -> Floats:
+    """(N,) means of (H, W) values."""
+    runs = np.add.reduceat(values.ravel(), labels.run_starts)
+    return np.asarray(np.bincount(labels.run_places, runs) / labels.area, np.float32)
+
+
+def painted(labels: FrameRegions, values: Floats, shape: tuple[int, ...]) -> Floats:
+    """The (H, W) map of (N,) values."""
+    return np.repeat(values[labels.run_places], labels.run_lengths).reshape(shape)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """From -1, outside the object, to 1. A label that an outline splits lies between."""
+
+    ids: Ints
+    """(N,) rising, and never empty."""
+    values: Floats
+
+    @classmethod
+    def of(cls, labels: FrameRegions, inside: Floats) -> "Shares":
+        return cls(labels.ids, 2 * label_means(labels, inside) - 1)
+
+    def at(self, labels: FrameRegions, unknown: Floats | float = 0) -> Floats:
+        """(N,) for the labels of another frame."""
+        places = np.minimum(np.searchsorted(self.ids, labels.ids), len(self.ids) - 1)
+        known = self.ids[places] == labels.ids
+        return np.asarray(np.where(known, self.values[places], unknown), np.float32)
+
+    def updated(self, labels: FrameRegions, inside: Floats, rate: float) -> "Shares":
+        """A running mean, for the labels of a later frame."""
+        now = Shares.of(labels, inside).values
+        before = self.at(labels, now)
+        return Shares(labels.ids, before + np.float32(rate) * (now - before))

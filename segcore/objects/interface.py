@@ -1,0 +1,79 @@
+"""What a tracker is given, and what it offers."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from segcore._util.arrays import Bytes, Ints, Mask
+from segcore._util.sizes import Size
+from segcore.objects.prompts import BoxPrompt, ClickPrompt
+
+_State = TypeVar("_State")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One frame of a result. Its labels cover the whole frame, and may be of any size."""
+
+    rgb: Bytes
+    """(H, W, 3) at the result's size, like every mask."""
+    regions: Ints
+    supervoxels: Ints
+
+    @property
+    def size(self) -> Size:
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A prompted frame. Trackers may cache what they measure on it for as long as it lives."""
+
+    rgb: Bytes
+    regions: Ints
+    """(H, W) at the result's size."""
+    neighbours: tuple[Bytes, ...]
+    """The pictures of a few nearby frames of its shot, which show what moves."""
+
+    @property
+    def size(self) -> Size:
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+
+class Tracker(Protocol[_State]):
+    """States are dataclasses that `segcore._util.serialization` can save."""
+
+    @property
+    def state_type(self) -> type[_State]: ...
+
+    def from_box(self, scene: Scene, box: BoxPrompt) -> Mask:
+        """The thing that a box is drawn round."""
+        ...
+
+    def from_rough(self, scene: Scene, rough: Mask) -> Mask:
+        """The thing that a mask roughly covers."""
+        ...
+
+    def from_clicks(self, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
+        """The thing that clicks alone show. At least one of them adds."""
+        ...
+
+    def part_at(self, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
+        """The pixels to add or remove for a click that contradicts a mask."""
+        ...
+
+    def start(self, picture: Picture, mask: Mask, earlier: _State | None) -> _State:
+        """Take a frame's mask as true. `earlier` is the state in which tracking reached it."""
+        ...
+
+    def follow(
+        self, state: _State, first: Picture, pictures: Iterable[Picture]
+    ) -> Iterator[tuple[Mask, _State]]:
+        """A mask for each of the pictures that come after `first`, forwards or backwards in time.
+
+        `state` belongs to `first`. Tracking can carry on from the last state that is given.
+        """
+        ...
+
+
+AnyTracker = Tracker[Any]

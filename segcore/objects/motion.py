@@ -1,0 +1,126 @@
+"""What the motion between two frames of a window says about an object."""
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Doubles, Floats, Longs, Mask
+from segcore._util.kernels import kernel
+from segcore.cues.affine import dominant_motion
+from segcore.objects.histograms import contrast, histogram, smoothed
+
+_PATCH, _LEAST_SIDE = 8, 64
+_UNITS = np.array([14, 5, 5, 8], np.float32)[:, None, None]  # A just telling step in each feature.
+_SPEEDS = 24
+
+
+def _rings(radii: tuple[int, ...], count: int) -> list[tuple[int, int]]:
+    turns = [(r, 2 * np.pi * (k + i / 2) / count) for i, r in enumerate(radii) for k in range(count)]
+    return [(round(r * np.cos(angle)), round(r * np.sin(angle))) for r, angle in turns]
+
+
+_VOTERS = np.array([(0, 0), *_rings((2, 4, 7, 12), 8)], np.int64)
+_PAD = int(_VOTERS.max())
+
+
+class Motion:
+    """Where each pixel of one frame lies in another. Both are as `describe` gives them."""
+
+    def __init__(self, now: Floats, other: Floats) -> None:
+        height, width = now.shape[1:]
+        self._grid = np.empty((height, width, 2), np.float32)
+        self._grid[..., 0], self._grid[..., 1] = np.arange(width), np.arange(height)[:, None]
+        self.flow = _flow(now[0], other[0])
+        """(H, W, 2) as (dx, dy), to the other frame."""
+        self._places = self._grid + self.flow
+        self._now, self._other = now / _UNITS, other / _UNITS
+        self._carried = np.stack([self.carry(plane) for plane in self._other])
+        self._error = self._mismatch(self._carried)
+        self.trust: Floats = 1 / (1 + self._error**2)
+        """(H, W) near 1 where the flow explains the picture."""
+
+    def carry(self, values: Floats) -> Floats:
+        """Bring (H, W) values of the other frame to this one."""
+        return _sampled(values, self._places)
+
+    def mean_flow(self, mask: Mask) -> Doubles:
+        return np.array(cv2.mean(self.flow, mask.view(np.uint8))[:2])
+
+    def votes(self, carried: Floats) -> Floats:
+        """The mean of carried values round each pixel, over those that had its colour."""
+        border = (_PAD,) * 4
+        *others, values = (
+            cv2.copyMakeBorder(plane, *border, cv2.BORDER_REPLICATE)
+            for plane in (*self._carried, carried)
+        )
+        sums = np.zeros((2, *carried.shape), np.float32)
+        _vote(self._now, np.stack([*others, values]), _VOTERS + _PAD, sums)
+        return np.asarray(sums[0] / (sums[1] + np.float32(0.05)))
+
+    def evidence(self, inside: Floats, around: Floats) -> tuple[Floats, Floats]:
+        """Two (H, W) scores from -1 to 1, given weights for the object and for its surroundings.
+
+        The first says whether a pixel moves as the object does. The second says whether its own
+        flow explains it better than the motion of the scene.
+        """
+        sparse = (slice(2, None, 7),) * 2
+        outside = (inside[sparse] < 0.1) & (around[sparse] > 0)
+        scene = np.zeros_like(self.flow)
+        if outside.sum() > 10:
+            points, motions = self._grid[sparse][outside], self.flow[sparse][outside]
+            model = dominant_motion(points, motions, np.ones(len(points), np.float32))
+            scene = np.asarray(cv2.transform(self._grid, model.T.astype(np.float32)), np.float32)
+        own = self.flow - scene
+        speed = np.hypot(own[sparse][..., 0], own[sparse][..., 1])
+        pace = (speed * inside[sparse]).sum() / (inside[sparse].sum() + 1e-3)
+        noise = np.median(speed[outside]) if outside.any() else 1
+        steps = np.arcsinh(own * np.float32(1 / (0.3 + noise + 0.15 * pace)))
+        cells = np.clip(3 * steps + _SPEEDS // 2, 0, _SPEEDS - 1).astype(np.int32)
+        bins, shape = cells[..., 0] * _SPEEDS + cells[..., 1], (_SPEEDS, _SPEEDS)
+        counts = smoothed(smoothed(histogram(bins, inside, around, shape), 0.25), 0.25)
+
+        places = self._grid + scene
+        error = self._mismatch(np.stack([_sampled(plane, places) for plane in self._other[:3]]))
+        return contrast(counts, 1e-4).take(bins), (error - self._error) / (error + self._error + 0.5)
+
+    def _mismatch(self, carried: Floats) -> Floats:
+        return np.asarray(cv2.blur(np.abs(carried[:3] - self._now[:3]).sum(0), (3, 3)), np.float32)
+
+
+def _sampled(values: Floats, places: Floats) -> Floats:
+    edge = cv2.BORDER_REPLICATE
+    return np.asarray(cv2.remap(values, places, None, cv2.INTER_LINEAR, borderMode=edge))  # type: ignore[call-overload]
+
+
+def _flow(first: Floats, second: Floats) -> Floats:
+    height, width = first.shape
+    padding = 0, max(_LEAST_SIDE - height, 0), 0, max(_LEAST_SIDE - width, 0)
+    pair = [
+        cv2.copyMakeBorder(grey.astype(np.uint8), *padding, cv2.BORDER_REPLICATE)
+        for grey in (first, second)
+    ]
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    search.setPatchSize(_PATCH)
+    search.setFinestScale(1)
+    search.setPatchStride(3)
+    search.setGradientDescentIterations(12)
+    search.setVariationalRefinementIterations(2)
+    return np.ascontiguousarray(search.calc(*pair, None)[:height, :width], np.float32)  # type: ignore[call-overload]
+
+
+@kernel
+def _vote(now: Floats, padded: Floats, corners: Longs, sums: Floats) -> None:
+    height, width = now.shape[1:]
+    one = np.float32(1)
+    for y in range(height):
+        light, red, blue, rough = now[0, y], now[1, y], now[2, y], now[3, y]
+        votes, weights = sums[0, y], sums[1, y]
+        for k in range(len(corners)):
+            u, v = corners[k, 0], y + corners[k, 1]
+            lights, reds, blues = padded[0, v, u:], padded[1, v, u:], padded[2, v, u:]
+            roughs, values = padded[3, v, u:], padded[4, v, u:]
+            for x in range(width):
+                gap = one + (light[x] - lights[x]) ** 2 + (red[x] - reds[x]) ** 2
+                gap += (blue[x] - blues[x]) ** 2 + (rough[x] - roughs[x]) ** 2
+                weight = one / (gap * gap)
+                votes[x] += weight * values[x]
+                weights[x] += weight
