@@ -1,7 +1,8 @@
 """What a tracker is given, and what it offers."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any, Protocol, TypeVar
 
 from segcore._util.arrays import Bytes, Ints, Mask
@@ -9,6 +10,9 @@ from segcore._util.sizes import Size
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 
 _State = TypeVar("_State")
+_Value = TypeVar("_Value")
+
+_CACHED = 24
 
 
 @dataclass(frozen=True)
@@ -27,17 +31,30 @@ class Picture:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A prompted frame. Trackers may cache what they measure on it for as long as it lives."""
+    """A prompted frame."""
 
     rgb: Bytes
     regions: Ints
     """(H, W) at the result's size."""
     neighbours: tuple[Bytes, ...]
     """The pictures of a few nearby frames of its shot, which show what moves."""
+    _measured: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    _lock: Lock = field(default_factory=Lock, repr=False)
 
     @property
     def size(self) -> Size:
         return self.rgb.shape[1], self.rgb.shape[0]
+
+    def cached(self, key: Hashable, measure: Callable[[], _Value]) -> _Value:
+        """Measure something, unless it is among the last few things asked for under a key."""
+        with self._lock:
+            value = self._measured.pop(key, None)
+        value = measure() if value is None else value
+        with self._lock:
+            self._measured[key] = value
+            if len(self._measured) > _CACHED:
+                del self._measured[next(iter(self._measured))]
+        return value
 
 
 class Tracker(Protocol[_State]):

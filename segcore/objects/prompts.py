@@ -2,7 +2,7 @@
 
 import base64
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -92,3 +92,34 @@ class Prompts(Group):
     def frames(self) -> list[int]:
         """The frames that have a prompt, in order."""
         return sorted({*self.shown_frames, *(click.frame for click in self.clicks)})
+
+    def by_frame(self) -> dict[int, "FramePrompts"]:
+        """The prompts of each frame that has any, in order of frames."""
+        found: dict[int, tuple[list[Any], ...]] = {frame: ([], [], []) for frame in self.frames}
+        for place, kind in enumerate((self.masks, self.boxes, self.clicks)):
+            for prompt in kind:
+                found[prompt.frame][place].append(prompt)
+        return {frame: FramePrompts(*map(tuple, kinds)) for frame, kinds in found.items()}
+
+
+class FramePrompts(NamedTuple):
+    """What is said about an object on one frame."""
+
+    masks: tuple[MaskPrompt, ...] = ()
+    boxes: tuple[BoxPrompt, ...] = ()
+    clicks: tuple[ClickPrompt, ...] = ()
+
+    @property
+    def outlines(self) -> bool:
+        """Whether a mask or a box shows the whole object."""
+        return bool(self.masks or self.boxes)
+
+    @property
+    def exact(self) -> bool:
+        """Whether a mask settles every pixel."""
+        return any(not mask.rough for mask in self.masks)
+
+    def extends(self, earlier: "FramePrompts") -> bool:
+        """Whether these are the earlier prompts, and perhaps further clicks."""
+        clicks = self.clicks[: len(earlier.clicks)]
+        return (self.masks, self.boxes, clicks) == earlier

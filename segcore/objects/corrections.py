@@ -1,0 +1,94 @@
+"""How a correction spreads from its frame to others.
+
+The object is tracked again from the corrected frame, but the new masks replace the old ones only
+where they continue the change, as the flow carries it. All else stays as the user has seen it.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Bytes, Mask
+from segcore.objects.motion import Motion
+from segcore.objects.pixels import describe, distance_to, pieces_at
+from segcore.objects.prompts import FramePrompts
+from segcore.objects.window import Window, bounding_box
+
+_PIXELS = 25_000
+Q = dict(grow=.15, open=3)
+
+
+@dataclass(frozen=True)
+class Change:
+    """The pixels of one frame that a correction adds to the object and removes from it."""
+
+    added: Mask
+    removed: Mask
+    revives: bool = False
+    """The object was thought to be gone, and has been so in every frame since."""
+
+    @classmethod
+    def between(cls, before: Mask, after: Mask) -> "Change":
+        return cls(after & ~before, before & ~after, bool(after.any() and not before.any()))
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.added) + np.count_nonzero(self.removed))
+
+    @property
+    def alive(self) -> bool:
+        return self.revives or self.area > 0
+
+    def applied(self, mask: Mask) -> Mask:
+        return (mask | self.added) & ~self.removed
+
+    def under(self, later: "Change") -> "Change":
+        """Together with a change that overrules it."""
+        added = (self.added & ~later.removed) | later.added
+        removed = (self.removed & ~later.added) | later.removed
+        return Change(added, removed, self.revives or later.revives)
+
+    def obeying(self, prompts: FramePrompts) -> "Change":
+        """Without the pieces that the prompts on its frame contradict."""
+        nothing = np.zeros_like(self.added)
+        if prompts.exact:
+            return Change(nothing, nothing)
+        inside, outside = nothing.copy(), nothing
+        for click in prompts.clicks:
+            (inside if click.add else outside)[click.y, click.x] = True
+        added = self.added & ~pieces_at(self.added, outside)
+        return Change(added, self.removed & ~pieces_at(self.removed, inside), self.revives)
+
+    def carried(self, last: Bytes, rgb: Bytes, old: Mask, new: Mask) -> "Change":
+        """In the next picture, where tracking gave the `old` mask before and gives `new` now."""
+        added, removed = new & ~old, old & ~new
+        if self.revives and not old.any():
+            return Change(added, removed, revives=True)
+        if not self.area:
+            return Change(self.added, self.removed)
+        frame, box = rgb.shape[1::-1], bounding_box(self.added | self.removed)
+        margin = max(0.4 * np.sqrt(np.count_nonzero(old | new)), 0.05 * max(frame))
+        window = Window.around(box, margin, (frame[0], frame[1]), _PIXELS)
+        motion = Motion(describe(window.crop(rgb)), describe(window.crop(last)))
+        return Change(
+            _continued(self.added, added, window, motion),
+            _continued(self.removed, removed, window, motion),
+        )
+
+    def within(self, old: Mask, new: Mask) -> "Change":
+        """In a frame that the tracker was not shown."""
+        if self.revives and not old.any():
+            return Change.between(old, new)
+        return Change(pieces_at(new & ~old, self.added), pieces_at(old & ~new, self.removed))
+
+
+def _continued(changed: Mask, differing: Mask, window: Window, motion: Motion) -> Mask:
+    """The differing pixels at or beside the place to which the changed ones have moved."""
+    carried = motion.carry(window.cover(changed)) > 0.5
+    # Two runs of a tracker differ in slivers all along the outline. Those carry nothing.
+    cells = (window.cover(differing) > 0.5).view(np.uint8)
+    solid = cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((Q["open"],) * 2, np.uint8)) > 0
+    reach = 1.5 + Q["grow"] * np.sqrt(np.count_nonzero(carried))
+    kept = pieces_at(solid & (distance_to(carried) <= reach), carried)
+    return differing & window.paste(2.5 - distance_to(kept), differing.shape[::-1])

@@ -1,0 +1,88 @@
+"""Run a tracker over frames, sparing it repeated frames, flashes and changes of light."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any, Literal, NamedTuple
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Doubles, Mask
+from segcore.objects.interface import AnyTracker, Picture
+from segcore.objects.light import Light
+
+Skipped = Literal["repeat", "flash"]
+"""A frame that a tracker is not shown."""
+
+
+class Followed(NamedTuple):
+    mask: Mask
+    picture: Picture | None
+    """As the tracker saw it, if it did."""
+
+
+class Follower:
+    """A tracker at one frame. Its `state` and `light` are all that a later one needs to go on."""
+
+    def __init__(
+        self, tracker: AnyTracker, picture: Picture, mask: Mask, state: Any, light: Light
+    ) -> None:
+        self._tracker, self._mask = tracker, mask
+        self.picture = replace(picture, rgb=light.shown(picture.rgb))
+        self.state, self.light = state, light
+
+    @classmethod
+    def start(
+        cls, tracker: AnyTracker, picture: Picture, mask: Mask, earlier: Any = None
+    ) -> "Follower":
+        """At a prompted frame."""
+        follower = cls(tracker, picture, mask, earlier, Light.of(picture.rgb))
+        follower.state = tracker.start(follower.picture, mask, earlier)
+        return follower
+
+    def follow(self, frames: Iterable[Picture | Skipped]) -> Iterator[Followed]:
+        """The object in each of the next frames."""
+        waiting: deque[Picture | Skipped] = deque()
+
+        def shown() -> Iterator[Picture]:
+            for frame in frames:
+                if isinstance(frame, Picture):
+                    self.light = self.light.following(frame.rgb)
+                    waiting.append(picture := replace(frame, rgb=self.light.shown(frame.rgb)))
+                    yield picture
+                else:
+                    waiting.append(frame)
+
+        for mask, self.state in self._tracker.follow(self.state, self.picture, shown()):
+            skipped = list(takewhile(lambda frame: isinstance(frame, str), waiting))
+            before = self._mask
+            for place, kind in enumerate(skipped, 1):
+                if waiting.popleft() == kind == "flash":
+                    self._mask = _between(before, mask, place / (len(skipped) + 1))
+                yield Followed(self._mask, None)
+            picture = waiting.popleft()
+            assert isinstance(picture, Picture)
+            self.picture, self._mask = picture, mask
+            yield Followed(mask, picture)
+        for _ in waiting:
+            yield Followed(self._mask, None)
+
+
+def _between(first: Mask, second: Mask, share: float) -> Mask:
+    """The object on its way from one mask to another."""
+    if not (first.any() and second.any()):
+        return first if share <= 0.5 else second
+    way = _centre(second) - _centre(first)
+    sigma = 0.03 * np.sqrt(np.count_nonzero(first)) + 0.5
+    blend = np.zeros(first.shape, np.float32)
+    for mask, weight, shift in ((first, 1 - share, share * way), (second, share, (share - 1) * way)):
+        move = np.column_stack([np.eye(2), shift])
+        blend += weight * cv2.warpAffine(mask.astype(np.float32), move, mask.shape[::-1])
+    return np.asarray(cv2.GaussianBlur(blend, (0, 0), sigma) > 0.45)
+
+
+def _centre(mask: Mask) -> Doubles:
+    moments = cv2.moments(mask.view(np.uint8))
+    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]

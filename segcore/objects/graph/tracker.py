@@ -1,0 +1,28 @@
+"""The `graph` tracker."""
+
+from collections.abc import Iterable, Iterator
+
+from segcore._util.arrays import Mask
+from segcore.objects.graph import choosing, following
+from segcore.objects.graph.following import GraphState
+from segcore.objects.interface import Picture
+
+
+class GraphTracker:
+    """A `Tracker` that needs no model."""
+
+    state_type = GraphState
+    from_box = staticmethod(choosing.from_box)
+    from_rough = staticmethod(choosing.from_rough)
+    from_clicks = staticmethod(choosing.from_clicks)
+    part_at = staticmethod(choosing.part_at)
+    start = staticmethod(following.start)
+
+    def follow(
+        self, state: GraphState, first: Picture, pictures: Iterable[Picture]
+    ) -> Iterator[tuple[Mask, GraphState]]:
+        last = first
+        for picture in pictures:
+            mask, state = following.advance(state, last, picture)
+            yield mask, state
+            last = picture
