@@ -231,5 +231,18 @@ class Objects:
         (mask,) = self.iter_masks([name], range(frame, frame + 1))
         return mask
 
+    def claimed(self, name: str, frame: int, shown: bool) -> Mask:
+        """The pixels that others would win from an object, which need not be stored yet.
+
+        `shown` says whether a prompt shows it in that frame.
+        """
+        rank = shown, self.index(name) if name in self.records else len(self.records) + 1
+        mask = np.zeros((self._manifest.height, self._manifest.width), bool)
+        for index, (other, record) in enumerate(self.records.items(), 1):
+            if other != name and (frame in record.shown_frames, index) > rank:
+                with self._open(other) as stored:
+                    mask |= stored.mask(frame)
+        return mask
+
     def _open(self, name: str) -> StoredObject:
         return StoredObject(self._open_file(object_file(name)), name)

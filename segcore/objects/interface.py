@@ -22,7 +22,8 @@ class Picture:
     rgb: Bytes
     """(H, W, 3) at the result's size, like every mask."""
     regions: Ints
-    supervoxels: Ints
+    supervoxels: Ints | None
+    """None if the result has not kept them."""
 
     @property
     def size(self) -> Size:

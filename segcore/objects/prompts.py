@@ -115,6 +115,11 @@ class FramePrompts(NamedTuple):
         return bool(self.masks or self.boxes)
 
     @property
+    def shows(self) -> bool:
+        """Whether a prompt shows some of the object."""
+        return self.outlines or any(click.add for click in self.clicks)
+
+    @property
     def exact(self) -> bool:
         """Whether a mask settles every pixel."""
         return any(not mask.rough for mask in self.masks)

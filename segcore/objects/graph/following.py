@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Doubles, Floats, Mask
+from segcore._util.arrays import Doubles, Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.graph.search import Likeness
 from segcore.objects.graph.shares import Shares, label_means, painted
@@ -94,7 +94,7 @@ def start(picture: Picture, mask: Mask, earlier: GraphState | None = None) -> Gr
     colours = histogram(colour_bins(features), inside, around, COLOURS)
     supervoxels, regions = (
         Shares.of(FrameRegions(labels), Window(0, 0, *picture.size, *labels.shape[::-1]).cover(mask))
-        for labels in (picture.supervoxels, picture.regions)
+        for labels in _labels(picture)
     )
     area = float(mask.sum())
     return GraphState(
@@ -152,7 +152,7 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
     extent = _shifted(extent, -motion.mean_flow(carried > 0.5)) * np.float32(P["edec"])
     supervoxels, regions = (
         FrameRegions(window.ids(labels, picture.size))
-        for labels in (picture.supervoxels, picture.regions)
+        for labels in _labels(picture)
     )
 
     size = np.float32(np.sqrt(state.area) * window.scale + 3)
@@ -213,6 +213,11 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
         colours=_blended(state.colours, colours),
         placed_colours=_blended(state.placed_colours, placed_colours),
     )
+
+
+def _labels(picture: Picture) -> tuple[Ints, Ints]:
+    """Supervoxels and regions. Where the former were not kept, the latter stand in."""
+    return picture.regions if picture.supervoxels is None else picture.supervoxels, picture.regions
 
 
 def _found_again(state: GraphState, picture: Picture, mask: Mask) -> GraphState:
