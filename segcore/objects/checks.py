@@ -1,11 +1,15 @@
 """Checks on prompts that need no frame of the video."""
 
+from typing import TypeVar
+
 from pydantic import TypeAdapter, ValidationError
 
 from segcore.errors import ResultError
 from segcore.formats.manifest import Manifest
 from segcore.objects.masks import check_masks, mask_indices
-from segcore.objects.prompts import ObjectName, Prompts
+from segcore.objects.prompts import NewPrompts, ObjectName, Prompts
+
+_Prompts = TypeVar("_Prompts", bound=NewPrompts)
 
 
 def check_name(name: str) -> None:
@@ -23,7 +27,9 @@ def check_name(name: str) -> None:
 def check_prompts(manifest: Manifest, prompts: Prompts) -> None:
     """Raise ResultError if a prompt lies outside the result. No mask is decoded."""
     if (frame := prompts.frames[-1]) >= manifest.frame_count:
-        message = f"There is no frame {frame}: the result has frames 0 to {manifest.frame_count - 1}."
+        message = (
+            f"There is no frame {frame}: the result has frames 0 to {manifest.frame_count - 1}."
+        )
         raise ResultError("frame_out_of_range", message)
     places = [("click", click.x, click.y) for click in prompts.clicks]
     for kind, x, y in places + [("box", box.left, box.top) for box in prompts.boxes]:
@@ -34,7 +40,7 @@ def check_prompts(manifest: Manifest, prompts: Prompts) -> None:
     check_masks(prompts.masks, manifest)
 
 
-def split_objects(name: str, prompts: Prompts) -> dict[str, Prompts]:
+def split_objects(name: str, prompts: _Prompts) -> dict[str, _Prompts]:
     """One object, or `NAME-INDEX` for each index if its masks are label maps of several."""
     indices = [[] if mask.index else mask_indices(mask) for mask in prompts.masks]
     found = sorted({index for own in indices for index in own})
@@ -51,5 +57,5 @@ def split_objects(name: str, prompts: Prompts) -> dict[str, Prompts]:
         own = (mask for mask, has in zip(prompts.masks, indices, strict=True) if index in has)
         masks = tuple(mask.model_copy(update={"index": index}) for mask in own)
         check_name(f"{name}-{index}")
-        objects[f"{name}-{index}"] = Prompts(masks=masks, tracker=prompts.tracker)
+        objects[f"{name}-{index}"] = prompts.model_copy(update={"masks": masks})
     return objects

@@ -16,7 +16,7 @@ from segcore.objects.prompts import FramePrompts
 from segcore.objects.window import Window, bounding_box
 
 _PIXELS = 25_000
-Q = dict(grow=.15, open=3)
+Q = {"grow": 0.15, "open": 3}
 
 
 @dataclass(frozen=True)

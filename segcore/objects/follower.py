@@ -55,7 +55,7 @@ class Follower:
                 else:
                     waiting.append(frame)
 
-        for mask, self.state in self._tracker.follow(self.state, self.picture, shown()):
+        for mask, state in self._tracker.follow(self.state, self.picture, shown()):
             skipped = list(takewhile(lambda frame: isinstance(frame, str), waiting))
             before = self._mask
             for place, kind in enumerate(skipped, 1):
@@ -64,7 +64,7 @@ class Follower:
                 yield Followed(self._mask, None)
             picture = waiting.popleft()
             assert isinstance(picture, Picture)
-            self.picture, self._mask = picture, mask
+            self.picture, self._mask, self.state = picture, mask, state
             yield Followed(mask, picture)
         for _ in waiting:
             yield Followed(self._mask, None)
@@ -77,7 +77,10 @@ def _between(first: Mask, second: Mask, share: float) -> Mask:
     way = _centre(second) - _centre(first)
     sigma = 0.03 * np.sqrt(np.count_nonzero(first)) + 0.5
     blend = np.zeros(first.shape, np.float32)
-    for mask, weight, shift in ((first, 1 - share, share * way), (second, share, (share - 1) * way)):
+    for mask, weight, shift in (
+        (first, 1 - share, share * way),
+        (second, share, (share - 1) * way),
+    ):
         move = np.column_stack([np.eye(2), shift])
         blend += weight * cv2.warpAffine(mask.astype(np.float32), move, mask.shape[::-1])
     return np.asarray(cv2.GaussianBlur(blend, (0, 0), sigma) > 0.45)

@@ -64,7 +64,9 @@ def _rising(
             picture = Picture(frame.rgb(), regions[step // 2 :: step, step // 2 :: step], None)
             if kept:
                 tracked = next(stored)
-                picture = replace(picture, supervoxels=tracked.runs.painted(tracked.ids[tracked.runs.values]))
+                picture = replace(
+                    picture, supervoxels=tracked.runs.painted(tracked.ids[tracked.runs.values])
+                )
             yield picture
 
 

@@ -27,7 +27,9 @@ def colour_bins(features: Floats) -> Ints:
     """Each pixel's place in `COLOURS`, for features as `describe` gives them."""
     light, red, blue, rough = features.astype(np.uint8)
     roughness = (rough > 14).astype(np.int32) + (rough > 26)
-    return np.asarray(((roughness * 16 + (light >> 4)) * 21 + _FINE.take(red)) * 21 + _FINE.take(blue))
+    return np.asarray(
+        ((roughness * 16 + (light >> 4)) * 21 + _FINE.take(red)) * 21 + _FINE.take(blue)
+    )
 
 
 def placed_bins(features: Floats, inside: Floats) -> Ints:
@@ -36,7 +38,8 @@ def placed_bins(features: Floats, inside: Floats) -> Ints:
     area = moments["m00"] + 1e-6
     rows, columns = (
         np.clip(
-            (np.arange(count) - moments[mean] / area) * 1.2 / np.sqrt(moments[spread] / area + 1) + 3,
+            (np.arange(count) - moments[mean] / area) * 1.2 / np.sqrt(moments[spread] / area + 1)
+            + 3,
             0,
             5,
         ).astype(np.int32)

@@ -49,7 +49,9 @@ class Light:
             np.interp(_LEVELS, [0, *now, 255], [0, *wanted, min(255 * wanted[-1] / now[-1], 255)])
             for now, wanted in zip(tones.T + 1e-3 * _RANKS, self.tones.T, strict=True)
         ]
-        return Light(np.dstack(matched).round().astype(np.uint8).reshape(256, 1, 3), self.plain, self.tones)
+        return Light(
+            np.dstack(matched).round().astype(np.uint8).reshape(256, 1, 3), self.plain, self.tones
+        )
 
 
 def _tones(rgb: Bytes) -> Doubles:

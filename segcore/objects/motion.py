@@ -14,7 +14,9 @@ _SPEEDS = 24
 
 
 def _rings(radii: tuple[int, ...], count: int) -> list[tuple[int, int]]:
-    turns = [(r, 2 * np.pi * (k + i / 2) / count) for i, r in enumerate(radii) for k in range(count)]
+    turns = [
+        (r, 2 * np.pi * (k + i / 2) / count) for i, r in enumerate(radii) for k in range(count)
+    ]
     return [(round(r * np.cos(angle)), round(r * np.sin(angle))) for r, angle in turns]
 
 
@@ -80,7 +82,9 @@ class Motion:
 
         places = self._grid + scene
         error = self._mismatch(np.stack([_sampled(plane, places) for plane in self._other[:3]]))
-        return contrast(counts, 1e-4).take(bins), (error - self._error) / (error + self._error + 0.5)
+        return contrast(counts, 1e-4).take(bins), (error - self._error) / (
+            error + self._error + 0.5
+        )
 
     def _mismatch(self, carried: Floats) -> Floats:
         return np.asarray(cv2.blur(np.abs(carried[:3] - self._now[:3]).sum(0), (3, 3)), np.float32)

@@ -16,6 +16,7 @@ from segcore.objects.prompts import Prompts, Tracker
 from segcore.objects.revision import Revision
 from segcore.objects.selection import select
 from segcore.objects.trackers import available_trackers, choose_tracker
+from segcore.objects.warm import warm_up
 
 _scenes: deque[tuple[Manifest, int, Scene]] = deque(maxlen=4)
 
@@ -38,6 +39,12 @@ def preview(result: StoredResult, name: str | None, prompts: Prompts, frame: int
     if name is None:
         return mask
     return mask & ~objects.claimed(name, frame, shown=frame in prompts.shown_frames)
+
+
+def warm() -> None:
+    """Load every tracker that is available, so that no preview waits for one."""
+    for tracker in available_trackers():
+        warm_up(tracker)
 
 
 def _own_mask(result: StoredResult, revision: Revision, tracker: Tracker, frame: int) -> Mask:

@@ -2,7 +2,7 @@
 
 import base64
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -61,11 +61,11 @@ class MaskPrompt(Group):
         return cls(frame=frame, png=base64.b64encode(Path(path).read_bytes()).decode(), rough=rough)
 
 
-class Prompts(Group):
-    """All that is said about one object, on any frames.
+_Prompt = TypeVar("_Prompt", ClickPrompt, BoxPrompt, MaskPrompt)
 
-    On one frame, masks and boxes add up, and clicks then correct them in their order.
-    """
+
+class NewPrompts(Group):
+    """Prompts to add to an object. They need not show it, if its earlier ones do."""
 
     clicks: tuple[ClickPrompt, ...] = Field((), max_length=10_000)
     boxes: tuple[BoxPrompt, ...] = Field((), max_length=1000)
@@ -73,6 +73,29 @@ class Prompts(Group):
     tracker: TrackerChoice = "auto"
     """`graph` needs no model. `sam2` is better and slower. `auto` takes `sam2` where it is
     installed, and for a correction, the tracker that made the object."""
+
+    def after(self, earlier: "Prompts | None") -> "Prompts":
+        """All of an object's prompts. A new mask or box replaces the earlier ones of its frame."""
+        if earlier is None:
+            return Prompts(**dict(self))
+        redrawn = {mask.frame for mask in self.masks} | {box.frame for box in self.boxes}
+
+        def joined(old: tuple[_Prompt, ...], new: tuple[_Prompt, ...]) -> tuple[_Prompt, ...]:
+            return (*(one for one in old if one.frame not in redrawn), *new)
+
+        return Prompts(
+            clicks=joined(earlier.clicks, self.clicks),
+            boxes=joined(earlier.boxes, self.boxes),
+            masks=joined(earlier.masks, self.masks),
+            tracker=self.tracker,
+        )
+
+
+class Prompts(NewPrompts):
+    """All that is said about one object, on any frames.
+
+    On one frame, masks and boxes add up, and clicks then correct them in their order.
+    """
 
     @model_validator(mode="after")
     def _check(self) -> Self:

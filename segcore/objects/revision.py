@@ -59,11 +59,13 @@ class Revision:
         stand = roots and all(now.get(frame, _NOTHING).extends(before[frame]) for frame in roots)
         if not stand or (len(now) == 1 and now != before):
             return ShotRevision(frames, root, tuple(now))
-        changed = (frame for frame in sorted({*now, *before}) if now.get(frame) != before.get(frame))
+        changed = (
+            frame for frame in sorted({*now, *before}) if now.get(frame) != before.get(frame)
+        )
         return ShotRevision(frames, None, tuple(changed))
 
     def correction(self, frame: int) -> tuple[FramePrompts, Mask | None]:
-        """For a changed frame of a corrected shot: the prompts to apply, and the mask to correct."""
+        """For a changed frame of a corrected shot: the prompts to apply, and to which mask."""
         assert self.earlier is not None
         said = self.prompts.get(frame, _NOTHING)
         if said.extends(self._before.get(frame, _NOTHING)):

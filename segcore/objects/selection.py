@@ -77,11 +77,15 @@ def lies_on_edges(scene: Scene, mask: Mask) -> bool:
     window = Window.around(bounding_box(mask), 12, scene.size, 250_000)
     inside = window.cover(mask) > 0.5
     depth = distance_to(~inside) - distance_to(inside)
-    slopes = [cv2.Sobel(blurred(np.clip(depth, -20, 20), 2), -1, *order) for order in ((1, 0), (0, 1))]
+    slopes = [
+        cv2.Sobel(blurred(np.clip(depth, -20, 20), 2), -1, *order) for order in ((1, 0), (0, 1))
+    ]
     across = sum(
         np.abs(cv2.Sobel(plane, -1, 1, 0) * slopes[0] + cv2.Sobel(plane, -1, 0, 1) * slopes[1])
         for plane in (blurred(plane, 1) for plane in describe(window.crop(scene.rgb))[:3])
     )
     strength = np.sqrt(across / (np.hypot(*slopes) + 1e-3))
     on, beside = np.abs(depth) < 1.5, (np.abs(depth) > 3.5) & (np.abs(depth) < 7)
-    return bool(on.any() and beside.any() and strength[on].mean() > _ON_EDGES * strength[beside].mean())
+    return bool(
+        on.any() and beside.any() and strength[on].mean() > _ON_EDGES * strength[beside].mean()
+    )

@@ -49,7 +49,9 @@ class Window:
         )
         scale = min((pixels / (wide * high)) ** 0.5, zoom)
         grid = max(round(wide * scale), 1), max(round(high * scale), 1)
-        return cls(left, top, wide, high, *grid).moved((width - wide) / 2, (height - high) / 2, frame)
+        return cls(left, top, wide, high, *grid).moved(
+            (width - wide) / 2, (height - high) / 2, frame
+        )
 
     @property
     def slices(self) -> tuple[slice, slice]:

@@ -2,13 +2,20 @@
 
 import cv2
 import numpy as np
-from skimage.graph import MCP_Geometric
 
 from segcore._util.arrays import Floats, Mask
+from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.graph.following import pooled
 from segcore.objects.graph.shares import Shares, painted
-from segcore.objects.histograms import COLOURS, colour_bins, histogram, log_ratio, smoothed, surroundings
+from segcore.objects.histograms import (
+    COLOURS,
+    colour_bins,
+    histogram,
+    log_ratio,
+    smoothed,
+    surroundings,
+)
 from segcore.objects.interface import Scene
 from segcore.objects.motion import Motion
 from segcore.objects.pixels import blurred, describe, distance_to, outline, pieces_at
@@ -16,8 +23,8 @@ from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.window import Window, bounding_box
 
 _PIXELS = 50_000
-B = dict(bias=-.6, depth=1., region=1.2, colour=1., motion=1., own=1.)
-C = dict(bias=-.5, geo=2., colour=1., region=.7, near=1., disc=1.)
+B = {"bias": -0.6, "depth": 1.0, "region": 1.2, "colour": 1.0, "motion": 1.0, "own": 1.0}
+C = {"bias": -0.5, "geo": 2.0, "colour": 1.0, "region": 0.7, "near": 1.0, "disc": 1.0}
 REC = None
 
 
@@ -63,15 +70,20 @@ def _salient(scene: Scene, marked: Mask, slack: float) -> Mask:
         for motion in motions:
             moves += np.divide(motion.evidence(inside, around * ~allowed), len(motions))
         cues = steady | {
-            "colour": log_ratio(smoothed(histogram(bins, inside, around, COLOURS)), 2e-5).take(bins),
+            "colour": log_ratio(smoothed(histogram(bins, inside, around, COLOURS)), 2e-5).take(
+                bins
+            ),
             "motion": moves[0],
             "own": moves[1],
         }
-        if REC is not None and turn: REC.append((window, cues, allowed))
+        if REC is not None and turn:
+            REC.append((window, cues, allowed))
         total = np.where(allowed, sum(B[name] * cue for name, cue in cues.items()), np.float32(-3))
         scores = np.where(allowed, pooled(total, features), np.float32(-3))
         inside = allowed / (1 + np.exp(-1.5 * scores))
-    return outline(np.where(_without_specks(scores > 0), scores, -np.abs(scores)), window, scene.rgb)
+    return outline(
+        np.where(_without_specks(scores > 0), scores, -np.abs(scores)), window, scene.rgb
+    )
 
 
 def _without_specks(mask: Mask) -> Mask:
@@ -109,14 +121,19 @@ def part_at(scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
         "bias": np.ones_like(away),
         "geo": np.tanh(np.log((from_rest + 0.3) / (from_click + 0.3))),
         "geo2": np.exp(-from_click / 3),
-        "colour": log_ratio(smoothed(smoothed(histogram(bins, seed, rest, COLOURS))), 1e-4).take(bins),
+        "colour": log_ratio(smoothed(smoothed(histogram(bins, seed, rest, COLOURS))), 1e-4).take(
+            bins
+        ),
         "region": same * np.float32(1 - rest[same].sum() / (rest.sum() + 1e-6)) ** 4,
         "near": -np.tanh(away / (0.4 * size)),
         "deep": -np.tanh(np.maximum(depth / radius - 1, 0) / 2),
         "disc": np.exp(-((away / (1.5 * radius)) ** 2)),
     }
-    if REC is not None: REC.append((window, cues, wrong))
-    total = np.where(wrong, sum(C.get(name, 0) * cue for name, cue in cues.items()), 0).astype(np.float32)
+    if REC is not None:
+        REC.append((window, cues, wrong))
+    total = np.where(wrong, sum(C.get(name, 0) * cue for name, cue in cues.items()), 0).astype(
+        np.float32
+    )
     scores = np.maximum(pooled(total, features), np.minimum(0.5 * radius, 3) + 0.5 - away)
     kept = pieces_at((scores > 0) & wrong, away == 0)
     # The part must reach right up to the outline, and leave no sliver beside it.
@@ -136,8 +153,19 @@ def _steepness(features: Floats) -> Floats:
 
 
 def _geodesic(costs: Floats, seeds: Mask) -> Floats:
-    """The least sum of costs on a path from any seed."""
-    if not seeds.any():
-        return np.full(costs.shape, 50, np.float32)
-    sums = MCP_Geometric(costs).find_costs(np.argwhere(seeds).tolist())[0]
-    return np.asarray(np.minimum(sums, 50), np.float32)
+    """The least sum of (H, W) costs on a path from any seed, up to 50."""
+    sums = np.pad(np.where(seeds, np.float32(0), np.float32(50)), 1, constant_values=50)
+    _relax(np.pad(costs.astype(np.float32), 1), sums)
+    return sums[1:-1, 1:-1]
+
+
+@kernel
+def _relax(costs: Floats, sums: Floats) -> None:
+    """Scans down and up in turn. Three rounds follow all but the most winding paths."""
+    height, width = costs.shape
+    for way in (1, -1, 1, -1, 1, -1):
+        for y in range(1, height - 1) if way > 0 else range(height - 2, 0, -1):
+            for x in range(1, width - 1) if way > 0 else range(width - 2, 0, -1):
+                straight = min(sums[y, x - way], sums[y - way, x]) + costs[y, x]
+                slanted = min(sums[y - way, x - 1], sums[y - way, x + 1]) + 1.4 * costs[y, x]
+                sums[y, x] = min(sums[y, x], straight, slanted)

@@ -46,7 +46,29 @@ WEIGHTS = {
     "region": 0.4,
     "prompted_region": 0.45,
 }
-P = dict(px=40000, margin=.25, zoom=1.5, rate=.03, brate=.15, lrate=.03, lbrate=.15, gain=1.5, edec=.93, dsz=.15, con=.1, mb=2, mr=.3, adec=.05, rr=.1, s0=.15, s1=.9, s2=1.3, s3=.6, s4=.7, s5=.5)
+P = {
+    "px": 40000,
+    "margin": 0.25,
+    "zoom": 1.5,
+    "rate": 0.03,
+    "brate": 0.15,
+    "lrate": 0.03,
+    "lbrate": 0.15,
+    "gain": 1.5,
+    "edec": 0.93,
+    "dsz": 0.15,
+    "con": 0.1,
+    "mb": 2,
+    "mr": 0.3,
+    "adec": 0.05,
+    "rr": 0.1,
+    "s0": 0.15,
+    "s1": 0.9,
+    "s2": 1.3,
+    "s3": 0.6,
+    "s4": 0.7,
+    "s5": 0.5,
+}
 _SURVEY = 8  # Frames between two looks at the whole frame.
 
 
@@ -93,7 +115,9 @@ def start(picture: Picture, mask: Mask, earlier: GraphState | None = None) -> Gr
     around = surroundings(inside)
     colours = histogram(colour_bins(features), inside, around, COLOURS)
     supervoxels, regions = (
-        Shares.of(FrameRegions(labels), Window(0, 0, *picture.size, *labels.shape[::-1]).cover(mask))
+        Shares.of(
+            FrameRegions(labels), Window(0, 0, *picture.size, *labels.shape[::-1]).cover(mask)
+        )
         for labels in _labels(picture)
     )
     area = float(mask.sum())
@@ -151,8 +175,7 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
     has_moved = motion.carry(has_moved) * motion.trust**0.3
     extent = _shifted(extent, -motion.mean_flow(carried > 0.5)) * np.float32(P["edec"])
     supervoxels, regions = (
-        FrameRegions(window.ids(labels, picture.size))
-        for labels in _labels(picture)
+        FrameRegions(window.ids(labels, picture.size)) for labels in _labels(picture)
     )
 
     size = np.float32(np.sqrt(state.area) * window.scale + 3)

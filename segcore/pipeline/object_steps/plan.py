@@ -28,7 +28,7 @@ class Sweep(Group):
     """Tracking in one direction, to the end of a shot."""
 
     starts: tuple[int, ...]
-    """The prompted frames at which the tracker starts again, in the order in which it meets them."""
+    """The prompted frames at which the tracker starts again, in the order that it meets them."""
     end: int
 
     @property

@@ -4,9 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
-
-import numpy as np
 
 from segcore._util.arrays import Mask
 from segcore.formats.objects import (
@@ -168,7 +165,9 @@ class _Job:
         last_step = None if leg.first == sweep.starts[0] else step.needs[0]
         trail = Trail() if last_step is None else Trail.read(workspace, last_step)
 
-        change, origin, first_area = self._change_at(leg.first, last_step, leg.first in sweep.starts)
+        change, origin, first_area = self._change_at(
+            leg.first, last_step, leg.first in sweep.starts
+        )
         mask = change.applied(self._mask(current.runs(leg.first)))
         masks, revoked = {leg.first: to_runs(mask)}, []
         if not change.alive:
@@ -231,7 +230,9 @@ class _Job:
                 self._tick()
                 yield first // BLOCK, [current.runs(first + k) for k in range(BLOCK)]
 
-        write_object(self.workspace.folder / file, record, prompts.model_dump_json(), blocks(), guesses)
+        write_object(
+            self.workspace.folder / file, record, prompts.model_dump_json(), blocks(), guesses
+        )
 
     def _guesses(self, current: CurrentMasks) -> Iterator[tuple[int, MaskRuns]]:
         """For each frame of clicks, its mask without them, so that they can be taken back."""
@@ -249,7 +250,9 @@ class _Job:
                 passing = Change.between(self._mask(own), self._mask(current.runs(frame)))
                 yield frame, to_runs(passing.applied(self._mask(guess)))
 
-    def _change_at(self, frame: int, last_step: str | None, prompted: bool) -> tuple[Change, int, int]:
+    def _change_at(
+        self, frame: int, last_step: str | None, prompted: bool
+    ) -> tuple[Change, int, int]:
         """The change at the start of a leg, the frame where it began, and its area there."""
         change = None
         if last_step is not None:
@@ -268,7 +271,9 @@ class _Job:
     ) -> tuple[Follower, Iterator[tuple[int, Followed]]]:
         """Start from a prompted `mask`, or else go on from where the last step ended."""
         tracker, state = load_tracker(self.plan.tracker), None
-        frames = self.resources.enter_context(closing(read_frames(self.result, leg.frames, self._tick)))
+        frames = self.resources.enter_context(
+            closing(read_frames(self.result, leg.frames, self._tick))
+        )
         first = next(frames)
         assert isinstance(first, Picture)
         if last_step is not None:
