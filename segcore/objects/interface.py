@@ -26,6 +26,11 @@ class Picture:
     """None if the result has not kept them."""
 
     @property
+    def finest_labels(self) -> Ints:
+        """The supervoxels, or else the regions in their place."""
+        return self.regions if self.supervoxels is None else self.supervoxels
+
+    @property
     def size(self) -> Size:
         return self.rgb.shape[1], self.rgb.shape[0]
 

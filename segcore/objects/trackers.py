@@ -15,8 +15,6 @@ def available_trackers() -> tuple[Tracker, ...]:
     hidden = os.environ.get(SAM2_SETTING, "").lower() == "off"
     if hidden or not (find_spec("torch") and find_spec("transformers")):
         return ("graph",)
-    if not find_spec("segcore.objects.sam2.tracker"):
-        return ("graph",)
     return ("graph", "sam2")
 
 

@@ -7,7 +7,6 @@ from segcore._util.arrays import Floats, Mask
 from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.graph.following import pooled
-from segcore.objects.graph.shares import Shares, painted
 from segcore.objects.histograms import (
     COLOURS,
     colour_bins,
@@ -20,6 +19,7 @@ from segcore.objects.interface import Scene
 from segcore.objects.motion import Motion
 from segcore.objects.pixels import blurred, describe, distance_to, outline, pieces_at
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
+from segcore.objects.shares import Shares, painted
 from segcore.objects.window import Window, bounding_box
 
 _PIXELS = 50_000

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Doubles, Floats, Ints, Mask
+from segcore._util.arrays import Doubles, Floats, Mask
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.graph.search import Likeness
-from segcore.objects.graph.shares import Shares, label_means, painted
 from segcore.objects.histograms import (
     COLOURS,
     PLACED_COLOURS,
@@ -27,6 +26,7 @@ from segcore.objects.histograms import (
 from segcore.objects.interface import Picture
 from segcore.objects.motion import Motion
 from segcore.objects.pixels import EdgeFilter, blurred, describe, distance_to, outline, pieces_at
+from segcore.objects.shares import Shares, label_means, painted
 from segcore.objects.window import Box, Window, bounding_box
 
 WEIGHTS = {
@@ -114,12 +114,8 @@ def start(picture: Picture, mask: Mask, earlier: GraphState | None = None) -> Gr
     features, inside = describe(window.crop(picture.rgb)), window.cover(mask)
     around = surroundings(inside)
     colours = histogram(colour_bins(features), inside, around, COLOURS)
-    supervoxels, regions = (
-        Shares.of(
-            FrameRegions(labels), Window(0, 0, *picture.size, *labels.shape[::-1]).cover(mask)
-        )
-        for labels in _labels(picture)
-    )
+    supervoxels = Shares.in_frame(picture.finest_labels, mask)
+    regions = Shares.in_frame(picture.regions, mask)
     area = float(mask.sum())
     return GraphState(
         window=window,
@@ -175,7 +171,8 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
     has_moved = motion.carry(has_moved) * motion.trust**0.3
     extent = _shifted(extent, -motion.mean_flow(carried > 0.5)) * np.float32(P["edec"])
     supervoxels, regions = (
-        FrameRegions(window.ids(labels, picture.size)) for labels in _labels(picture)
+        FrameRegions(window.ids(labels, picture.size))
+        for labels in (picture.finest_labels, picture.regions)
     )
 
     size = np.float32(np.sqrt(state.area) * window.scale + 3)
@@ -236,11 +233,6 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
         colours=_blended(state.colours, colours),
         placed_colours=_blended(state.placed_colours, placed_colours),
     )
-
-
-def _labels(picture: Picture) -> tuple[Ints, Ints]:
-    """Supervoxels and regions. Where the former were not kept, the latter stand in."""
-    return picture.regions if picture.supervoxels is None else picture.supervoxels, picture.regions
 
 
 def _found_again(state: GraphState, picture: Picture, mask: Mask) -> GraphState:

@@ -4,11 +4,11 @@ transformers' own video session keeps every frame. Here the caller holds the mem
 they are few, and can be stored between steps.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from transformers import Sam2VideoConfig, Sam2VideoModel
@@ -67,7 +67,9 @@ class Model:
         self._device = torch.device("cuda" if gpu else "cpu")
         half = torch.cuda.is_bf16_supported() if gpu else _cpu_has_bfloat16()
         self._dtype = torch.bfloat16 if half else torch.float32
-        config: Any = Sam2VideoConfig.from_pretrained(folder)
+        fields = json.loads((folder / "config.json").read_bytes())
+        fields.pop("memory_attention_rope_theta", None)  # It is the default, under an old name.
+        config: Any = Sam2VideoConfig.from_dict(fields)
         config.image_size = config.prompt_encoder_config.image_size = side
         config.vision_config.backbone_config.image_size = [side, side]
         config.vision_config.backbone_feature_sizes = [[side // k] * 2 for k in (4, 8, 16)]
@@ -87,7 +89,9 @@ class Model:
         pixels = self._tensor(((rgb / 255 - _MEAN) / _SPREAD).astype(np.float32))
         output = self._net.get_image_features(pixels.permute(2, 0, 1)[None], return_dict=True)
         *detail, features = output.fpn_hidden_states
-        return Encoding([_as_map(one) for one in detail], features, output.fpn_position_encoding[-1])
+        return Encoding(
+            [_as_map(one) for one in detail], features, output.fpn_position_encoding[-1]
+        )
 
     @torch.inference_mode()
     def decode(
@@ -101,14 +105,15 @@ class Model:
         ]
 
     @torch.inference_mode()
-    def recall(
-        self, picture: Encoding, memories: Sequence[tuple[Memory, int]]
-    ) -> list[Proposal]:
+    def recall(self, picture: Encoding, memories: Sequence[tuple[Memory, int]]) -> list[Proposal]:
         """Three masks of a remembered object. Each memory has an age from 1, or 0 if prompted."""
         net, width = self._net, self._net.mem_dim
         ages = [age for _, age in memories]
         tokens = [self._tensor(memory.features) for memory, _ in memories]
-        places = [self._memory_positions + net.memory_temporal_positional_encoding[age - 1] for age in ages]
+        places = [
+            self._memory_positions + net.memory_temporal_positional_encoding[age - 1]
+            for age in ages
+        ]
         pointers = self._tensor(np.stack([memory.pointer for memory, _ in memories]))
         gaps = torch.tensor([age or _POINTER_SPAN for age in ages], device=self._device)
         times = get_1d_sine_pe(gaps / _POINTER_SPAN, net.hidden_dim)  # type: ignore[no-untyped-call]
@@ -121,7 +126,9 @@ class Model:
             torch.cat([*places, times.repeat_interleave(parts, 0)[:, None]]),
             parts * len(ages),
         )
-        return self._proposals(picture, _as_map(attended[0].transpose(0, 1)), (), None, several=True)
+        return self._proposals(
+            picture, _as_map(attended[0].transpose(0, 1)), (), None, several=True
+        )
 
     @torch.inference_mode()
     def remember(self, picture: Encoding, cover: Floats, pointer: Floats | None = None) -> Memory:
@@ -133,7 +140,9 @@ class Model:
             pointer = _array(net.no_object_pointer[0])
         elif pointer is None:
             logits = _array(net.mask_downsample(mask)[0, 0])
-            proposals = self._proposals(picture, _as_map(picture.features), (), logits, several=True)
+            proposals = self._proposals(
+                picture, _as_map(picture.features), (), logits, several=True
+            )
             pointer = max(proposals, key=lambda proposal: proposal.quality).pointer
         return Memory(_array(features.flatten(2).permute(2, 0, 1)), pointer)
 
@@ -158,7 +167,9 @@ class Model:
         pointers = self._net.object_pointer_proj(tokens)
         return [
             Proposal(_array(mask), float(quality), float(present), _array(pointer))
-            for mask, quality, pointer in zip(masks[0, 0], qualities[0, 0], pointers[0, 0], strict=True)
+            for mask, quality, pointer in zip(
+                masks[0, 0], qualities[0, 0], pointers[0, 0], strict=True
+            )
         ]
 
     def _tensor(self, values: Floats) -> torch.Tensor:

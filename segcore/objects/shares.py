@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints
+from segcore._util.arrays import Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
+from segcore.objects.window import Window
 
 
 def label_means(labels: FrameRegions, values: Floats) -> Floats:
@@ -30,6 +31,12 @@ class Shares:
     @classmethod
     def of(cls, labels: FrameRegions, inside: Floats) -> "Shares":
         return cls(labels.ids, 2 * label_means(labels, inside) - 1)
+
+    @classmethod
+    def in_frame(cls, labels: Ints, mask: Mask) -> "Shares":
+        """Of a frame's labels, at any size, given its mask."""
+        grid = Window(0, 0, mask.shape[1], mask.shape[0], labels.shape[1], labels.shape[0])
+        return cls.of(FrameRegions(labels), grid.cover(mask))
 
     def at(self, labels: FrameRegions, unknown: Floats | float = 0) -> Floats:
         """(N,) for the labels of another frame."""

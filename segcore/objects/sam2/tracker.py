@@ -1,0 +1,179 @@
+"""The `sam2` tracker: the model on key frames, and more of them where their neighbours disagree."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from segcore._util.arrays import Doubles, Mask
+from segcore.formats.frame_regions import FrameRegions
+from segcore.objects.interface import Picture, Scene
+from segcore.objects.prompts import BoxPrompt, ClickPrompt
+from segcore.objects.sam2 import choosing
+from segcore.objects.sam2.between import Key, between
+from segcore.objects.sam2.model import Memory, Model, Proposal
+from segcore.objects.sam2.views import View, close_up, whole_frame
+from segcore.objects.shares import Shares
+from segcore.objects.window import Window, bounding_box
+
+T = {"gap": 4, "agree": 0.85, "earn": 0.25, "recent": 2}
+LOG = []
+
+
+@dataclass(frozen=True)
+class Sam2State:
+    """An object at a key frame. Its size does not depend on how far it has been tracked."""
+
+    mask: Mask
+    prompted: tuple[Memory, ...]
+    """Close-ups from the first prompted frame, and from the latest if that is another."""
+    afar: Memory
+    """From the whole of a prompted frame, to find the object again."""
+    recent: tuple[Memory, ...]
+    """From the last key frames that showed it, latest first."""
+    sides: Doubles
+    """Width and height of its box. They fall slowly, since a part may only be hidden."""
+    velocity: Doubles
+    regions: Shares
+    """From the last key frame in which it was in plain sight."""
+    spare: float
+    """How many further key frames may be spent now."""
+
+
+class Sam2Tracker:
+    """A `Tracker` that runs SAM 2.1."""
+
+    state_type = Sam2State
+
+    def __init__(self) -> None:
+        self._model = Model()
+
+    def from_box(self, scene: Scene, box: BoxPrompt) -> Mask:
+        return choosing.from_box(self._model, scene, box)
+
+    def from_rough(self, scene: Scene, rough: Mask) -> Mask:
+        return choosing.from_rough(self._model, scene, rough)
+
+    def from_clicks(self, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
+        return choosing.from_clicks(self._model, scene, clicks)
+
+    def part_at(self, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
+        return choosing.part_at(self._model, scene, mask, click)
+
+    def start(self, picture: Picture, mask: Mask, earlier: Sam2State | None) -> Sam2State:
+        if earlier is not None and not mask.any():
+            return replace(earlier, mask=mask, recent=())
+        box = bounding_box(mask)
+        near, afar = (
+            View(self._model, picture.rgb, window).remember(mask)
+            for window in (close_up(box, picture.size), whole_frame(picture.size))
+        )
+        return Sam2State(
+            mask=mask,
+            prompted=(near,) if earlier is None else (earlier.prompted[0], near),
+            afar=afar,
+            recent=(),
+            sides=np.array(box[2:], float),
+            velocity=np.zeros(2),
+            regions=Shares.in_frame(picture.regions, mask),
+            spare=2.0,
+        )
+
+    def follow(
+        self, state: Sam2State, first: Picture, pictures: Iterable[Picture]
+    ) -> Iterator[tuple[Mask, Sam2State]]:
+        key, pictures = Key(first, state.mask), iter(pictures)
+        while stretch := list(islice(pictures, T["gap"])):
+            state = self._advanced(state, key, stretch[-1], len(stretch))
+            masks, spent = self._filled(
+                state, key, end := Key(stretch[-1], state.mask), stretch[:-1]
+            )
+            state = replace(state, spare=min(state.spare - spent + T["earn"] * len(stretch), 4))
+            for mask in (*masks, state.mask):
+                yield mask, state
+            key = end
+
+    def _advanced(self, state: Sam2State, key: Key, picture: Picture, frames: int) -> Sam2State:
+        """At the next key frame."""
+        found = None
+        if key.mask.any():
+            left, top, width, height = bounding_box(key.mask)
+            centre = np.array([left + width / 2, top + height / 2]) + state.velocity * frames
+            found = self._seen(state, picture, _window_at(centre, state.sides, picture))
+        if found is None or found[0].cuts_off(found[2]):
+            found = self._searched(state, picture) or found
+        if found is None:
+            return replace(state, mask=np.zeros_like(key.mask), velocity=np.zeros(2))
+        view, proposal, mask = found
+        sides = np.array(bounding_box(mask)[2:], float)
+        moved = Key(picture, mask).centre - key.centre if key.mask.any() else np.zeros(2)
+        in_sight = np.prod(sides) > 0.6 * np.prod(state.sides)
+        return replace(
+            state,
+            mask=mask,
+            recent=(view.remember_proposal(proposal), *state.recent)[: T["recent"]],
+            sides=np.maximum(sides, state.sides * 0.97**frames),
+            velocity=0.7 * moved.astype(float) / frames,
+            regions=Shares.in_frame(picture.regions, mask) if in_sight else state.regions,
+        )
+
+    def _seen(
+        self, state: Sam2State, picture: Picture, window: Window, afar: bool = False
+    ) -> tuple[View, Proposal, Mask] | None:
+        view = View(self._model, picture.rgb, window)
+        prompted = (state.afar, *state.prompted[-1:]) if afar else state.prompted
+        memories = [(memory, 0) for memory in prompted]
+        memories += [(memory, age) for age, memory in enumerate(state.recent, 1)]
+        proposal = max(view.recall(memories), key=lambda one: one.quality)
+        LOG.append((afar, proposal.quality, proposal.present))
+        mask = view.mask(proposal)
+        return (view, proposal, mask) if proposal.present > 0 and mask.any() else None
+
+    def _searched(self, state: Sam2State, picture: Picture) -> tuple[View, Proposal, Mask] | None:
+        """Look at the whole frame, and then closely at what that finds."""
+        found = self._seen(state, picture, whole_frame(picture.size), afar=True)
+        if found is None or _was_elsewhere(state.regions, picture, found[2]):
+            return None
+        left, top, width, height = bounding_box(found[2])
+        centre = np.array([left + width / 2, top + height / 2])
+        window = _window_at(centre, np.maximum(state.sides, (width, height)), picture)
+        return found if window == found[0].window else self._seen(state, picture, window)
+
+    def _filled(
+        self, state: Sam2State, first: Key, second: Key, pictures: Sequence[Picture]
+    ) -> tuple[list[Mask], int]:
+        """The masks between two keys, and how many further keys were spent on them."""
+        if not pictures:
+            return [], 0
+        middle, steps = len(pictures) // 2, len(pictures) + 1
+        mask, agreement = between(pictures[middle], first, second, (middle + 1) / steps)
+        comes_or_goes = first.mask.any() != second.mask.any()
+        if not comes_or_goes and (agreement >= T["agree"] or state.spare < 1):
+            others = (
+                mask if place == middle else between(picture, first, second, (place + 1) / steps)[0]
+                for place, picture in enumerate(pictures)
+            )
+            return list(others), 0
+        left, top, width, height = bounding_box(mask if mask.any() else first.mask | second.mask)
+        centre = np.array([left + width / 2, top + height / 2])
+        window = _window_at(centre, np.maximum(state.sides, (width, height)), pictures[middle])
+        found = self._seen(state, pictures[middle], window)
+        key = Key(pictures[middle], found[2] if found else np.zeros_like(mask))
+        state = replace(state, spare=(state.spare - 1) / 2)
+        before, early = self._filled(state, first, key, pictures[:middle])
+        after, late = self._filled(state, key, second, pictures[middle + 1 :])
+        return [*before, key.mask, *after], early + 1 + late
+
+
+def _window_at(centre: Doubles, sides: Doubles, picture: Picture) -> Window:
+    left, top, width, height = (round(value) for value in (*(centre - sides / 2), *sides))
+    return close_up((left, top, width, height), picture.size)
+
+
+def _was_elsewhere(before: Shares, picture: Picture, mask: Mask) -> bool:
+    """Whether a mask is mostly of regions that were in sight together with the object."""
+    regions = FrameRegions(picture.regions)
+    pixels = (Shares.in_frame(picture.regions, mask).values + 1) / 2 * regions.area
+    own = pixels > 0.5 * regions.area
+    return bool(pixels[own & (before.at(regions) < -0.8)].sum() > 0.5 * pixels.sum())
