@@ -9,6 +9,7 @@ from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api import auth, problems
+from app.api.answers import Answer
 from app.api.bodies import Body
 from app.api.problems import Refusal
 from app.api.turns import MAX_OPEN, Share, Turn
@@ -33,6 +34,8 @@ class AdmissionMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings, backend: Backend) -> None:
         self._app, self._settings, self._backend = app, settings, backend
         self._shares: defaultdict[str, Share] = defaultdict(Share)
+        self._strangers = Share()
+        """For all that is done before a key is known, or without one."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -52,10 +55,15 @@ class AdmissionMiddleware:
         try:
             if not self._settings.api_keys:
                 auth.check_local(request, path, self._settings)
+            if path == "/healthz":
+                return await self._app(scope, receive, send_noting_status)
+            share = self._strangers
             if is_api:
-                await self._serve(request, path, receive, send_noting_status)
-            else:  # The page, the reference and the probes, none of which reads a body.
-                await self._app(scope, receive, send_noting_status)
+                caller = await auth.identify(
+                    request, path, self._settings, self._backend, share.threads
+                )
+                request.state.caller, share = caller, self._shares[caller.tenant]
+            await self._serve(request, path, share, receive, send_noting_status)
         except Exception as error:
             if status:
                 raise
@@ -78,25 +86,20 @@ class AdmissionMiddleware:
             scope["root_path"], scope["path"] = prefix, prefix + path
         return path
 
-    async def _serve(self, request: Request, path: str, receive: Receive, send: Send) -> None:
-        state = request.state
-        state.caller = await auth.identify(request, path, self._settings, self._backend)
-        state.body = body = Body(request, path, receive, self._settings.max_upload_bytes)
-        share = self._shares[state.caller.tenant]
-        state.turn = turn = Turn(share, reads=request.method in ("GET", "HEAD"))
+    async def _serve(
+        self, request: Request, path: str, share: Share, receive: Receive, send: Send
+    ) -> None:
+        request.state.body = body = Body(request, path, receive, self._settings.max_upload_bytes)
+        request.state.turn = turn = Turn(share, reads=request.method in ("GET", "HEAD"))
         if share.open >= MAX_OPEN:
             message = f"You already have {MAX_OPEN} open requests, which is the limit."
             raise Refusal(429, "too_many_requests", message)
-
-        async def send_without_turn(message: Message) -> None:
-            turn.give_up()  # A download or a stream can last for hours.
-            await send(message)
-
         share.open += 1
         try:
             async with share.json_room(body.memory):
                 await turn.take()
-                await self._app(request.scope, partial(body.receive, turn), send_without_turn)
+                with Answer(turn, send) as answer:
+                    await self._app(request.scope, partial(body.receive, turn), answer.send)
         finally:
             turn.give_up()
             share.open -= 1

@@ -5,8 +5,8 @@ import re
 from ipaddress import ip_address
 from typing import NamedTuple
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 
 from app.api import tokens
 from app.api.problems import Refusal
@@ -58,11 +58,13 @@ def check_local(request: Request, path: str, settings: Settings) -> None:
         raise Refusal(403, "foreign_origin", "SEGCORE_CORS_ORIGINS does not list this origin.")
 
 
-async def identify(request: Request, path: str, settings: Settings, backend: Backend) -> Caller:
+async def identify(
+    request: Request, path: str, settings: Settings, backend: Backend, threads: CapacityLimiter
+) -> Caller:
     tenants = settings.tenants
     job, token = _JOB_PATH.fullmatch(path), request.query_params.get("token")
     if token and job and link_opens(request.method, path):
-        tenant = await run_in_threadpool(tokens.tenant_of, backend, token, job[1])
+        tenant = await to_thread.run_sync(tokens.tenant_of, backend, token, job[1], limiter=threads)
         if tenant in tenants.values() or not tenants:
             return Caller(tenant, link=job[1])
     if not tenants:

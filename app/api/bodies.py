@@ -15,7 +15,7 @@ JSON_BYTES = 2**20
 _IMAGES_BYTES = 64 * 2**20
 _WITH_IMAGES = re.compile(r"/v1/jobs/[^/]+/(exports|frames/.+|objects/.+)")
 _PART = re.compile(r"/v1/videos/[^/]+/parts/[^/]+")
-_STALL_SECONDS = 120
+STALL_SECONDS = 120
 
 _MAX_VALUES = 300_000
 _MAX_GROUPS = 30_000
@@ -90,7 +90,7 @@ class Body:
     """One request's body. The application reads it through `receive`."""
 
     def __init__(self, request: Request, path: str, receive: Receive, max_upload: int) -> None:
-        self._receive, self._received, self._ended = receive, 0, False
+        self._receive, self._received = receive, 0
         self._gauge: JsonGauge | None = None
         if (path in ("/v1/jobs", "/v1/videos") and is_form(request)) or _PART.fullmatch(path):
             self._limit, self._stated = max_upload + JSON_BYTES, max_upload
@@ -102,18 +102,19 @@ class Body:
         length = int(request.headers.get("content-length", 0))
         self._check(length)
         most = self._limit if "transfer-encoding" in request.headers else length
+        self._ended = not most
         self.memory = most if self._gauge and most > JSON_BYTES else 0
         """Bytes, if so many may have to be kept that they count."""
 
     async def receive(self, turn: Turn) -> Message:
-        if self._ended:  # A response is listening for the caller's leaving.
+        if self._ended:  # There is no body, or a response is listening for the caller's leaving.
             return await self._receive()
         async with turn.waiting():
             try:
-                with anyio.fail_after(_STALL_SECONDS):
+                with anyio.fail_after(STALL_SECONDS):
                     message = await self._receive()
             except TimeoutError:
-                text = f"Nothing arrived for {_STALL_SECONDS} seconds."
+                text = f"Nothing arrived for {STALL_SECONDS} seconds."
                 raise Refusal(408, "upload_stalled", text) from None
             chunk, self._ended = message.get("body", b""), not message.get("more_body")
             self._received += len(chunk)
@@ -130,7 +131,7 @@ class Body:
         """Whether the caller has left. What is still unread of the body is lost."""
         with anyio.CancelScope() as scope:
             scope.cancel()  # So nothing is waited for.
-            return (await self._receive())["type"] == "http.disconnect"
+            return bool((await self._receive())["type"] == "http.disconnect")
         return False
 
     def _check(self, size: int) -> None:

@@ -39,7 +39,7 @@ def not_modified(request: Request, headers: Mapping[str, str]) -> Response | Non
 class RangedFile(FileResponse):
     """Starlette refuses a bad range in plain text, and an unknown unit where it must ignore it."""
 
-    chunk_size = 2**20
+    chunk_size = 2**18
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def checked(message: Message) -> None:

@@ -23,7 +23,7 @@ Errors are `application/problem+json` with a stable `code`."""
 
 _FILE = {"type": "string", "format": "binary"}
 _VIDEO = _FILE | {"description": "A video, a still image, or a zip of numbered images."}
-_FORMS = {
+_FORMS: dict[str, dict[str, Any]] = {
     "JobForm": {
         "params": "Parameters as JSON text, or a JSON file.",
         "parameter_set": "The name of a stored set.",

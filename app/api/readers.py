@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable, Coroutine, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -21,7 +21,7 @@ from worker.run.child import Child, Crashed
 
 logger = logging.getLogger(__name__)
 
-Gone = Callable[[], Awaitable[bool]]
+Gone = Callable[[], Coroutine[None, None, bool]]
 """Tells whether the caller has left."""
 
 _T = TypeVar("_T")

@@ -20,6 +20,8 @@ class Share:
 
     def __init__(self) -> None:
         self.open = 0
+        self.unsent = 0
+        """Bytes of answers that wait in memory for their callers to read them."""
         self.reading, self.writing = asyncio.Semaphore(_WORKING), asyncio.Semaphore(_WORKING)
         self.threads = CapacityLimiter(_SIDE_THREADS)
         """For short calls that are made over and over, as for an upload or an event stream."""

@@ -1,17 +1,18 @@
 """A job's files, and the links by which a browser reads them."""
 
 import base64
-import gzip
 import math
 import re
 import time
+import zlib
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import RedirectResponse, StreamingResponse
 
 from app.api import reading, tokens
 from app.api.conditions import CONDITIONAL, RangedFile, not_modified
@@ -72,11 +73,9 @@ def get_manifest(ctx: Ctx, job_id: Id, request: Request) -> Response:
     headers = {"Vary": "Accept-Encoding", "ETag": f'"{manifest.sha256}{"-gzip" * packed}"'}
     if answer := not_modified(request, headers):
         return answer
-    with ctx.backend.objects.open(job.results_prefix() + manifest.name) as file:
-        content = file.read()
-    if packed:
-        content, headers["Content-Encoding"] = gzip.compress(content, compresslevel=1), "gzip"
-    return Response(content, headers=headers, media_type="application/json")
+    headers |= {"Content-Encoding": "gzip"} if packed else {"Content-Length": str(manifest.bytes)}
+    pieces = _pieces(ctx, ctx.backend.objects.open(job.results_prefix() + manifest.name), packed)
+    return StreamingResponse(pieces, headers=headers, media_type="application/json")
 
 
 @router.get("/jobs/{job_id}/source", response_class=Response, responses=_FILE)
@@ -132,6 +131,16 @@ def download_name(job: JobRecord, artefact: Artefact) -> str:
         return artefact.name
     video, file = PurePosixPath(job.video_name), PurePosixPath(artefact.name)
     return f"{video.stem[:60]}-{file.stem}-{job.id[:6]}{file.suffix}"
+
+
+async def _pieces(ctx: Context, file: BinaryIO, packed: bool) -> AsyncIterator[bytes]:
+    """A file a little at a time, because a long video's manifest can have hundreds of megabytes."""
+    gzip = zlib.compressobj(1, wbits=31)
+    with file:
+        while piece := await ctx.run(file.read, 2**18):
+            yield await ctx.run(gzip.compress, piece) if packed else piece
+    if packed:
+        yield gzip.flush()
 
 
 def _shows_all_of_source(job: JobRecord) -> bool:

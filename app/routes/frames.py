@@ -63,7 +63,7 @@ class FrameRequest(StillOptions):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_paint(cls, given: object) -> object:
+    def _refuse_paint(cls, given: Any) -> Any:
         if isinstance(given, dict) and given.get("style") == "paint":
             raise ValueError("the style `paint` is previewed from its export")
         return given

@@ -5,7 +5,10 @@ import socket
 from contextlib import ExitStack
 
 import pytest
+from fastapi import Response
 
+from app.api.answers import MAX_UNSENT, Answer
+from app.api.problems import Refusal
 from app.api.readers import Reader, ReaderQueue
 from app.api.turns import Share, Turn
 from tests.harness.processes import wait_for
@@ -104,3 +107,27 @@ def test_a_flood_of_frames_waits_for_others_and_is_dropped_with_its_caller(tmp_p
         reader.resume()
         bob.submit(tiny_video)
         wait_for(lambda: len(ann.process.events("request", path=path, status=400)) >= 398, 30)
+
+
+def test_answers_that_lie_unread_are_limited():
+    async def run():
+        share, reading, received = Share(), asyncio.Event(), []
+        body = bytes(MAX_UNSENT // 4 + 1)
+
+        async def send(message):
+            received.append(len(message.get("body", b"")))
+            await reading.wait()
+
+        async def answer():
+            with Answer(Turn(share, reads=True), send) as answer:
+                await Response(body)({"type": "http"}, None, answer.send)
+
+        unread = [asyncio.create_task(answer()) for _ in range(4)]
+        await settle()
+        with pytest.raises(Refusal, match="429"):
+            await answer()
+        reading.set()
+        await asyncio.gather(*unread)
+        assert (share.unsent, sum(received)) == (0, 4 * len(body)) and max(received) < 2**20
+
+    asyncio.run(run())

@@ -66,7 +66,7 @@ class Eraser:
                 return [
                     {"Key": item["Key"], "VersionId": item["VersionId"]}
                     for page in pages.paginate(Bucket=self._bucket, Prefix=prefix)
-                    for item in [*page.get("Versions", []), *page.get("DeleteMarkers", [])]  # type: ignore[var-annotated]
+                    for item in [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
                     # Without versioning, this is a file that was written a moment ago.
                     if self._versioned or item["VersionId"] != "null"
                 ]

@@ -92,7 +92,9 @@ def _create(
         if size <= _PART_BYTES:
             s3.put_object(**target, **facts, Body=file.read(), IfNoneMatch="*")
             return
-        upload = target | {"UploadId": s3.create_multipart_upload(**target, **facts)["UploadId"]}
+        upload: dict[str, Any] = target | {
+            "UploadId": s3.create_multipart_upload(**target, **facts)["UploadId"]
+        }
     try:
         parts: list[CompletedPartTypeDef] = []
         with translated():
