@@ -8,6 +8,7 @@ from typing import Any
 import typer
 from pydantic import ValidationError
 
+from app.cli import prompts
 from segcore.results.exports.spec import MATTE_FILES, ExportSpec, parse_spec
 from segcore.results.styles.options import image_text
 
@@ -43,11 +44,6 @@ def spec_from(options: Mapping[str, Any]) -> ExportSpec:
 def _fields(given: dict[str, Any]) -> dict[str, Any]:
     """Only what the user named. An option that is not taken out here is a field as it stands."""
     out, paint, background = Path(given.pop("out")), given.pop("paint"), given.pop("background")
-    clicks = [_numbers(text, "click", "frame,x,y") for text in given.pop("click") or ()]
-    removals = [_numbers(text, "remove", "frame,x,y") for text in given.pop("remove") or ()]
-    boxes = [
-        _numbers(text, "box", "frame,left,top,width,height") for text in given.pop("box") or ()
-    ]
     given |= {
         "kind": str(given["kind"]),
         "except": given.pop("except_"),
@@ -55,9 +51,9 @@ def _fields(given: dict[str, Any]) -> dict[str, Any]:
         "recolour": _colours(given["recolour"], "--recolour", "NAME"),
         "line_colour": given["line_colour"] and _colour(given["line_colour"]),
         "ids": given["ids"] and ",".join(given["ids"]).split(","),
-        "clicks": clicks + [click | {"add": False} for click in removals],
-        "boxes": boxes,
-        "masks": _masks(given.pop("mask") or [], given.pop("mask_frame") or []),
+        "clicks": prompts.clicks(given.pop("click"), given.pop("remove")),
+        "boxes": prompts.boxes(given.pop("box")),
+        "masks": prompts.masks(list(map(Path, given.pop("mask") or ())), given.pop("mask_frame")),
         "paint": [_painted(text) for text in paint or ()],
         **(_background(background) if background else {}),
     }
@@ -85,13 +81,6 @@ def _form(out: Path, form: str | None) -> str:
         message = f"It is a folder or ends in one of {endings}; got {out}."
         raise typer.BadParameter(message, param_hint="--out")
     return next(form for form in suffixes if suffixes[form] == suffix)
-
-
-def _numbers(text: str, option: str, names: str) -> dict[str, object]:
-    if text.count(",") != names.count(","):
-        message = f"Expected {names.upper()}; got {text!r}."
-        raise typer.BadParameter(message, param_hint=f"--{option}")
-    return dict(zip(names.split(","), text.split(","), strict=True))
 
 
 def _colour(text: str) -> str:
@@ -123,13 +112,3 @@ def _painted(text: str) -> dict[str, str]:
     placed = re.fullmatch(r"(.+)@(\d+)", text)
     path, frame = placed.groups() if placed else (text, "0")
     return {"frame": frame, "png": _image(path, "--paint")}
-
-
-def _masks(paths: Sequence[Path], frames: Sequence[int]) -> list[dict[str, object]]:
-    frames = frames or [0] * bool(paths)
-    if len(frames) != len(paths):
-        raise typer.BadParameter("Give one for each --mask.", param_hint="--mask-frame")
-    return [
-        {"frame": frame, "png": _image(path, "--mask")}
-        for frame, path in zip(frames, paths, strict=True)
-    ]

@@ -1,8 +1,11 @@
 """Pictures as PNG and JPEG files."""
 
+import io
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from segcore._util.arrays import Bytes
 
@@ -12,6 +15,17 @@ def encode_png(picture: Bytes | NDArray[np.uint16]) -> bytes:
     # Flat regions mostly repeat the row above, which leaves long runs of zeros.
     options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
     return _encode(".png", picture, options)
+
+
+def encode_indexed_png(indices: Bytes) -> bytes:
+    """From (H, W) indices, with the palette of PASCAL VOC and DAVIS."""
+    bits = np.unpackbits(
+        np.arange(256, dtype=np.uint8)[:, None], axis=1, count=9, bitorder="little"
+    )
+    image = Image.fromarray(indices)
+    image.putpalette(np.packbits(bits.reshape(256, 3, 3), axis=1).tobytes())
+    image.save(file := io.BytesIO(), "PNG", compress_level=3)
+    return file.getvalue()
 
 
 def encode_jpeg(picture: Bytes) -> bytes:

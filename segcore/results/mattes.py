@@ -24,8 +24,10 @@ Edge = Literal["soft", "hard"]
 Masks = Callable[[range], Iterator[Mask]]
 """Gives the (H, W) hard masks of consecutive frames."""
 
-_RADIUS = 2  # Frames on each side that steady a soft edge.
-_KEPT = 2 * _RADIUS + 2
+REACH = 2
+"""Frames on each side that a soft edge depends on."""
+
+_KEPT = 2 * REACH + 2
 
 
 class CutOut(NamedTuple):
@@ -111,7 +113,7 @@ class Mattes:
 
     def _steady(self, frame: int) -> Bytes:
         shot = self._result.manifest.shot_at(frame)
-        first, last = max(frame - _RADIUS, shot.first_frame), min(frame + _RADIUS, shot.last_frame)
+        first, last = max(frame - REACH, shot.first_frame), min(frame + REACH, shot.last_frame)
         window = {each: self._unsteady(each) for each in range(first, last + 1)}
         return steady_alpha(window.pop(frame), list(window.values()))
 
@@ -145,15 +147,20 @@ class Mattes:
         return self._source(frame).alpha() if self._result.manifest.source.has_alpha else None
 
 
-def object_masks(result: StoredResult, names: Iterable[str]) -> Masks:
-    """Of stored objects together: all, if none is named. Raises ResultError if one is missing."""
+def chosen_objects(result: StoredResult, names: Iterable[str]) -> list[str]:
+    """The names, once each, or all if none is given. Raises ResultError if an object is missing."""
     objects = result.objects
-    chosen = list(names) or objects.names
+    chosen = list(dict.fromkeys(names)) or objects.names
     if not chosen:
         raise ResultError("no_object", "The result has no objects: mark one first.")
     for name in chosen:
         objects.index(name)
-    return partial(objects.iter_masks, chosen)
+    return chosen
+
+
+def object_masks(result: StoredResult, names: Iterable[str]) -> Masks:
+    """Of the `chosen_objects` together."""
+    return partial(result.objects.iter_masks, chosen_objects(result, names))
 
 
 def feathered(mask: Mask, width: float) -> Bytes:
@@ -163,7 +170,7 @@ def feathered(mask: Mask, width: float) -> Bytes:
 
 
 def _colours(frame: Frame) -> Bytes:
-    return frame.rgb()
+    return frame.rgb(matted=False)
 
 
 class _Cursor:

@@ -215,7 +215,7 @@ def test_a_moved_or_changed_source_is_named(known, tmp_path):
     write_source(source, known.pictures[:5])
     with pytest.raises(ResultError, match="no longer the video"):
         export("tracks")
-    with pytest.raises(ResultError, match="no frame to match frame 5"):
+    with pytest.raises(ResultError, match="gives 5 frames, not 24"):
         export("tracks", source=source)
     with pytest.raises(ResultError, match="is 192×64, not 192×128"):
         export("tracks", source=write_source(source, known.pictures[:, :64].copy()))

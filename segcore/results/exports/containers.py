@@ -1,18 +1,17 @@
 """The three kinds of exported file. Each is written in parts, which are joined as they are."""
 
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, Protocol
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from pydantic_core import to_json
 
 from segcore._util.arrays import Bytes
+from segcore._util.sizes import Size
 from segcore.results.exports.job import ExportJob
 from segcore.video.writer import Encoder, Kind, join
 
@@ -38,33 +37,23 @@ class Video:
 
     kind: Kind
     audio: bool = False
+    size: Size | None = None
+    """If the pictures have another than the result. They are shown in the result's proportions."""
 
     def write(self, job: ExportJob, contents: Iterable[Bytes], path: Path) -> None:
-        times = _times(job)
-        with Encoder(path, self.kind, job.size, _rate(job)) as encoder:
-            for frame, picture in zip(job.span, contents, strict=True):
-                start = times[frame] - times[job.whole.start]
-                encoder.write(picture, start, times[frame + 1] - times[frame])
+        (width, height), size = job.size, self.size or job.size
+        aspect = Fraction(width * size[1], height * size[0]) if size != job.size else None
+        rate = job.result.source.timing(job.whole).rate
+        with Encoder(
+            path, self.kind, size, rate, aspect=aspect and aspect.limit_denominator(99)
+        ) as encoder:
+            for picture in contents:
+                encoder.write(picture)
 
     def join(self, job: ExportJob, parts: Iterable[Part], path: Path) -> None:
-        sound = job.result.source.sound(job.whole.start) if self.audio else None
-        with TemporaryDirectory(dir=path.parent) as folder:
-            copies = []
-            for index, part in enumerate(parts):
-                copies.append(Path(folder) / str(index))
-                with part() as file, copies[-1].open("wb") as copy:
-                    shutil.copyfileobj(file, copy)
-            join(copies, path, self.kind, _rate(job), sound)
-
-
-def _times(job: ExportJob) -> list[float]:
-    return [*job.result.manifest.frames.time, job.result.manifest.end_time]
-
-
-def _rate(job: ExportJob) -> Fraction:
-    times = _times(job)
-    seconds = times[job.whole.stop] - times[job.whole.start]
-    return Fraction(len(job.whole) / seconds).limit_denominator(1001)
+        source = job.result.source
+        sound = source.sound(job.whole.start) if self.audio else None
+        join(parts, path, self.kind, source.timing(job.whole), sound)
 
 
 class Archive:

@@ -1,18 +1,28 @@
 """What one step of an export works with: its frames, its workspace and its progress."""
 
+import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
-from typing import TypeVar
+from pathlib import PurePath
+from typing import BinaryIO, TypeVar
 
 from segcore._util.arrays import Bytes, Ints
+from segcore.formats.objects import StoredObject
 from segcore.formats.stored import StoredResult
-from segcore.pipeline.steps import Workspace
+from segcore.pipeline.objects import LAST_STEP, OBJECT_FILE
+from segcore.pipeline.steps import Step, Workspace
 from segcore.results.exports.fields import Export
 from segcore.video.reader import Frame
+from segcore.video.sequence import frame_numbers
 
 _Item = TypeVar("_Item")
+
+PLAN = Step(kind="plan_export", phase="export")
+TRACKING = "thing"
+"""What the names of the steps that track an export's own object begin with."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,32 @@ class ExportJob:
             yield item
             self.workspace.report(done)
 
+    def planned(self, file: str) -> BinaryIO:
+        """Open a file that the first step wrote."""
+        return self.workspace.open(PLAN.name, file)
+
+    def tracked(self) -> StoredObject:
+        """Open the object that the writer's `plan` asked for."""
+        return StoredObject(self.workspace.open(f"{TRACKING}.{LAST_STEP}", OBJECT_FILE), "matte")
+
     def number(self, frame: int) -> str:
         """What stands for a frame in the name of its file."""
-        return f"{frame:06d}"
+        if not self.spec.source_numbers:
+            return f"{frame:06d}"
+        if self._numbers is None:
+            return f"{self.result.manifest.frames.source_index[frame]:06d}"
+        number = self._numbers[frame]
+        spelt = re.findall(rf"(?<!\d)0*{number}(?!\d)", PurePath(self.source_files[frame]).name)
+        return str(spelt[-1] if spelt else number)
+
+    @cached_property
+    def source_files(self) -> list[str]:
+        """If the source is a sequence of images, each frame's file."""
+        manifest = self.result.manifest
+        if manifest.format_version == 1:  # It did not record them.
+            return self.result.source.plan().files or []
+        return manifest.frames.file or []
+
+    @cached_property
+    def _numbers(self) -> list[int] | None:
+        return frame_numbers(self.source_files)

@@ -1,21 +1,22 @@
-"""Mattes and cut-outs of one chosen thing."""
+"""Mattes and cut-outs of stored objects, or of one thing that the export chooses itself."""
 
 from collections.abc import Iterator
-from itertools import starmap
+from functools import partial
 
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Ints
-from segcore.errors import ResultError
-from segcore.objects.masks import read_mask
-from segcore.results.exports.checks import check_ids
+from segcore._util.arrays import Bytes, Mask
+from segcore._util.sizes import Size
+from segcore.formats.stored import StoredResult
+from segcore.pipeline.objects import ObjectTracking
+from segcore.results.exports.choice import check_choice, chosen_ids, region_masks, tracking_of
 from segcore.results.exports.containers import Archive, Container, Video
-from segcore.results.exports.job import ExportJob, ResultFrame
-from segcore.results.exports.selection import select
+from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import MatteExport, MatteForm
 from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_png
+from segcore.results.mattes import Masks, Mattes, chosen_objects, object_masks
 from segcore.video.writer import Kind
 
 _ENCODERS: dict[MatteForm, Kind] = {
@@ -24,71 +25,89 @@ _ENCODERS: dict[MatteForm, Kind] = {
     "prores": "prores",
     "webm": "vp9",
 }
+_IDS = "ids.npy"
 
 
 class MatteWriter(Writer[MatteExport]):
     """White, or opaque, where the thing is."""
 
-    cost = 0
-
     @property
     def container(self) -> Container:
-        if self.spec.form == "png":
+        spec = self.spec
+        if spec.form not in _ENCODERS:
             return Archive("{frame}.png")
-        return Video(_ENCODERS[self.spec.form], self._cuts_out and self.spec.audio)
+        size = written_size(self.result, spec)
+        return Video(_ENCODERS[spec.form], spec.cuts_out and spec.audio, size)
+
+    @property
+    def cost(self) -> float:
+        return 0.01 + 0.1 * self.spec.is_soft + 0.04 * self.spec.cuts_out
+
+    @property
+    def shortest_chunk(self) -> int:
+        return 16 if self.spec.is_soft else 8
 
     @property
     def needs_source(self) -> bool:
-        return self._cuts_out or self.spec.follow
+        spec, has_alpha = self.spec, self.result.manifest.source.has_alpha
+        return spec.cuts_out or spec.is_soft or self._tracks or has_alpha
 
     @property
-    def _cuts_out(self) -> bool:
-        return self.spec.form in ("prores", "webm")
+    def _tracks(self) -> bool:
+        return self.spec.follow and not self.spec.objects
 
     def check(self) -> None:
-        super().check()
-        result, spec = self.result, self.spec
-        check_ids(result, spec.ids, spec.regions)
-        width, height = result.manifest.width, result.manifest.height
-        for click in spec.clicks:
-            result.span(click.frame)
-            if click.x >= width or click.y >= height:
-                message = (
-                    f"The click at ({click.x}, {click.y}) is outside the {width}×{height} frame."
-                )
-                raise ResultError("click_outside", message)
-        for mask in spec.masks:
-            result.span(mask.frame)
-            read_mask(mask, result.manifest)
+        if self.spec.objects:
+            chosen_objects(self.result, self.spec.objects)
+        else:
+            super().check()
+            check_choice(self.result, self.spec)
+
+    def plan(self, job: ExportJob) -> ObjectTracking | None:
+        if not self.spec.objects:
+            np.save(job.workspace.folder / _IDS, chosen_ids(self.result, self.spec, job.workspace))
+        return tracking_of(self.result, self.spec) if self._tracks else None
 
     def contents(self, job: ExportJob) -> Iterator[Bytes | bytes]:
-        pictures = starmap(self._picture, select(job, self.spec, source=self._cuts_out))
-        return map(encode_png, pictures) if self.spec.form == "png" else pictures
+        spec, size = self.spec, written_size(self.result, self.spec)
+        edge = "soft" if spec.is_soft else "hard"
+        mattes = Mattes(
+            self.result, self._masks(job), edge, feather=spec.feather, invert=spec.invert
+        )
+        for frame in job.span:
+            picture = mattes.cut_out(frame).rgba() if spec.cuts_out else mattes.alpha(frame)
+            picture = resized(picture, size, spec.is_soft or spec.cuts_out or spec.feather > 0)
+            if spec.form == "mp4":
+                picture = np.asarray(cv2.merge([picture] * 3), np.uint8)
+            yield picture if spec.form in _ENCODERS else encode_png(picture)
 
-    def _picture(self, frame: ResultFrame, ids: Ints) -> Bytes:
-        alpha = _alpha(frame.labels, ids, self.spec)
-        if self._cuts_out:
-            return _cut_out(frame.rgb(), alpha)
-        return np.asarray(cv2.merge([alpha] * 3), np.uint8) if self.spec.form == "mp4" else alpha
+    def _masks(self, job: ExportJob) -> Masks:
+        if self.spec.objects:
+            return object_masks(self.result, self.spec.objects)
+        with job.planned(_IDS) as file:
+            ids = np.load(file)
+        regions = partial(region_masks, self.result, ids, self.spec.regions)
+
+        def tracked(span: range) -> Iterator[Mask]:
+            with job.tracked() as thing:
+                masks = map(thing.mask, span)
+                yield from map(np.logical_or, masks, regions(span)) if len(ids) else masks
+
+        return tracked if self._tracks else regions
 
 
-def _alpha(labels: Ints, ids: Ints, spec: MatteExport) -> Bytes:
-    inside, outside = (0, 255) if spec.invert else (255, 0)
-    table = np.full(ids.max(initial=0) + 2, outside, np.uint8)
-    table[ids] = inside
-    alpha = table.take(labels, mode="clip")
-    if spec.feather:
-        # The edge's ramp from 2% to 98% is four standard deviations wide.
-        alpha = np.asarray(cv2.GaussianBlur(alpha, (0, 0), spec.feather / 4), np.uint8)
-    if not labels.all():
-        alpha[labels == 0] = 0
-    return alpha
+def written_size(result: StoredResult, spec: MatteExport) -> Size:
+    """The result's, or the one that its source is stored at."""
+    manifest = result.manifest
+    if not spec.stored_size:
+        return manifest.width, manifest.height
+    stored = manifest.source.stored_size or result.source.plan().info.stored_size
+    return stored or (manifest.source.width, manifest.source.height)
 
 
-def _cut_out(rgb: Bytes, alpha: Bytes) -> Bytes:
-    """Straight RGBA. Far from the thing the colour is black, which costs the encoder nothing."""
-    near = cv2.dilate(alpha, np.ones((17, 17), np.uint8))
-    rgba = np.zeros((*alpha.shape, 4), np.uint8)
-    cv2.copyTo(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), near, rgba)
-    rgba[..., 3] = alpha
-    return rgba
+def resized(picture: Bytes, size: Size, smooth: bool) -> Bytes:
+    """Unless `smooth`, no new value arises."""
+    if picture.shape[1::-1] == size:
+        return picture
+    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST_EXACT
+    return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)

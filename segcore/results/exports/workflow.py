@@ -3,21 +3,25 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, cast
 
 from segcore.formats.stored import StoredResult
 from segcore.params.group import Group
 from segcore.pipeline.files import open_result
+from segcore.pipeline.nesting import Nested
+from segcore.pipeline.objects import LAST_STEP, ObjectTracking
 from segcore.pipeline.steps import Step, Workspace
 from segcore.results.exports.coco import CocoWriter
 from segcore.results.exports.containers import Part
-from segcore.results.exports.job import ExportJob
+from segcore.results.exports.indices import IndicesWriter
+from segcore.results.exports.job import PLAN, TRACKING, ExportJob
 from segcore.results.exports.labels import LabelsWriter
 from segcore.results.exports.matte import MatteWriter
 from segcore.results.exports.spec import ExportSpec
 from segcore.results.exports.styled import STYLED_WRITERS
 from segcore.results.exports.writer import Writer, step_over
+from segcore.video.index import FrameIndex
 
 _WRITERS: dict[str, type[Writer[Any]]] = {
     "matte": MatteWriter,
@@ -26,18 +30,25 @@ _WRITERS: dict[str, type[Writer[Any]]] = {
     **STYLED_WRITERS,
 }
 
-_PART = "part"
+_PART, _INDEX, _TRACKING = "part", "index.npz", "tracking.json"
 _LONGEST_SECONDS = 3.0  # Other work waits about this long for a worker.
 _SHORTEST_SECONDS = 0.4  # Under this, starting a step costs more than sharing the work saves.
-_ASSEMBLY = 0.05
+_DECODING = 0.003  # Seconds for a million pixels.
+_ASSEMBLY, _TRACKING_SHARE = 0.05, 0.6
 
 
 def checked_writer(result: StoredResult, spec: ExportSpec) -> Writer[Any]:
     """Raises ResultError if the spec names a frame, region or object that the result lacks."""
     result.span(spec.first_frame, spec.last_frame)
-    writer = _WRITERS[spec.kind](result, spec)
+    writer = _writer(result, spec)
     writer.check()
     return writer
+
+
+def _writer(result: StoredResult, spec: ExportSpec) -> Writer[Any]:
+    if spec.kind == "matte" and spec.has_indices:
+        return IndicesWriter(result, spec)
+    return _WRITERS[spec.kind](result, spec)
 
 
 class ExportWorkflow(Group):
@@ -46,55 +57,70 @@ class ExportWorkflow(Group):
     spec: ExportSpec
 
     def first_steps(self) -> Sequence[Step]:
-        return [Step(kind="plan_export", phase="export")]
+        return [PLAN]
 
     def run(self, step: Step, workspace: Workspace) -> Sequence[Step]:
+        if step.kind.startswith(f"{TRACKING}."):
+            with workspace.open(PLAN.name, _TRACKING) as file:
+                return _nested(ObjectTracking.model_validate_json(file.read())).run(step, workspace)
         result = open_result(workspace)
-        if step.kind == "plan_export":
-            return _plan(checked_writer(result, self.spec))
-        writer = _WRITERS[self.spec.kind](result, self.spec)
+        if step.kind == PLAN.kind:
+            writer = checked_writer(result, self.spec)
+            return _plan(writer, ExportJob(result, self.spec, range(0), workspace))
+        writer = _writer(result, self.spec)
         job = ExportJob(result, self.spec, _span(step), workspace)
+        if writer.needs_source:
+            with job.planned(_INDEX) as file:
+                result.source.use(FrameIndex.load(file))
         if step.kind == "write":
             writer.container.write(job, job.counted(writer.contents(job)), workspace.folder / _PART)
         elif step.kind == "assemble_export":
             parts = _parts(step, workspace)
             writer.container.join(job, parts, workspace.folder / self.spec.file_name)
-        elif (nested := writer.nested()) and nested.owns(step):
-            return nested.run(step, workspace)
         else:
             return writer.prepare(step, job)
         return ()
 
 
-def _plan(writer: Writer[Any]) -> list[Step]:
-    whole = writer.result.span(writer.spec.first_frame, writer.spec.last_frame)
-    chunks = _chunks(writer, whole)
+def _plan(writer: Writer[Any], job: ExportJob) -> list[Step]:
+    borders, folder = _borders(writer, job), job.workspace.folder
+    if writer.needs_source:
+        index = job.result.source.plan(lambda: job.workspace.report(0))
+        index.save(folder / _INDEX)
+        # Where key frames are few, chunks join, or each would decode much of those before it.
+        waste = max(2, writer.cost / _DECODING)
+        borders = [*(borders[run.start] for run in index.runs(borders, waste=waste)), borders[-1]]
+    chunks = list(starmap(range, pairwise(borders)))
+    tracking, tracked = writer.plan(job), []
+    if tracking is not None:
+        (folder / _TRACKING).write_text(tracking.model_dump_json())
+        tracked = [_nested(tracking).name_of(LAST_STEP)]
     preparation = writer.preparation(chunks)
     writes = [
         step_over(
-            "write", index, chunk, writer.needs(index, preparation), len(chunk) / len(whole)
-        ).model_copy(update={"frames": len(chunk)})
-        for index, chunk in enumerate(chunks)
+            "write", number, chunk, [*tracked, *writer.needs(number, preparation)]
+        ).model_copy(update={"frames": len(chunk), "weight": len(chunk) / len(job.whole)})
+        for number, chunk in enumerate(chunks)
     ]
-    assemble = step_over("assemble_export", 0, whole, (step.name for step in writes), _ASSEMBLY)
+    assemble = step_over("assemble_export", 0, job.whole, (step.name for step in writes), _ASSEMBLY)
     steps = [*preparation, *writes, assemble.model_copy(update={"output": True})]
-    nested = writer.nested()
-    scale = (1 - (nested.share if nested else 0)) / sum(step.weight for step in steps)
+    scale = (1 - _TRACKING_SHARE * len(tracked)) / sum(step.weight for step in steps)
     steps = [step.model_copy(update={"weight": scale * step.weight}) for step in steps]
-    return [*(nested.first_steps() if nested else ()), *steps]
+    return steps if tracking is None else [*_nested(tracking).first_steps(), *steps]
 
 
-def _chunks(writer: Writer[Any], whole: range) -> list[range]:
-    """Equal runs of frames: short enough to share the workers, and eight if they are worth it."""
-    manifest = writer.result.manifest
-    seconds = writer.cost * manifest.width * manifest.height / 1e6 * len(whole)
+def _nested(tracking: ObjectTracking) -> Nested:
+    return Nested(TRACKING, tracking, _TRACKING_SHARE)
+
+
+def _borders(writer: Writer[Any], job: ExportJob) -> list[int]:
+    """Of equal chunks: short enough to let other work in, and two to eight if that is worth it."""
+    frames = len(job.whole)
+    seconds = writer.cost * job.size[0] * job.size[1] / 1e6 * frames
     shared = 2 ** int(math.log2(min(max(seconds / _SHORTEST_SECONDS, 1), 8)))
-    count = min(
-        max(math.ceil(seconds / _LONGEST_SECONDS), shared),
-        max(len(whole) // writer.shortest_chunk, 1),
-    )
-    ends = [whole.start + len(whole) * index // count for index in range(count + 1)]
-    return [range(start, stop) for start, stop in pairwise(ends)]
+    most = max(frames // writer.shortest_chunk, 1)
+    count = min(max(math.ceil(seconds / _LONGEST_SECONDS), shared), most)
+    return [job.whole.start + frames * number // count for number in range(count + 1)]
 
 
 def _span(step: Step) -> range:

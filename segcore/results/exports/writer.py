@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from segcore.formats.stored import StoredResult
-from segcore.pipeline.nesting import Nested
+from segcore.pipeline.objects import ObjectTracking
 from segcore.pipeline.steps import Step
 from segcore.results.exports.containers import Container
 from segcore.results.exports.fields import Export
@@ -48,8 +48,11 @@ class Writer(ABC, Generic[_Spec]):
         """Raise ResultError if the export cannot be made. It must be quick, and reads no frame."""
         self.result.require_labels()
 
-    def nested(self) -> Nested | None:
-        """Another workflow to run as part of the export. `needs` must name its last step."""
+    def plan(self, job: ExportJob) -> ObjectTracking | None:
+        """Work out once what all chunks need, as files that `job.planned` will open.
+
+        It may return an object to track before any chunk is written, which `job.tracked` opens.
+        """
         return None
 
     def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
