@@ -7,6 +7,8 @@ from segcore.errors import SegcoreError
 from segcore.version import __version__
 
 if TYPE_CHECKING:
+    from segcore.client.client import Client
+    from segcore.objects.prompts import Prompts
     from segcore.params import Params
     from segcore.progress import Progress
     from segcore.results.result import Result
@@ -14,8 +16,10 @@ if TYPE_CHECKING:
     from segcore.stream import segment
 
 __all__ = [
+    "Client",
     "Params",
     "Progress",
+    "Prompts",
     "Result",
     "SegcoreError",
     "__version__",
@@ -25,6 +29,8 @@ __all__ = [
 
 # Imported on first use: numba and OpenCV take a second to load, which `--help` should not pay.
 _HOMES = {
+    "Client": "segcore.client.client",
+    "Prompts": "segcore.objects.prompts",
     "Params": "segcore.params",
     "Progress": "segcore.progress",
     "Result": "segcore.results.result",

@@ -17,7 +17,7 @@ class Progress:
     frames_done: int
     """Within this phase."""
     frames_total: int | None
-    """None while the length is unknown. It can be an estimate until the first pass has ended."""
+    """None while the length is unknown."""
     fraction: float | None
     """Of the whole run, 0 to 1."""
     eta_seconds: float | None

@@ -3,17 +3,20 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import Any
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Ints
 from segcore._util.sizes import working_size
-from segcore.grouping.interface import SupervoxelFrame
+from segcore.formats.supervoxels import SupervoxelFrame
+from segcore.grouping.interface import BLOCK, look_ahead
 from segcore.grouping.methods import method_for
 from segcore.params import Params
-from segcore.pipeline.track import State, track_frames
-from segcore.refine.frames import GroupedFrame, finish, smoothed
+from segcore.pipeline.held import HeldFrames, signature
+from segcore.pipeline.tracking import track_frames, with_following
+from segcore.refine.frames import GroupedFrame, context, refined
 from segcore.video.shots import mark_cuts
 
 WINDOW = 16
@@ -30,8 +33,37 @@ def segment(frames: Iterable[Bytes], params: Params | None = None) -> Iterator[I
     `outputs` and the backward pass play no part.
     """
     params = params or Params()
-    for grouped in smoothed(_grouped(_checked(frames), params), params, params.finishing.smoothing):
-        yield finish(grouped, params)[1]
+    slots = _Slots(2 * sum(context(params)) + 2)
+    grouped = (
+        GroupedFrame.of(held, shot, rgb, supervoxels, slots.of(regions))
+        for held, shot, rgb, supervoxels, regions in _grouped(_checked(frames), params)
+    )
+    last = None
+    for held, labels in refined(grouped, params):
+        last = last if held and last is not None else slots.ids.take(labels)
+        yield last.copy()
+
+
+class _Slots:
+    """Small numbers for the ids in view, so that refinement's tables do not grow with the ids."""
+
+    def __init__(self, memory: int) -> None:
+        """A slot is used again once its id has been out of view for `memory` frames."""
+        self.ids = np.zeros(1, np.int32)
+        self._unused = np.zeros(1, np.int32)
+        self._memory = memory
+
+    def of(self, regions: Ints) -> Ints:
+        """The slot of each of a frame's ids."""
+        self._unused = np.where(np.isin(self.ids, regions), 0, self._unused + 1)
+        self._unused[0] = 0  # Slot 0 stays empty, as id 0 does.
+        new = np.setdiff1d(regions, self.ids)
+        free = np.flatnonzero(self._unused > self._memory)[: len(new)]
+        self.ids[free], self._unused[free] = new[: len(free)], 0
+        self.ids = np.append(self.ids, new[len(free) :])
+        self._unused = np.pad(self._unused, (0, len(new) - len(free)))
+        order = np.argsort(self.ids).astype(np.int32)
+        return order[np.searchsorted(self.ids, regions, sorter=order)]
 
 
 def _checked(frames: Iterable[Bytes]) -> Iterator[Bytes]:
@@ -47,25 +79,39 @@ def _checked(frames: Iterable[Bytes]) -> Iterator[Bytes]:
         yield rgb
 
 
-def _grouped(frames: Iterable[Bytes], params: Params) -> Iterator[GroupedFrame[None]]:
-    def shrink(rgb: Bytes) -> Bytes:
-        size = working_size((rgb.shape[1], rgb.shape[0]), params.tracking.pixels)
-        return np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
+def _grouped(
+    frames: Iterable[Bytes], params: Params
+) -> Iterator[tuple[bool, int, Bytes, SupervoxelFrame, Ints]]:
+    """For each frame: whether it is held, its shot, its picture, its supervoxels and their ids."""
 
-    waiting: deque[tuple[Bytes, SupervoxelFrame]] = deque()
-    offset = next_offset = 1
+    def pictures() -> Iterator[tuple[tuple[bool, Bytes], Bytes, bool]]:
+        held = HeldFrames()
+        for rgb, cut in mark_cuts(frames, lambda rgb: rgb):
+            size = working_size((rgb.shape[1], rgb.shape[0]), params.tracking.pixels)
+            small = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
+            yield (held.repeats(signature(small)) and not cut, rgb), small, cut
+
     method = method_for(params, WINDOW)
-    with closing(
-        track_frames(mark_cuts(frames, lambda rgb: rgb), shrink, method, State(), 2)
-    ) as steps:
-        for step in steps:
-            waiting.append((step.frame, step.tracked))
-            if assignment := step.assignment:
+    waiting: deque[tuple[bool, Bytes, SupervoxelFrame]] = deque()
+    features: list[Any] = []
+    blocks: list[Any] = []
+    state = before = None
+    offset = next_offset = 1
+    with closing(track_frames(with_following(pictures()), method, 2)) as tracked:
+        for frame, observed, ends_shot in tracked:
+            waiting.append((*frame, observed.supervoxels))
+            features.append(observed.features)
+            if len(features) == BLOCK or ends_shot:
+                blocks.append(method.block(features))
+                features = []
+            if ends_shot or len(blocks) == method.window + look_ahead(method.window):
+                decided = len(blocks) if ends_shot else method.window
+                state, assignment = method.group(state, before, blocks, decided)
+                before, blocks = blocks[decided - 1], blocks[decided:]
                 next_offset = max(next_offset, offset + int(assignment.regions.max()) + 1)
-                for _ in range(assignment.frames):
-                    rgb, tracked = waiting.popleft()
-                    yield GroupedFrame.of(
-                        None, offset, rgb, tracked, assignment.regions_of(tracked) + offset
-                    )
-            if step.ends_shot:
-                offset = next_offset
+                for place in range(assignment.frames):
+                    held, rgb, supervoxels = waiting.popleft()
+                    regions = assignment.regions_of(place, supervoxels) + offset
+                    yield held, offset, rgb, supervoxels, regions
+            if ends_shot:
+                state, before, offset = None, None, next_offset

@@ -1,3 +1,3 @@
-"""The release number, which results and checkpoints record."""
+"""The release number, which results and steps record."""
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
-from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -59,19 +58,6 @@ def loads(kind: type[_Value], content: bytes) -> _Value:
         return unpack(kind, arrays)
     except (zstandard.ZstdError, KeyError, TypeError) as error:
         raise ValueError(f"not a stored {kind.__name__}: {error}") from error
-
-
-def save(path: Path, value: object) -> None:
-    """Write a file that is either whole or absent."""
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **pack(value))
-    partial.replace(path)
-
-
-def load(path: Path, kind: type[_Value]) -> _Value:
-    with np.load(path) as arrays:
-        return unpack(kind, dict(arrays))
 
 
 def _flatten(value: object, name: str) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
-from segcore._util.arrays import Bytes, Doubles, Ints, Longs
+from segcore._util.arrays import Bytes, Doubles, Ints, Longs, Mask
 
 
 class _Column:
@@ -32,12 +32,15 @@ class _Column:
         return core_schema.no_info_plain_validator_function(self._read, serialization=write)
 
     def __get_pydantic_json_schema__(self, *_: Any) -> dict[str, Any]:
-        item: dict[str, Any] = {"type": "number" if self.dtype.kind == "f" else "integer"}
+        item: dict[str, Any] = {
+            "type": {"f": "number", "b": "boolean"}.get(self.dtype.kind, "integer")
+        }
         for width in self.row:
             item = {"type": "array", "items": item, "minItems": width, "maxItems": width}
         return {"type": "array", "items": item}
 
 
+FlagColumn = Annotated[Mask, _Column(np.bool_)]
 IntColumn = Annotated[Ints, _Column(np.int32)]
 LongColumn = Annotated[Longs, _Column(np.int64)]
 FloatColumn = Annotated[Doubles, _Column(np.float64)]

@@ -16,12 +16,13 @@ from segcore.formats.columns import (
     AffineColumn,
     BoxColumn,
     ColourColumn,
+    FlagColumn,
     FloatColumn,
     IntColumn,
     LongColumn,
 )
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 MANIFEST = "manifest.json"
 LABELS = "labels.mkv"
 VIDEO = "regions.mp4"
@@ -53,7 +54,7 @@ class _Record(BaseModel):
 class _Table(_Record):
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
-        lengths = {name: len(column) for name, column in self}
+        lengths = {name: len(column) for name, column in self if column is not None}
         if len(set(lengths.values())) > 1:
             raise ValueError(f"columns differ in length: {lengths}")
         return self
@@ -79,6 +80,10 @@ class Source(_Record):
     has_alpha: bool
     start_time: float
     """The time in the source at which the result's timeline starts, in seconds."""
+    timecode: str | None = None
+    """That of the source's first frame, if it has one."""
+    stored_size: tuple[int, int] | None = None
+    """Upright width and height before the pixels were made square."""
 
 
 class Frames(_Table):
@@ -88,6 +93,12 @@ class Frames(_Table):
     """Seconds on the result's timeline; strictly increasing."""
     source_index: IntColumn
     """Which displayed frame of the source this is, from 0."""
+    file: list[str] | None = None
+    """For an image sequence, the frame's file."""
+    held: FlagColumn | None = None
+    """Whether it repeats the frame before, and so its labels. Null in format 1."""
+    flash: FlagColumn | None = None
+    """Whether a flash lights it. Null in format 1."""
 
 
 class Regions(_Table):
@@ -145,13 +156,17 @@ class Shot(_Record):
 class Manifest(_Record):
     """Describes one segcore result. Frames count from 0, and id 0 marks transparent pixels."""
 
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     engine_version: str
     params: dict[str, Any]
     """Every setting, resolved, as the engine version above named them."""
     source: Source
     files: list[FileName]
-    """The result's other files, which lie beside this one."""
+    """The result's videos, which lie beside this file."""
+    supervoxels: FileName | None = None
+    """The file that regrouping and objects start from. A copy of the result may lack it."""
+    warnings: list[str] = []
+    """What was odd about the input."""
     width: int = Field(ge=1)
     height: int = Field(ge=1)
     frame_count: int = Field(ge=1)
@@ -180,11 +195,11 @@ class Manifest(_Record):
             raise ResultError("damaged_result", f"{MANIFEST} is not JSON: {error}") from error
         if not isinstance(fields, dict) or not {"format_version", "engine_version"} <= set(fields):
             raise ResultError("damaged_result", f"{MANIFEST} does not describe a segcore result.")
-        if fields["format_version"] != FORMAT_VERSION:
+        if fields["format_version"] not in (1, FORMAT_VERSION):
             raise ResultError(
                 "unsupported_format",
                 f"The result has format version {fields['format_version']}, from segcore "
-                f"{fields['engine_version']}; this release reads version {FORMAT_VERSION}.",
+                f"{fields['engine_version']}; this release reads versions up to {FORMAT_VERSION}.",
             )
         try:
             return cls.model_validate(fields)

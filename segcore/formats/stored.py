@@ -80,7 +80,7 @@ class StoredResult:
     @property
     def has_supervoxels(self) -> bool:
         """False if they were not kept, or were left behind when the result was copied."""
-        if SUPERVOXELS not in self.manifest.files:
+        if self.manifest.supervoxels is None:
             return False
         try:
             with self.open_file(SUPERVOXELS):

@@ -13,7 +13,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from segcore._util import serialization
-from segcore._util.arrays import Floats, Ints
+from segcore._util.arrays import Arrays, Floats, Ints
 from segcore._util.pieces import Runs
 from segcore.errors import ResultError
 from segcore.formats.manifest import SUPERVOXELS
@@ -80,6 +80,18 @@ class ChunkFrames:
 
 
 @dataclass(frozen=True)
+class ChunkGraph:
+    """What grouping needs of a chunk, in blocks of a few frames."""
+
+    tracked: Ints
+    """The chunk's frame numbers."""
+    starts: Ints
+    """The first of them in each block."""
+    blocks: tuple[Arrays, ...]
+    """The method's blocks, packed."""
+
+
+@dataclass(frozen=True)
 class Seam:
     """How two chunks' supervoxels overlap in the earlier one's last frame, which both tracked."""
 
@@ -113,13 +125,12 @@ class Index:
     version: int
     chunks: Ints
     """The first frame of each chunk, and then the number of frames."""
-    shots: Ints
-    """Likewise."""
     blocks: Ints
     """The first frame of each block of the graph."""
     tracked: Ints
     """The frames that have supervoxels of their own."""
-    has_graph: bool
+    most_regions: int
+    """The most regions in a frame that the graph can give; 0 if there is no graph."""
 
 
 def tracked_frames(

@@ -2,32 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from segcore._util.arrays import Arrays, Bytes, Floats, Ints
-from segcore._util.pieces import Runs
 from segcore._util.sizes import Size
 from segcore.formats.shots import ShotHierarchy, ShotLayers
+from segcore.formats.supervoxels import Seam, SupervoxelFrame
+
+BLOCK = 8
+"""The most frames in a block."""
 
 _Cues = TypeVar("_Cues")
 _Track = TypeVar("_Track")
+_Features = TypeVar("_Features")
+_Block = TypeVar("_Block")
 _State = TypeVar("_State")
 
 
 @dataclass(frozen=True)
-class SupervoxelFrame:
-    """What the second pass needs of a frame. Its supervoxels are numbered from 0."""
+class Observation(Generic[_Features]):
+    """A tracked frame."""
 
-    runs: Runs
-    """The labels at the working size."""
-    ids: Ints
-    """(N,) each label's name through the shot."""
-    motions: Floats
-    """(N, 2) working pixels to the next frame."""
-    arrivals: Floats
-    """(N, 2) working pixels from the frame before."""
+    supervoxels: SupervoxelFrame
+    features: _Features
+    """What grouping needs of it."""
+    drift: Floats
+    """Whatever builds up from the tracker's first frame, such as the pan, in terms that add."""
     fields: Bytes | None = None
     """A PNG file that shows the method's inner state, when `outputs` asks for it."""
 
@@ -38,16 +40,25 @@ class Assignment:
 
     frames: int
     ids: Ints
-    """(N,) sorted names of at least the labels in those frames."""
+    """(N,) sorted names of at least the supervoxels in those frames."""
     regions: Ints
     """(N,) numbered from 0 in the shot. A number keeps its meaning in later assignments."""
     colours: Floats
-    """(N, 4) each label's volume in those frames, and its R, G and B weighted by that."""
+    """(N, 4) each one's volume in those frames, and its R, G and B weighted by that."""
     notes: Arrays
     """Whatever the method's `summarise` needs."""
+    by_frame: bool = False
+    """Then a supervoxel may change region, and `ids` are those of `frame_ids`."""
 
-    def regions_of(self, tracked: SupervoxelFrame) -> Ints:
-        return self.regions[np.searchsorted(self.ids, tracked.ids)]
+    def regions_of(self, place: int, frame: SupervoxelFrame) -> Ints:
+        """The region of each supervoxel in one of the frames, which count from 0."""
+        ids = frame_ids(place, len(frame.ids)) if self.by_frame else frame.ids
+        return self.regions[np.searchsorted(self.ids, ids)]
+
+
+def frame_ids(place: int, count: int) -> Ints:
+    """Names for one frame's labels that no other frame of an assignment has."""
+    return np.arange(count, dtype=np.int32) + np.int32(place << 20)
 
 
 @dataclass(frozen=True)
@@ -65,8 +76,13 @@ class Summary:
     layer_motions: Floats | None = None
     """(M, 2, 3) affine maps from that frame to the next."""
 
-    def placed(self, first: int, end: int, offset: int, working: Size, full: Size) -> ShotHierarchy:
-        """In the terms of the whole video, where the shot's ids start at `offset`."""
+    def placed(
+        self, tracked: Ints, end: int, offset: int, working: Size, full: Size
+    ) -> ShotHierarchy:
+        """In the terms of the whole video, where the shot's ids start at `offset`.
+
+        `tracked` has the numbers of the frames that were grouped. The others repeat those.
+        """
         layers = None
         if self.background is not None:
             assert self.layer_frames is not None and self.layer_motions is not None
@@ -76,40 +92,82 @@ class Summary:
             maps = grow @ np.hstack([self.layer_motions, last_row]) @ np.linalg.inv(grow)
             names, starts = np.unique(self.layer_frames[:, 0], return_index=True)
             rows = np.split(maps[:, :2].reshape(-1, 6).astype(np.float32), starts[1:])
-            motions = {
-                int(name) + offset: (int(self.layer_frames[start, 1]) + first, own)
-                for name, start, own in zip(names, starts, rows, strict=True)
-            }
+            motions, ends = {}, np.append(tracked[1:], end)
+            for name, start, own in zip(names, starts, rows, strict=True):
+                place = self.layer_frames[start, 1]
+                moving = ends[place : place + len(own)] - 1 - tracked[place]
+                each = np.tile(np.eye(2, 3, dtype=np.float32).ravel(), (moving[-1] + 1, 1))
+                each[moving] = own
+                motions[int(name) + offset] = int(tracked[place]), each
             layers = ShotLayers(self.background + offset, motions)
+        merges = self.merges + offset
         return ShotHierarchy(
-            first, end - 1, self.regions, self.merges + offset, self.merge_regions, layers
+            int(tracked[0]), end - 1, self.regions, merges, self.merge_regions, layers
         )
 
 
-class Method(Protocol[_Cues, _Track, _State]):
-    """Three stages, which run on different threads and so never change their arguments.
+class Method(Protocol[_Cues, _Track, _Features, _Block, _State]):
+    """No call changes its arguments, so that calls can run on different threads.
 
-    Tracks and states are dataclasses that `segcore._util.serialization` can save.
+    Blocks and states are dataclasses that `segcore._util.serialization` can store.
     """
 
     @property
-    def track_type(self) -> type[_Track]: ...
+    def block_type(self) -> type[_Block]: ...
 
     @property
     def state_type(self) -> type[_State]: ...
+
+    @property
+    def window(self) -> int:
+        """Blocks that are decided at a time, with half as many again as look-ahead."""
+        ...
+
+    @property
+    def most_regions(self) -> int:
+        """The most regions that its stored blocks can be regrouped to; 0 if they are not kept."""
+        ...
+
+    @property
+    def drift_memory(self) -> Floats:
+        """How much of each part of the drift outlasts a chunk."""
+        ...
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> _Cues:
         """Measure a frame at the working size, given the next of its shot, if there is one."""
         ...
 
     def advance(self, last: _Track | None, cues: _Cues) -> _Track:
-        """Label the frame. `last` is None at the start of a shot."""
+        """Label the frame. `last` is None at the start of a shot or chunk."""
         ...
 
-    def assign(
-        self, state: _State | None, last: _Track | None, track: _Track, cues: _Cues
-    ) -> tuple[_State, SupervoxelFrame, Assignment | None]:
-        """Add the frame to the shot's evidence. By its end, assignments cover every frame."""
+    def observe(self, last: _Track | None, track: _Track, cues: _Cues) -> Observation[_Features]:
+        """Sum up the labelled frame."""
+        ...
+
+    def block(self, features: Sequence[_Features]) -> _Block:
+        """Pool up to `BLOCK` consecutive frames, in the form that is stored."""
+        ...
+
+    def stitched(self, block: _Block, names: Ints, drift: Floats, seam: Seam | None) -> _Block:
+        """Fit a chunk's block into its shot.
+
+        `names` replace the tracker's ids, and `drift` is to be added to the tracker's own. `seam`
+        joins the first block of a chunk to the chunk before.
+        """
+        ...
+
+    def sliced(self, block: _Block, frames: slice) -> _Block:
+        """The part of a block that lies on one side of a dissolve."""
+        ...
+
+    def group(
+        self, state: _State | None, before: _Block | None, blocks: Sequence[_Block], decided: int
+    ) -> tuple[_State, Assignment]:
+        """Assign the first `decided` blocks of a window.
+
+        `state` is what the shot's last window left, and `before` the last block that it decided.
+        """
         ...
 
     def summarise(self, assignments: Sequence[Assignment]) -> Summary:
@@ -117,4 +175,9 @@ class Method(Protocol[_Cues, _Track, _State]):
         ...
 
 
-AnyMethod = Method[Any, Any, Any]
+AnyMethod = Method[Any, Any, Any, Any, Any]
+
+
+def look_ahead(window: int) -> int:
+    """The blocks beyond a window that are grouped with it."""
+    return (window + 1) // 2

@@ -1,15 +1,34 @@
 """Every setting of the engine: one model for the library, the command line and HTTP."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from segcore.params.group import Group
 from segcore.params.layers import Joint, Layering
 from segcore.params.presets import LAYER_PRESETS, PRESETS
 from segcore.params.regions import RegionSettings
 
-Output = Literal["labels", "video", "fields"]
+Output = Literal["labels", "video", "fields", "supervoxels"]
+FrameNumbers = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=1 << 30)], ...], Field(max_length=10_000)
+]
+
+
+class Cuts(Group):
+    """Overrules the shot finder. A cut is named by the first frame after it, in the result."""
+
+    add: FrameNumbers = ()
+    """Frames that start a new shot."""
+    remove: FrameNumbers = ()
+    """Frames that do not, whatever the finder says."""
+
+    @model_validator(mode="after")
+    def _check_overlap(self) -> Self:
+        if both := set(self.add) & set(self.remove):
+            raise ValueError(f"frame {min(both)} is in both `add` and `remove`")
+        return self
 
 
 class Params(RegionSettings):
@@ -22,7 +41,7 @@ class Params(RegionSettings):
     regions: int = Field(100, ge=10, le=1000)
     """Mean number of separate regions in a frame."""
     layers: int | None = Field(None, ge=1, le=16)
-    """Number of motion layers; chosen from the video if not given."""
+    """Number of motion layers; chosen from the video if not given. It implies method `layers`."""
     start: float | None = Field(None, ge=0, le=1e6)
     """Seconds from the first frame at which to begin."""
     end: float | None = Field(None, gt=0, le=1e6)
@@ -31,8 +50,14 @@ class Params(RegionSettings):
     """Shrink the results so that their longer side has at most this many pixels."""
     max_fps: float | None = Field(None, ge=0.01, le=1000)
     """Skip frames so that the results have at most this many a second."""
-    outputs: tuple[Output, ...] = Field(("labels", "video"), min_length=1, max_length=3)
-    """Files to write beside the manifest. `fields` is the inner state of `layers`."""
+    fps: float | None = Field(None, ge=0.01, le=1000)
+    """Frames a second of an image sequence."""
+    cuts: Cuts = Cuts()
+    outputs: tuple[Output, ...] = Field(
+        ("labels", "video", "supervoxels"), min_length=1, max_length=4
+    )
+    """Files to write beside the manifest. `fields` is the inner state of `layers`. Without
+    `supervoxels`, regrouping and objects track the video again."""
     layering: Layering = Layering()
     joint: Joint = Joint()
 
@@ -41,6 +66,8 @@ class Params(RegionSettings):
     def _apply_preset(cls, given: object) -> object:
         if not isinstance(given, Mapping):
             return given
+        if given.get("layers") is not None:
+            given = {"method": "layers", **given}
         presets = LAYER_PRESETS if given.get("method") == "layers" else PRESETS
         return _overlay(presets.get(str(given.get("preset", "balanced")), {}), given)
 

@@ -1,119 +1,185 @@
-"""Join the parts of a finished second pass into a result."""
+"""The last steps, which write a result's files: join, pack and assemble."""
 
-from collections.abc import Sequence
-from fractions import Fraction
+import shutil
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
-from segcore._util.arrays import Bytes, Mask
-from segcore.formats.destination import replacing_result
+from segcore._util import serialization
+from segcore._util.arrays import Longs, Mask
+from segcore._util.sizes import working_size
+from segcore._util.timing import stage
 from segcore.formats.hierarchy import merges_among
 from segcore.formats.manifest import (
     FORMAT_VERSION,
     LABELS,
     MANIFEST,
     OUTPUT_FILES,
+    SUPERVOXELS,
     VIDEO,
     Frames,
     Layer,
     Manifest,
+    Regions,
     Shot,
     Source,
 )
 from segcore.formats.shots import ShotHierarchy
+from segcore.formats.supervoxels import VERSION, Index
+from segcore.grouping.interface import Summary
 from segcore.params import Params
-from segcore.pipeline.parts import COUNTS, part_file
+from segcore.pipeline.chunks import ChunkStore
+from segcore.pipeline.files import open_result, read
+from segcore.pipeline.group import load_numbering
+from segcore.pipeline.plan import Plan, load_index
 from segcore.pipeline.region_totals import RegionTotals
+from segcore.pipeline.steps import Step, Workspace
 from segcore.version import __version__
+from segcore.video.decode.container import Location
 from segcore.video.encode.sound import Sound
-from segcore.video.reader import VideoReader
+from segcore.video.index import FrameIndex
+from segcore.video.notes import frame_warnings
 from segcore.video.writer import join
 
 
-def assemble(
-    folder: Path,
-    parts: Sequence[str],
-    out: Path,
-    *,
-    reader: VideoReader,
-    source: Path,
-    source_name: str | None,
+def videos_of(params: Params) -> list[str]:
+    return [name for kind, name in OUTPUT_FILES.items() if kind in params.outputs]
+
+
+def last_steps(plan: Plan, renders: Sequence[Step], hierarchies: Sequence[Step]) -> list[Step]:
+    """Each writes one of the result's files, so they can all run at once."""
+    output = partial(Step, phase="finish", output=True)
+    parts = tuple(step.name for step in renders)
+    return [
+        *[output(kind="pack")] * ("supervoxels" in plan.params.outputs),
+        *(output(kind="join", index=i, needs=parts) for i in range(len(videos_of(plan.params)))),
+        output(kind="assemble", needs=(*parts, *(step.name for step in hierarchies))),
+    ]
+
+
+@stage("write")
+def join_parts(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
+    """Join the parts of one video."""
+    name = videos_of(plan.params)[step.index]
+
+    def parts() -> Iterable[Location]:
+        for part in step.needs:
+            workspace.report(0)
+            yield partial(workspace.open, part, name)
+
+    join_video(parts(), workspace.folder / name, load_index(workspace), workspace.source)
+    return []
+
+
+def join_video(parts: Iterable[Location], path: Path, index: FrameIndex, source: Location) -> None:
+    audible = path.name == VIDEO and index.info.has_audio
+    sound = Sound(source, index.start_time) if audible else None
+    join(parts, path, "labels" if path.name == LABELS else "h264", index.timing(), sound)
+
+
+@stage("store")
+def pack(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
+    """Gather the chunks' supervoxels in one file."""
+    path = workspace.folder / SUPERVOXELS
+    if not plan.tracks:
+        with workspace.open_result(SUPERVOXELS) as stored, path.open("wb") as copy:
+            shutil.copyfileobj(stored, copy)
+        return []
+    timeline, most = load_numbering(workspace).timeline, plan.method.most_regions
+    index = Index(VERSION, plan.chunks, timeline.blocks, timeline.tracked, most)
+    with ZipFile(path, "w") as archive, ChunkStore(workspace, plan) as store:
+        # Members bear no date, so that equal input gives an equal file.
+        archive.writestr(ZipInfo("index"), serialization.dumps(index))
+        for chunk in range(len(plan.chunks) - 1):
+            workspace.report(0)
+            for kind in ("frames", "names", "graph") if most else ("frames", "names"):
+                archive.writestr(ZipInfo(f"{kind}-{chunk}"), store.content(kind, chunk))
+    return []
+
+
+@stage("write")
+def assemble(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
+    """Write the manifest."""
+    numbering, index, params = load_numbering(workspace), load_index(workspace), plan.params
+    timeline, totals, summaries = numbering.timeline, RegionTotals(len(numbering.colours)), []
+    for name in step.needs:
+        workspace.report(0)
+        if name.startswith("render"):
+            totals.add_rows(read(workspace, name, "totals", Longs))
+        else:
+            summaries += read(workspace, name, "summaries", tuple[Summary, ...])
+    working, shots = working_size(plan.size, params.tracking.pixels), []
+    tracked = np.split(timeline.tracked, np.searchsorted(timeline.tracked, timeline.shots[1:]))
+    ends = [*timeline.shots[1:].tolist(), plan.frames]
+    for summary, own, end, offset in zip(summaries, tracked, ends, numbering.offsets, strict=True):
+        shots.append(summary.placed(own, end, int(offset), working, plan.size))
+
+    source = Source.model_validate_json(plan.source_json)
+    manifest = describe(params, source, plan.size, index, shots, totals.regions(numbering.colours))
+    numbers = np.arange(plan.frames)
+    flags = {"held": ~np.isin(numbers, timeline.shown), "flash": np.isin(numbers, timeline.flashes)}
+    if plan.tracks:
+        named = [*params.cuts.add, *params.cuts.remove]
+        warnings = index.warnings + frame_warnings(np.isin(numbers, timeline.patched), named)
+    else:
+        warnings = open_result(workspace).manifest.warnings
+    found = {
+        "frames": manifest.frames.model_copy(update=flags),
+        "warnings": warnings,
+        "supervoxels": SUPERVOXELS if "supervoxels" in params.outputs else None,
+    }
+    manifest.model_copy(update=found).write(workspace.folder / MANIFEST)
+    return []
+
+
+def describe(
     params: Params,
-    colours: Bytes,
+    source: Source,
+    size: tuple[int, int],
+    index: FrameIndex,
     shots: Sequence[ShotHierarchy],
+    regions: Regions,
 ) -> Manifest:
-    """Write a result to `out` from the named parts in `folder`, which stay there."""
-    frames = [_counts(folder, part, "frames") for part in parts]
-    parts = [part for part, rows in zip(parts, frames, strict=True) if len(rows)]
-    index, source_index, time, end = np.concatenate(frames).T
-    if not np.array_equal(index, np.arange(len(index))):
-        raise ValueError("the parts must hold every frame once, in order")
-    regions = RegionTotals.total((_counts(folder, part, "regions") for part in parts), colours)
-    present = np.zeros(len(colours), bool)
+    """The manifest of a result with these regions."""
+    named = max(int(shot.merges.max(initial=0)) for shot in shots)
+    present = np.zeros(max(named, regions.id.max(initial=0)) + 1, bool)
     present[regions.id] = True
-    videos = [name for kind, name in OUTPUT_FILES.items() if kind in params.outputs]
-    manifest = Manifest(
+    return Manifest(
         format_version=FORMAT_VERSION,
         engine_version=__version__,
         params=params.model_dump(mode="json"),
-        source=_describe_source(reader, source, source_name),
-        files=videos,
-        width=reader.size[0],
-        height=reader.size[1],
+        source=source,
+        files=videos_of(params),
+        width=size[0],
+        height=size[1],
         frame_count=len(index),
-        end_time=round(end[-1], 6),
-        frames=Frames(time=time.round(6), source_index=source_index.astype(np.int32)),
+        end_time=round(index.times[-1], 6),
+        frames=Frames(
+            time=index.times[:-1].round(6), source_index=index.source_index, file=index.files
+        ),
         shots=[_describe_shot(shot, present) for shot in shots],
         regions=regions,
     )
-    rate = Fraction(len(index) / (end[-1] - time[0])).limit_denominator(10_000)
-    with replacing_result(out, source, manifest.files) as stage:
-        for name in manifest.files:
-            pieces = [part_file(folder, part, name) for part in parts]
-            audible = name == VIDEO and reader.info.has_audio
-            sound = Sound(source, reader.first_time) if audible else None
-            join(pieces, stage / name, "labels" if name == LABELS else "h264", rate, sound)
-        manifest.write(stage / MANIFEST)
-    return manifest
 
 
-def _counts(folder: Path, part: str, name: str) -> NDArray[Any]:
-    with np.load(part_file(folder, part, COUNTS)) as arrays:
-        return np.asarray(arrays[name])
-
-
-def _describe_source(reader: VideoReader, path: Path, name: str | None) -> Source:
-    return Source(
-        name=_unicode(path.resolve().name if name is None else name),
-        path=_unicode(str(path.resolve())) if name is None else None,
-        bytes=path.stat().st_size if path.is_file() else None,
-        start_time=float(reader.first_time),
-        **reader.info.model_dump(include=set(Source.model_fields)),
-    )
-
-
-def _unicode(name: str) -> str:
-    """File names can hold bytes that are no text, which JSON cannot."""
-    return name.encode(errors="replace").decode()
-
-
-def _describe_shot(facts: ShotHierarchy, present: Mask) -> Shot:
+def _describe_shot(shot: ShotHierarchy, present: Mask) -> Shot:
     background = layers = None
-    if facts.layers is not None:
-        background = int(facts.layers.background) if present[facts.layers.background] else None
+    if shot.layers is not None:
+        shown = {layer for layer in shot.layers.motions if present[layer : layer + 1].any()}
+        background = shot.layers.background if shot.layers.background in shown else None
         layers = [
             Layer(id=layer, first_frame=first, motion=motion.astype(np.float64).round(6))
-            for layer, (first, motion) in sorted(facts.layers.motions.items())
-            if present[layer]
+            for layer, (first, motion) in sorted(shot.layers.motions.items())
+            if layer in shown
         ]
     return Shot(
-        first_frame=facts.first,
-        last_frame=facts.last,
-        regions=round(float(facts.regions), 2),
-        merges=merges_among(facts, present),
+        first_frame=shot.first,
+        last_frame=shot.last,
+        regions=round(float(shot.regions), 2),
+        merges=merges_among(shot, present),
         background=background,
         layers=layers,
     )

@@ -1,7 +1,5 @@
 """Each region's area, box and lifetime, counted as its frames are written."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from segcore._util.arrays import Bytes, Ints, Longs
@@ -29,26 +27,26 @@ class RegionTotals:
             )
 
     def rows(self) -> Longs:
-        """(N, 8) the counts of the ids that were seen, for `total`."""
+        """(N, 8) the counts of the ids that were seen, for `add_rows`."""
         ids = np.flatnonzero(self._area[1:]) + 1
         return np.column_stack([ids, self._area[ids], self._extent[ids]])
 
-    @classmethod
-    def total(cls, parts: Iterable[Longs], colours: Bytes) -> Regions:
-        """Combine the `rows` of several totals with (max id + 1, 3) colours."""
-        tally = cls(len(colours))
-        for rows in parts:
-            ids = rows[:, 0]
-            tally._area[ids] += rows[:, 1]
-            tally._extent[ids] = np.maximum(tally._extent[ids], rows[:, 2:])
-        ids = np.flatnonzero(tally._area)
-        low, high = _FAR - tally._extent[ids, :_LAST], tally._extent[ids, _LAST:]
+    def add_rows(self, rows: Longs) -> None:
+        """Count what the `rows` of other totals hold."""
+        ids = rows[:, 0]
+        self._area[ids] += rows[:, 1]
+        self._extent[ids] = np.maximum(self._extent[ids], rows[:, 2:])
+
+    def regions(self, colours: Bytes) -> Regions:
+        """The manifest's table, given (max id + 1, 3) colours."""
+        ids = np.flatnonzero(self._area[1:]) + 1
+        low, high = _FAR - self._extent[ids, :_LAST], self._extent[ids, _LAST:]
         return Regions(
             id=ids.astype(np.int32),
             colour=colours[ids],
             first_frame=low[:, 0],
             last_frame=high[:, 0],
-            area=tally._area[ids],
+            area=self._area[ids],
             box=np.hstack([low[:, 1:], high[:, 1:] - low[:, 1:] + 1]),
         )
 

@@ -6,7 +6,7 @@ unit of recovery. This module imports no part of the engine, so that a scheduler
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, cast
 
 from pydantic import Field, JsonValue
 
@@ -38,6 +38,10 @@ class Step(Group):
     @property
     def name(self) -> str:
         return f"{self.kind}-{self.index}"
+
+    def numbers(self, *names: str) -> list[int]:
+        """Some arguments that are whole numbers."""
+        return [cast(int, self.arguments[name]) for name in names]
 
 
 class Workspace(Protocol):

@@ -6,10 +6,14 @@ import av
 import cv2
 import numpy as np
 
+from segcore.formats.destination import replacing_result
+from segcore.formats.manifest import MANIFEST
 from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
-from segcore.pipeline.assemble import assemble
+from segcore.pipeline.assemble import describe, join_video
 from segcore.pipeline.parts import PartWriter
+from segcore.pipeline.plan import describe_source
+from segcore.pipeline.region_totals import RegionTotals
 from segcore.results.result import Result
 from segcore.video.reader import VideoReader
 
@@ -44,29 +48,27 @@ def write_source(path, pictures, milliseconds=None, sound=False):
 def write_result(source, labels, out, shots=None, params=None):
     """Write labels as the engine does, in parts of seven frames."""
     params = params or Params()
-    work = out.parent / f"{out.name}-work"
-    work.mkdir(exist_ok=True)
     colours = np.random.default_rng(0).integers(0, 256, (np.max(labels) + 9, 3), np.uint8)
-    selection = params.model_dump(include={"start", "end", "max_size", "max_fps"})
+    totals, parts = RegionTotals(len(colours)), []
+    selection = params.model_dump(include={"start", "end", "max_size", "max_fps", "fps"})
     with VideoReader(source, **selection) as reader:
+        index, size = reader.plan(), reader.size
         frames = list(reader.frames())
-        parts = [f"part{first}" for first in range(0, len(frames), 7)]
-        for number, part in enumerate(parts):
-            with PartWriter(work, part, reader, params.outputs, colours) as writer:
-                for frame in frames[7 * number : 7 * number + 7]:
-                    writer.write(frame, labels[frame.index])
-            assert all((work / name).is_file() for name in writer.files)
-        manifest = assemble(
-            work,
-            parts,
-            out,
-            reader=reader,
-            source=source,
-            source_name=None,
-            params=params,
-            colours=colours,
-            shots=shots or [shot(0, len(frames) - 1)],
-        )
+    for first in range(0, len(frames), 7):
+        parts.append(out.parent / f"{out.name}-work" / str(first))
+        parts[-1].mkdir(parents=True, exist_ok=True)
+        with PartWriter(parts[-1], size, params.outputs, colours) as writer:
+            for frame in frames[first : first + 7]:
+                opaque = frame.opaque()
+                writer.write(frame.index, labels[frame.index] * (1 if opaque is None else opaque))
+        totals.add_rows(writer.totals.rows())
+    shots = shots or [shot(0, len(frames) - 1)]
+    described = describe_source(source, index, None)
+    manifest = describe(params, described, size, index, shots, totals.regions(colours))
+    with replacing_result(out, source, manifest.files) as stage:
+        for name in manifest.files:
+            join_video([part / name for part in parts], stage / name, index, source)
+        manifest.write(stage / MANIFEST)
     return Result.in_folder(out, manifest, source)
 
 

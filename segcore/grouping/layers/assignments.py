@@ -15,11 +15,11 @@ _PERIOD = 24  # Frames over which velocities are averaged, so that a limb goes a
 
 
 @dataclass(frozen=True)
-class Showing:
+class FrameLayers:
     """The layers of one frame."""
 
     names: Ints
-    """(K,) sorted."""
+    """(K,)"""
     sums: Floats
     """(K, 4) area; and weighted by it, `outwardness`, x and y."""
     motions: Floats
@@ -30,7 +30,7 @@ class Showing:
 class _Notes:
     counts: Ints
     """(T,) layers in each frame."""
-    rows: Showing
+    rows: FrameLayers
     """Those of all frames, one after another."""
 
 
@@ -41,16 +41,16 @@ def outwardness(places: Floats, size: Size) -> Floats:
 
 
 def layer_sums(layers: Ints, count: int, areas: Floats, places: Floats, size: Size) -> Floats:
-    """`Showing.sums` for `count` layers, from their parts' (N,) areas and (N, 2) places."""
+    """`FrameLayers.sums` for `count` layers, from their parts' (N,) areas and (N, 2) places."""
     rows = np.column_stack([np.ones_like(areas), outwardness(places, size), places])
     return sum_rows(rows * areas[:, None], layers, count)
 
 
 def assignment_on(
-    frames: Sequence[Showing], ids: Ints, layers: Ints, colours: Floats
+    frames: Sequence[FrameLayers], ids: Ints, layers: Ints, colours: Floats
 ) -> Assignment:
     """Give the frames' labels, with distinct (N,) `ids` and (N, 4) `colours`, their layers."""
-    rows = Showing(
+    rows = FrameLayers(
         np.concatenate([frame.names for frame in frames]),
         np.concatenate([frame.sums for frame in frames]),
         np.concatenate([frame.motions for frame in frames]),

@@ -18,6 +18,8 @@ _FAINTEST = 0.06  # Least overlap that is kept, as a share of a mean label.
 
 @dataclass(frozen=True)
 class FrameFeatures:
+    width: int
+    height: int
     areas: Floats
     """(N,) pixels."""
     places: Floats
@@ -38,7 +40,7 @@ class FrameFeatures:
     """(F,) how many did, discounted by their change of colour."""
 
 
-def sight(last: TrackerState | None, track: TrackerState, cues: Cues) -> FrameFeatures:
+def measure_features(last: TrackerState | None, track: TrackerState, cues: Cues) -> FrameFeatures:
     """Measure a tracked frame against its neighbours in the shot."""
     labels, sums = track.labels, track.graph.nodes
     areas, now = sums[:, AREA], with_gradients(cues.lab)
@@ -60,6 +62,8 @@ def sight(last: TrackerState | None, track: TrackerState, cues: Cues) -> FrameFe
         for values in (gradient, cues.rgb.astype(np.float32))
     )
     return FrameFeatures(
+        labels.shape[1],
+        labels.shape[0],
         areas,
         sums[:, PLACE] / areas[:, None],
         np.hstack([lab, texture]),

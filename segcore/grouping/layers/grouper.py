@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcore._util.arrays import Bytes, Ints
+from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.pieces import Runs
-from segcore._util.sizes import Size
 from segcore._util.timing import stage
-from segcore.grouping.interface import Assignment, Summary, SupervoxelFrame
-from segcore.grouping.layers.assignments import Showing, assignment_on, layer_sums, summarise
-from segcore.grouping.layers.features import FrameFeatures, sight
+from segcore.formats.supervoxels import Seam, SupervoxelFrame
+from segcore.grouping.interface import Assignment, Observation, Summary, frame_ids
+from segcore.grouping.layers.assignments import FrameLayers, assignment_on, layer_sums, summarise
+from segcore.grouping.layers.features import FrameFeatures, measure_features
 from segcore.grouping.layers.fields import edge_distances, fields_picture
 from segcore.grouping.layers.outlines import sharpened
 from segcore.grouping.layers.solver import find_layers
@@ -20,30 +20,32 @@ from segcore.params import Params
 from segcore.supervoxels.cues import Cues, measure_cues
 from segcore.supervoxels.tracker import TrackerState, advance
 
-_CONTEXT = 8  # Decided frames that a window starts with.
 _LEAST_LABEL = 30  # Mean pixels in a supervoxel, under which it cannot be matched.
 
 
 @dataclass(frozen=True)
-class Backlog:
-    """The frames of the next window."""
+class FeatureBlock:
+    frames: tuple[FrameFeatures, ...]
 
-    seen: tuple[FrameFeatures, ...]
-    settled: int
-    """So many first frames have had their assignment."""
+
+@dataclass(frozen=True)
+class LayerState:
     names: Ints
-    """The layers that the last window gave to the labels of the first frames, in turn."""
+    """The layers that the last window gave to the labels of its frames, in turn, from the last
+    block that it decided."""
     next_name: int
 
 
 class GraphLayers:
     """Tracks supervoxels, and gives each of them a layer in each frame, a window at a time."""
 
-    track_type = TrackerState
-    state_type = Backlog
+    block_type = FeatureBlock
+    state_type = LayerState
+    most_regions = 0
+    drift_memory = np.empty(0, np.float32)
 
     def __init__(self, params: Params, window: int) -> None:
-        self._params, self._window = params, window
+        self._params, self.window = params, window
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> Cues:
         return measure_cues(rgb, following, self._labels(rgb), self._params)
@@ -51,67 +53,78 @@ class GraphLayers:
     def advance(self, last: TrackerState | None, cues: Cues) -> TrackerState:
         return advance(last, cues, self._labels(cues.rgb), self._params)
 
-    def assign(
-        self, backlog: Backlog | None, last: TrackerState | None, track: TrackerState, cues: Cues
-    ) -> tuple[Backlog, SupervoxelFrame, Assignment | None]:
-        with stage("evidence"):
-            seen = sight(last, track, cues)
-            backlog = backlog or Backlog((), 0, np.empty(0, np.int32), 0)
-            backlog = replace(backlog, seen=(*backlog.seen, seen))
-            fields = _fields(track, seen) if "fields" in self._params.outputs else None
-            ids = _node_ids(track.frame, seen)
-            neighbours = cues.following, last.lab if last else None
-            labels = sharpened(track.labels, track.motions, seen, cues.lab, neighbours)
-            tracked = SupervoxelFrame(Runs.of(labels), ids, track.motions, track.arrivals, fields)
-        ended, assignment = cues.following is None, None
-        if ended or len(backlog.seen) - backlog.settled == self._window * 3 // 2:
-            with stage("layers"):
-                end = len(backlog.seen) if ended else backlog.settled + self._window
-                size = track.labels.shape[1], track.labels.shape[0]
-                backlog, assignment = self._decide(
-                    backlog, end, track.frame + 1 - len(backlog.seen), size
-                )
-        return backlog, tracked, assignment
+    @stage("evidence")
+    def observe(
+        self, last: TrackerState | None, track: TrackerState, cues: Cues
+    ) -> Observation[FrameFeatures]:
+        features = measure_features(last, track, cues)
+        fields = _fields(track, features) if "fields" in self._params.outputs else None
+        neighbours = cues.following, last.lab if last else None
+        labels = sharpened(track.labels, track.motions, features, cues.lab, neighbours)
+        frame = SupervoxelFrame(Runs.of(labels), track.ids, track.motions, track.arrivals)
+        return Observation(frame, features, self.drift_memory, fields)
+
+    def block(self, features: Sequence[FrameFeatures]) -> FeatureBlock:
+        return FeatureBlock(tuple(features))
+
+    def stitched(
+        self, block: FeatureBlock, names: Ints, drift: Floats, seam: Seam | None
+    ) -> FeatureBlock:
+        """Features name no ids, but the first frame's handovers come from the warm-up's labels."""
+        if seam is None:
+            return block
+        first, pairs = block.frames[0], seam.pairs[np.argsort(-seam.areas, kind="stable")]
+        later, largest = np.unique(pairs[:, 1], return_index=True)
+        earlier = np.full(len(seam.later_ids), -1, np.int32)
+        earlier[later] = pairs[largest, 0]
+        handovers = np.column_stack([earlier[first.handovers[:, 0]], first.handovers[:, 1]])
+        known = handovers[:, 0] >= 0
+        first = replace(first, handovers=handovers[known], overlaps=first.overlaps[known])
+        return FeatureBlock((first, *block.frames[1:]))
+
+    def sliced(self, block: FeatureBlock, frames: slice) -> FeatureBlock:
+        return FeatureBlock(block.frames[frames])
+
+    @stage("layers")
+    def group(
+        self,
+        state: LayerState | None,
+        before: FeatureBlock | None,
+        blocks: Sequence[FeatureBlock],
+        decided: int,
+    ) -> tuple[LayerState, Assignment]:
+        state = state or LayerState(np.empty(0, np.int32), 0)
+        context = before.frames if before else ()
+        frames = [*context, *(frame for block in blocks for frame in block.frames)]
+        first, size = len(context), (frames[0].width, frames[0].height)
+        end = first + sum(len(block.frames) for block in blocks[:decided])
+
+        window = Window.of(frames, size, self._params.layering)
+        known, earlier = np.unique(state.names, return_inverse=True)
+        found = find_layers(window, earlier.astype(np.int32), first, self._params.layers)
+        used, numbers = np.unique(found.layers, return_inverse=True)
+        layers, old = numbers.astype(np.int32), used[used < len(known)]
+        born = state.next_name + np.arange(len(used) - len(old))
+        names = np.concatenate([known[old], born]).astype(np.int32)
+        maps = window.affine_maps(layers, len(names))
+
+        shown, ids, colours = [], [], []
+        for t, frame in enumerate(frames[first:end], first):
+            sums = layer_sums(layers[window.nodes(t)], len(names), frame.areas, frame.places, size)
+            there = sums[:, 0] > 0
+            shown.append(FrameLayers(names[there], sums[there], maps[t, there]))
+            ids.append(frame_ids(t - first, len(frame.areas)))
+            colours.append(np.insert(frame.rgb, 0, 1, axis=1) * frame.areas[:, None])
+        chosen = names[layers[window.starts[first] : window.starts[end]]]
+        assignment = assignment_on(shown, np.concatenate(ids), chosen, np.concatenate(colours))
+        rest = names[layers[window.starts[end - len(blocks[decided - 1].frames)] :]]
+        return LayerState(rest, state.next_name + len(born)), replace(assignment, by_frame=True)
 
     def summarise(self, assignments: Sequence[Assignment]) -> Summary:
         return summarise(assignments)
 
     def _labels(self, rgb: Bytes) -> int:
         return max(min(self._params.tracking.labels, rgb[..., 0].size // _LEAST_LABEL), 1)
-
-    def _decide(
-        self, backlog: Backlog, end: int, first: int, size: Size
-    ) -> tuple[Backlog, Assignment]:
-        """Settle the backlog's frames before `end`. It begins at frame `first` of the shot."""
-        window = Window.of(backlog.seen, size, self._params.layering)
-        known, earlier = np.unique(backlog.names, return_inverse=True)
-        found = find_layers(window, earlier.astype(np.int32), backlog.settled, self._params.layers)
-        used, numbers = np.unique(found.layers, return_inverse=True)
-        layers, old = numbers.astype(np.int32), used[used < len(known)]
-        born = backlog.next_name + np.arange(len(used) - len(old))
-        names = np.concatenate([known[old], born]).astype(np.int32)
-        maps = window.affine_maps(layers, len(names))
-
-        frames, ids, colours = [], [], []
-        for t in range(backlog.settled, end):
-            seen = backlog.seen[t]
-            sums = layer_sums(layers[window.nodes(t)], len(names), seen.areas, seen.places, size)
-            there = sums[:, 0] > 0
-            frames.append(Showing(names[there], sums[there], maps[t, there]))
-            ids.append(_node_ids(first + t, seen))
-            colours.append(np.insert(seen.rgb, 0, 1, axis=1) * seen.areas[:, None])
-        decided = names[layers[window.starts[backlog.settled] : window.starts[end]]]
-        assignment = assignment_on(frames, np.concatenate(ids), decided, np.concatenate(colours))
-        start = max(end - _CONTEXT, 0)
-        rest = names[layers[window.starts[start] :]]
-        return Backlog(
-            backlog.seen[start:], end - start, rest, backlog.next_name + len(born)
-        ), assignment
-
-
-def _node_ids(frame: int, seen: FrameFeatures) -> Ints:
-    """A label can change layer, so each frame has names of its own, which no window repeats."""
-    return np.arange(len(seen.areas), dtype=np.int32) + np.int32(frame % 1024 << 20)
 
 
 def _fields(track: TrackerState, seen: FrameFeatures) -> Bytes:

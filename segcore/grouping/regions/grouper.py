@@ -1,34 +1,43 @@
 """`method=regions`, as the pipeline sees it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from segcore._util.arrays import Bytes
+from segcore._util.arrays import Bytes, Floats, Ints
+from segcore._util.graph import Graph
 from segcore._util.pieces import Runs
 from segcore._util.timing import stage
-from segcore.grouping.interface import Assignment, Summary, SupervoxelFrame
+from segcore.formats.supervoxels import Seam, SupervoxelFrame
+from segcore.grouping.interface import BLOCK, Assignment, Observation, Summary
 from segcore.grouping.regions.components import FrameComponents
-from segcore.grouping.regions.windows import BLOCK, MergeState, decide, hierarchy
+from segcore.grouping.regions.windows import Block, MergeState, decide, hierarchy
 from segcore.params import Params
+from segcore.supervoxels import evidence as columns
 from segcore.supervoxels.cues import Cues, measure_cues
-from segcore.supervoxels.evidence import observe
+from segcore.supervoxels.evidence import Evidence, observe, pooled
 from segcore.supervoxels.lifecycle import AREA
 from segcore.supervoxels.tracker import TrackerState, advance
 
 _EROSION = 2  # Pixels that smoothing takes from a small region.
 
+_Features = tuple[Evidence, FrameComponents]
+
 
 class Regions:
     """Tracks supervoxels, and merges them to the number of regions that was asked for."""
 
-    track_type = TrackerState
+    block_type = Block
     state_type = MergeState
+    drift_memory = np.array([0.8, 1, 1], np.float32)
+    """The drift is log exposure, and the pan in x and y. A new light becomes the usual one."""
 
     def __init__(self, params: Params, window: int) -> None:
         self._params = params
         self._labels = max(params.tracking.labels, 2 * params.regions)
-        self._blocks = window // BLOCK
+        self.window = window
+        self.most_regions = self._labels * 5 // 6
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> Cues:
         return measure_cues(rgb, following, self._labels, self._params)
@@ -36,25 +45,50 @@ class Regions:
     def advance(self, last: TrackerState | None, cues: Cues) -> TrackerState:
         return advance(last, cues, self._labels, self._params)
 
-    def assign(
-        self, state: MergeState | None, last: TrackerState | None, track: TrackerState, cues: Cues
-    ) -> tuple[MergeState, SupervoxelFrame, Assignment | None]:
-        with stage("evidence"):
-            areas = track.graph.nodes[:, AREA] / np.float32(track.labels.size)
-            loss = _EROSION / track.labels.size
-            frame = FrameComponents(track.ids, areas, track.graph.pairs, loss, cues.black)
-            state = (state or MergeState.empty()).with_frame(observe(last, track, cues), frame)
-            tracked = SupervoxelFrame(
-                Runs.of(track.labels), track.ids, track.motions, track.arrivals
-            )
-        ended, assignment = cues.following is None, None
-        if ended or state.frames == self._blocks * 3 // 2 * BLOCK:
-            with stage("merge"):
-                blocks = len(state.blocks) if ended else self._blocks
-                state, assignment = decide(
-                    state, blocks, self._params.regions, self._params.merging
-                )
-        return state, tracked, assignment
+    @stage("evidence")
+    def observe(
+        self, last: TrackerState | None, track: TrackerState, cues: Cues
+    ) -> Observation[_Features]:
+        pixels = track.labels.size
+        areas = track.graph.nodes[:, AREA] / np.float32(pixels)
+        frame = FrameComponents(track.ids, areas, track.graph.pairs, _EROSION / pixels, cues.black)
+        return Observation(
+            SupervoxelFrame(Runs.of(track.labels), track.ids, track.motions, track.arrivals),
+            (observe(last, track, cues), frame),
+            np.array([np.log(track.exposure), *track.panned / np.sqrt(pixels)], np.float32),
+        )
 
+    @stage("evidence")
+    def block(self, features: Sequence[_Features]) -> Block:
+        evidence, frames = zip(*features, strict=True)
+        return Block(pooled(evidence), frames[:: BLOCK // 2], tuple(one.ids for one in frames))
+
+    def stitched(self, block: Block, names: Ints, drift: Floats, seam: Seam | None) -> Block:
+        graph = block.evidence.graph
+        nodes = graph.nodes.copy()
+        nodes[:, columns.RGB : columns.SALIENCE] *= np.exp(-drift[0])
+        nodes[:, columns.PERIODS + columns.PLACE :] -= nodes[:, [columns.VOLUME]] * drift[1:]
+        evidence = Evidence(names[block.evidence.ids], replace(graph, nodes=nodes))
+        if seam:
+            ids = np.concatenate([seam.earlier_ids, seam.later_ids])
+            links = np.zeros((len(seam.pairs), graph.links.shape[1]), np.float32)
+            links[:, columns.HANDOVER] = seam.areas
+            pairs = seam.pairs + np.array([0, len(seam.earlier_ids)], np.int32)
+            empty = np.zeros((len(ids), nodes.shape[1]), np.float32)
+            evidence = pooled([evidence, Evidence(ids, Graph(empty, pairs, links))])
+        components = tuple(replace(one, ids=names[one.ids]) for one in block.components)
+        return Block(evidence, components, tuple(names[ids] for ids in block.frames))
+
+    def sliced(self, block: Block, frames: slice) -> Block:
+        return replace(block, frames=block.frames[frames])
+
+    @stage("merge")
+    def group(
+        self, state: MergeState | None, before: Block | None, blocks: Sequence[Block], decided: int
+    ) -> tuple[MergeState, Assignment]:
+        state = state or MergeState.empty()
+        return decide(state, blocks, decided, self._params.regions, self._params.merging)
+
+    @stage("merge")
     def summarise(self, assignments: Sequence[Assignment]) -> Summary:
         return hierarchy(assignments, self._params.regions, self._params.merging)

@@ -5,7 +5,7 @@ one, each window is swayed by the one before and inherits its ids.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import itemgetter
 
 import numpy as np
@@ -21,7 +21,6 @@ from segcore.params.regions import Merging
 from segcore.supervoxels import evidence as columns
 from segcore.supervoxels.evidence import Evidence, in_sequence, pooled
 
-BLOCK = columns.PERIOD_FRAMES
 _AGES = 10_000
 _TRIES = 4  # Tidying joins some of the regions that a cut counted, so the next aims higher.
 _SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
@@ -40,8 +39,6 @@ class Block:
 
 @dataclass(frozen=True)
 class MergeState:
-    blocks: tuple[Block, ...]
-    """Those with no assignment yet. The last may be incomplete."""
     ids: Ints
     """Sorted labels that the last window saw, and the regions that it gave them."""
     regions: Ints
@@ -49,21 +46,7 @@ class MergeState:
 
     @classmethod
     def empty(cls) -> "MergeState":
-        return cls((), np.empty(0, np.int32), np.empty(0, np.int32), 0)
-
-    def with_frame(self, evidence: Evidence, frame: FrameComponents) -> "MergeState":
-        if not self.blocks or len(self.blocks[-1].frames) == BLOCK:
-            return replace(
-                self, blocks=(*self.blocks, Block(pooled([evidence]), (frame,), (frame.ids,)))
-            )
-        last = self.blocks[-1]
-        counted = (*last.components, frame) if len(last.frames) == BLOCK // 2 else last.components
-        block = Block(pooled([last.evidence, evidence]), counted, (*last.frames, frame.ids))
-        return replace(self, blocks=(*self.blocks[:-1], block))
-
-    @property
-    def frames(self) -> int:
-        return sum(len(block.frames) for block in self.blocks)
+        return cls(np.empty(0, np.int32), np.empty(0, np.int32), 0)
 
 
 @dataclass(frozen=True)
@@ -75,23 +58,21 @@ class _Notes:
 
 
 def decide(
-    state: MergeState, blocks: int, wanted: int, params: Merging
+    state: MergeState, blocks: Sequence[Block], decided: int, wanted: int, params: Merging
 ) -> tuple[MergeState, Assignment]:
-    """Merge all waiting labels to `wanted` regions a frame, and settle the first `blocks`."""
-    seen = in_sequence(block.evidence for block in state.blocks)
+    """Merge the blocks' labels to `wanted` regions a frame, and assign the first `decided`."""
+    seen = in_sequence(block.evidence for block in blocks)
     earlier = np.full(len(seen.ids), -1, np.int32)
     _, here, there = np.intersect1d(seen.ids, state.ids, assume_unique=True, return_indices=True)
     earlier[here] = state.regions[there]
-    groups, count = _group(seen, earlier, state.blocks, wanted, params)
+    groups, count = _group(seen, earlier, blocks, wanted, params)
 
     volumes = columns.by_period(seen.graph.nodes)[..., 0]
     names = inherit(groups, count, earlier, volumes[:, 0] + 1e-3 * volumes.sum(1) * (earlier >= 0))
     fresh = names < 0
     names[fresh] = state.next_region + np.arange(fresh.sum())
-    waiting = MergeState(
-        state.blocks[blocks:], seen.ids, names[groups], state.next_region + int(fresh.sum())
-    )
-    return waiting, _assignment(state.blocks[:blocks], seen.ids, names[groups])
+    waiting = MergeState(seen.ids, names[groups], state.next_region + int(fresh.sum()))
+    return waiting, _assignment(blocks[:decided], seen.ids, names[groups])
 
 
 def _group(

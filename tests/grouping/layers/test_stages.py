@@ -11,7 +11,7 @@ from skimage.measure import label
 from segcore.evaluation.sample import photo
 from segcore.grouping.layers import models
 from segcore.grouping.layers.alignment import align, with_gradients
-from segcore.grouping.layers.assignments import Showing, assignment_on, summarise
+from segcore.grouping.layers.assignments import FrameLayers, assignment_on, summarise
 from segcore.grouping.layers.growth import best_stretch
 from segcore.grouping.layers.potts import Potts
 from segcore.grouping.layers.window import faded
@@ -114,7 +114,7 @@ def test_summary_fills_gaps_and_merges_alike_motions_first():
 
     def showing(*names):
         maps = np.float32([[[1, 0, speeds[name]], [0, 1, 0]] for name in names])
-        return Showing(np.int32(names), np.float32([sums[name] for name in names]), maps)
+        return FrameLayers(np.int32(names), np.float32([sums[name] for name in names]), maps)
 
     frames = [showing(0, 2), showing(0, 2, 5), showing(0, 2), showing(0, 2, 5)]
     labels = np.int32([0]), np.int32([0]), np.ones((1, 4), np.float32)

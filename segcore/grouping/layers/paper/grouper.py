@@ -10,8 +10,9 @@ from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.graph import inherit, sum_rows
 from segcore._util.pieces import Runs
 from segcore._util.timing import stage
-from segcore.grouping.interface import Assignment, Summary, SupervoxelFrame
-from segcore.grouping.layers.assignments import Showing, assignment_on, layer_sums, summarise
+from segcore.formats.supervoxels import Seam, SupervoxelFrame
+from segcore.grouping.interface import Assignment, Observation, Summary
+from segcore.grouping.layers.assignments import FrameLayers, assignment_on, layer_sums, summarise
 from segcore.grouping.layers.fields import edge_distances, fields_picture
 from segcore.grouping.layers.paper.blocks import (
     affine_models,
@@ -49,19 +50,27 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Unreported:
-    frames: tuple[Showing, ...]
+class LayerBlock:
+    frames: tuple[FrameLayers, ...]
     colours: tuple[Floats, ...]
+
+
+@dataclass(frozen=True)
+class KnownLayers:
+    names: Ints
+    """The names of the shot's layers so far, in the order of their numbers."""
 
 
 class JointLayers:
     """Estimates each frame's fields by ICM. Its supervoxels are the layers themselves."""
 
-    track_type = Estimate
-    state_type = Unreported
+    block_type = LayerBlock
+    state_type = KnownLayers
+    most_regions = 0
+    drift_memory = np.empty(0, np.float32)
 
     def __init__(self, params: Params, window: int) -> None:
-        self._params, self._window = params, window
+        self._params, self.window = params, window
 
     @stage("intensity")
     def measure(self, rgb: Bytes, following: Bytes | None) -> Pictures:
@@ -92,9 +101,9 @@ class JointLayers:
         )
 
     @stage("evidence")
-    def assign(
-        self, backlog: Unreported | None, last: Estimate | None, track: Estimate, cues: Pictures
-    ) -> tuple[Unreported, SupervoxelFrame, Assignment | None]:
+    def observe(
+        self, last: Estimate | None, track: Estimate, cues: Pictures
+    ) -> Observation[tuple[FrameLayers, Floats]]:
         fields, count = track.fields, len(track.names)
         layers, (height, width) = fields.layers.ravel(), fields.layers.shape
         places = np.indices((height, width), np.float32)[::-1].reshape(2, -1).T
@@ -103,19 +112,44 @@ class JointLayers:
         colours = np.hstack(
             [sums[:, :1], sum_rows(cues.rgb.reshape(-1, 3).astype(np.float32), layers, count)]
         )
-        backlog = backlog or Unreported((), ())
-        showing = Showing(track.names, sums, maps.astype(np.float32))
-        backlog = Unreported((*backlog.frames, showing), (*backlog.colours, colours))
-
+        shown = FrameLayers(track.names, sums, maps.astype(np.float32))
         shifts = sum_rows(fields.motion.reshape(-1, 2), layers, count) / sums[:, :1]
         picture = self._picture(track) if "fields" in self._params.outputs else None
-        tracked = SupervoxelFrame(Runs.of(fields.layers), track.names, shifts, shifts, picture)
-        if cues.following.size and len(backlog.frames) < self._window:
-            return backlog, tracked, None
-        names = np.concatenate([frame.names for frame in backlog.frames])
-        ids, rows = np.unique(names, return_inverse=True)
-        totals = sum_rows(np.concatenate(backlog.colours), rows.astype(np.int32), len(ids))
-        return Unreported((), ()), tracked, assignment_on(backlog.frames, ids, ids, totals)
+        frame = SupervoxelFrame(Runs.of(fields.layers), track.names, shifts, shifts)
+        return Observation(frame, (shown, colours), self.drift_memory, picture)
+
+    def block(self, features: Sequence[tuple[FrameLayers, Floats]]) -> LayerBlock:
+        return LayerBlock(*zip(*features, strict=True))
+
+    def stitched(
+        self, block: LayerBlock, names: Ints, drift: Floats, seam: Seam | None
+    ) -> LayerBlock:
+        frames = tuple(replace(frame, names=names[frame.names]) for frame in block.frames)
+        return replace(block, frames=frames)
+
+    def sliced(self, block: LayerBlock, frames: slice) -> LayerBlock:
+        return LayerBlock(block.frames[frames], block.colours[frames])
+
+    def group(
+        self,
+        state: KnownLayers | None,
+        before: LayerBlock | None,
+        blocks: Sequence[LayerBlock],
+        decided: int,
+    ) -> tuple[KnownLayers, Assignment]:
+        """The layers are decided already, and only need numbers."""
+        frames = [frame for block in blocks[:decided] for frame in block.frames]
+        colours = np.concatenate([rows for block in blocks[:decided] for rows in block.colours])
+        ids, rows = np.unique(np.concatenate([one.names for one in frames]), return_inverse=True)
+        # Names rise through a shot, so those that are new leave the others their places.
+        known = np.union1d(state.names, ids) if state else ids
+
+        def numbers(names: Ints) -> Ints:
+            return np.searchsorted(known, names).astype(np.int32)
+
+        frames = [replace(frame, names=numbers(frame.names)) for frame in frames]
+        totals = sum_rows(colours, rows.astype(np.int32), len(ids))
+        return KnownLayers(known), assignment_on(frames, ids, numbers(ids), totals)
 
     def summarise(self, assignments: Sequence[Assignment]) -> Summary:
         return summarise(assignments)

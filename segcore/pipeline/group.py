@@ -1,0 +1,125 @@
+"""The steps that turn supervoxels into regions: group, number and hierarchy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from segcore._util.arrays import Bytes, Doubles, Floats, Ints
+from segcore._util.graph import sum_rows
+from segcore.grouping.interface import Assignment
+from segcore.pipeline.chunks import ChunkStore
+from segcore.pipeline.files import read, write
+from segcore.pipeline.plan import Plan
+from segcore.pipeline.previews import mean_colours
+from segcore.pipeline.settle import Timeline
+from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.windows import Window
+
+
+@dataclass(frozen=True)
+class _Colours:
+    """What a window adds to its regions' mean colours."""
+
+    first: int
+    """The window's first frame."""
+    regions: Ints
+    sums: Floats
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """All that rendering needs to know of the whole video."""
+
+    timeline: Timeline
+    windows: Ints
+    """The first frame of each."""
+    offsets: Ints
+    """For each shot, the id of its region 0."""
+    colours: Bytes
+    """(max id + 1, 3) RGB by id."""
+
+    def windows_of(self, shot: int) -> range:
+        borders = np.searchsorted(self.windows, self.timeline.shots[shot : shot + 2])
+        return range(borders[0], borders[1] if len(borders) > 1 else len(self.windows))
+
+
+def group(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
+    """Assign the supervoxels of one window."""
+    window, method = Window(*step.numbers("before", "first", "end", "horizon")), plan.method
+    with ChunkStore(workspace, plan) as store:
+        blocks = dict(store.blocks(range(window.before, window.horizon)))
+    state = before = None
+    if window.continues:
+        state = read(workspace, f"group-{step.index - 1}", "state", method.state_type)
+        before = blocks.pop(window.before)
+    workspace.report(0)
+    decided = sum(first < window.end for first in blocks)
+    state, assignment = method.group(state, before, list(blocks.values()), decided)
+    regions, rows = np.unique(assignment.regions, return_inverse=True)
+    sums = sum_rows(assignment.colours, rows.astype(np.int32), len(regions))
+    write(workspace, "colours", _Colours(window.first, regions, sums))
+    write(workspace, "assignment", replace(assignment, colours=sums[:0]))
+    write(workspace, "state", state)
+    return []
+
+
+def number_regions(workspace: Workspace, timeline: Timeline, windows: int) -> Numbering:
+    """Give each shot ids of its own, and each id its mean colour over its life."""
+    sums, firsts, offsets, colours = [], [], [], [np.zeros((1, 3), np.uint8)]
+    for index in range(windows):
+        sums.append(read(workspace, f"group-{index}", "colours", _Colours))
+        firsts.append(sums[-1].first)
+        workspace.report(0)
+    offset = 1
+    for low, high in pairwise([*np.searchsorted(firsts, timeline.shots), windows]):
+        total: Doubles = np.zeros((max(one.regions[-1] for one in sums[low:high]) + 1, 4))
+        for one in sums[low:high]:
+            total[one.regions] += one.sums
+        offsets.append(offset)
+        colours.append(mean_colours(total))
+        offset += len(total)
+    starts = np.array(firsts, np.int32)
+    return Numbering(timeline, starts, np.array(offsets, np.int32), np.concatenate(colours))
+
+
+def load_numbering(workspace: Workspace) -> Numbering:
+    return read(workspace, "number-0", "numbering", Numbering)
+
+
+def hierarchy_steps(numbering: Numbering) -> list[Step]:
+    """One for each run of shots that together have about a minute's windows."""
+    firsts = np.searchsorted(numbering.windows, numbering.timeline.shots)
+    starts = np.unique(firsts // 16, return_index=True)[1].tolist()
+    return [
+        Step(kind="hierarchy", index=index, phase="finish", arguments={"first": low, "end": high})
+        for index, (low, high) in enumerate(pairwise([*starts, len(firsts)]))
+    ]
+
+
+def hierarchy(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
+    """Carry on merging the regions of some shots, for the coarser levels."""
+    numbering, (first, end) = load_numbering(workspace), step.numbers("first", "end")
+    shots = (_Assignments(workspace, numbering.windows_of(shot)) for shot in range(first, end))
+    write(workspace, "summaries", tuple(map(plan.method.summarise, shots)))
+    return []
+
+
+def load_assignment(workspace: Workspace, window: int) -> Assignment:
+    return read(workspace, f"group-{window}", "assignment", Assignment)
+
+
+class _Assignments(Sequence[Assignment]):
+    """Those of some windows, each read only when it is asked for."""
+
+    def __init__(self, workspace: Workspace, windows: range) -> None:
+        self._workspace, self._windows = workspace, windows
+
+    def __len__(self) -> int:
+        return len(self._windows)
+
+    def __getitem__(self, index: Any) -> Any:
+        self._workspace.report(0)
+        return load_assignment(self._workspace, self._windows[index])

@@ -1,0 +1,153 @@
+"""The first step: choose the frames, divide them into chunks, and lay out the other steps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from io import SEEK_END
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from segcore._util.arrays import Ints
+from segcore._util.sizes import Size
+from segcore.formats.manifest import Source
+from segcore.grouping.interface import BLOCK, AnyMethod
+from segcore.grouping.methods import method_for
+from segcore.params import Params
+from segcore.pipeline.files import read, write
+from segcore.pipeline.steps import Step, Workspace
+from segcore.video.decode.container import Location
+from segcore.video.index import FrameIndex
+from segcore.video.metadata import NO_LIMITS
+from segcore.video.reader import VideoReader
+from segcore.video.shots import REACH
+
+CHUNK = 64
+"""About how many frames a chunk has."""
+WARM_UP = 5
+"""Frames before a chunk that its tracker starts on."""
+TRACK_SHARE = 0.7
+"""Of a run's time, as measured at 480p with the default preset. Rendering takes the rest."""
+
+_STRETCH = 2  # Chunks that are settled at a time.
+_PLAN, _INDEX = "plan-0", "frames.npz"
+
+
+@dataclass(frozen=True)
+class Plan:
+    params_json: str
+    source_json: str
+    size: Size
+    chunks: Ints
+    """The first frame of each chunk, and then the number of frames."""
+    track_steps: Ints
+    """For each chunk, the step that tracks it. Empty if the supervoxels are a result's."""
+    settle_steps: Ints
+    """Likewise, the step that settles it."""
+
+    @cached_property
+    def params(self) -> Params:
+        return Params.model_validate_json(self.params_json)
+
+    @cached_property
+    def method(self) -> AnyMethod:
+        return method_for(self.params)
+
+    @property
+    def frames(self) -> int:
+        return int(self.chunks[-1])
+
+    @property
+    def tracks(self) -> bool:
+        return len(self.track_steps) > 0
+
+    def span(self, chunk: int) -> range:
+        return range(self.chunks[chunk], self.chunks[chunk + 1])
+
+    def chunks_in(self, first: int, end: int) -> range:
+        """Those that hold any of these frames."""
+        low, high = np.searchsorted(self.chunks, [first, end - 1], "right") - 1
+        return range(max(low, 0), min(high + 1, len(self.chunks) - 1))
+
+    def save(self, workspace: Workspace, index: FrameIndex) -> None:
+        write(workspace, "plan", self)
+        index.save(workspace.folder / _INDEX)
+
+
+def load_plan(workspace: Workspace) -> Plan:
+    return read(workspace, _PLAN, "plan", Plan)
+
+
+def load_index(workspace: Workspace) -> FrameIndex:
+    with workspace.open(_PLAN, _INDEX) as file:
+        return FrameIndex.load(file)
+
+
+@contextmanager
+def open_video(workspace: Workspace, params: Params) -> Iterator[VideoReader]:
+    """The planned frames, for a step to seek in."""
+    index, size = load_index(workspace), params.max_size
+    with VideoReader(workspace.source, index=index, max_size=size, limits=NO_LIMITS) as reader:
+        yield reader
+
+
+def chunk_borders(frames: int) -> Ints:
+    """Chunks of nearly equal length, in whole blocks. They depend on nothing but the length."""
+    count = max(round(frames / CHUNK), 1)
+    starts = np.rint(np.arange(count) * frames / count / BLOCK) * BLOCK
+    return np.append(starts, frames).astype(np.int32)
+
+
+def plan_tracking(
+    workspace: Workspace, params: Params, source: Source, size: Size, index: FrameIndex
+) -> list[Step]:
+    """Store the plan of a run that tracks, and return its track and settle steps."""
+    chunks = chunk_borders(len(index))
+    runs, count = index.runs(chunks.tolist(), lead=WARM_UP), len(chunks) - 1
+    track_steps = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
+    # A stretch waits for the frames just beyond it, so those that wait for the end are one.
+    firsts = [0, *(c for c in range(_STRETCH, count, _STRETCH) if chunks[c] + REACH < chunks[-2])]
+    stretches = [range(*pair) for pair in pairwise([*firsts, count])]
+    settle_steps = np.repeat(np.arange(len(firsts), dtype=np.int32), list(map(len, stretches)))
+    texts = params.model_dump_json(), source.model_dump_json()
+    plan = Plan(*texts, size, chunks, track_steps, settle_steps)
+    plan.save(workspace, index)
+
+    steps, share = [], TRACK_SHARE / len(index)
+    for number, run in enumerate(runs):
+        frames = int(chunks[run.stop] - chunks[run.start])
+        steps.append(
+            Step(kind="track", index=number, phase="track", frames=frames, weight=share * frames)
+        )
+    for number, stretch in enumerate(stretches):
+        near = plan.chunks_in(chunks[stretch.start], chunks[stretch.stop] + REACH)
+        needs = [f"track-{step}" for step in np.unique(track_steps[near.start : near.stop])]
+        needs += [f"settle-{number - 1}"] if number else []
+        steps.append(Step(kind="settle", index=number, phase="track", needs=needs, urgent=True))
+    return steps
+
+
+def describe_source(location: Location, index: FrameIndex, name: str | None) -> Source:
+    """`name` stands in place of the video's path."""
+    path = None
+    if isinstance(location, Path):
+        size = location.stat().st_size if location.is_file() else None
+        if name is None:
+            name, path = location.resolve().name, _unicode(str(location.resolve()))
+    else:
+        with location() as file:
+            size = file.seek(0, SEEK_END)
+    return Source(
+        name=_unicode(name or "video"),
+        path=path,
+        bytes=size,
+        start_time=float(index.start_time),
+        **index.info.model_dump(include=set(Source.model_fields)),
+    )
+
+
+def _unicode(name: str) -> str:
+    """File names can hold bytes that are no text, which JSON cannot."""
+    return name.encode(errors="replace").decode()

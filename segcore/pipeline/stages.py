@@ -1,0 +1,93 @@
+"""The order of a segmentation's steps, and what each kind runs.
+
+    plan → track (each run of chunks) → settle (each stretch) → group (each window)
+         → number → render (each run of chunks), hierarchy, pack → join, assemble
+
+A regrouping of stored supervoxels goes from its plan straight to the group steps.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from segcore.formats.manifest import SUPERVOXELS
+from segcore.formats.supervoxels import Supervoxels
+from segcore.params import Params
+from segcore.pipeline.assemble import assemble, join_parts, last_steps, pack
+from segcore.pipeline.files import open_result, read, write
+from segcore.pipeline.group import group, hierarchy, hierarchy_steps, number_regions
+from segcore.pipeline.plan import Plan, describe_source, load_index, load_plan, plan_tracking
+from segcore.pipeline.render import render, render_steps
+from segcore.pipeline.settle import Timeline, group_steps, number_step, settle
+from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.track import track
+from segcore.video.metadata import Limits
+from segcore.video.reader import VideoReader
+
+
+def plan_segmentation(
+    workspace: Workspace, params: Params, source_name: str | None, limits: Limits | None
+) -> list[Step]:
+    selection = params.model_dump(include={"start", "end", "max_size", "max_fps", "fps"})
+    with VideoReader(workspace.source, limits=limits, **selection) as reader:
+        index = reader.plan(lambda: workspace.report(0))
+    source = describe_source(workspace.source, index, source_name)
+    return plan_tracking(workspace, params, source, reader.size, index)
+
+
+def plan_regrouping(workspace: Workspace, params: Params) -> list[Step]:
+    """Start from the result's supervoxels, or track again if they cannot give what is asked."""
+    result = open_result(workspace)
+    manifest, index = result.manifest, result.source.plan(lambda: workspace.report(0))
+    source, size, stored = manifest.source, (manifest.width, manifest.height), None
+    if source.path and result.source.path:  # It may have moved.
+        source = source.model_copy(
+            update={"path": describe_source(workspace.source, index, None).path}
+        )
+    if result.has_supervoxels:
+        with Supervoxels(workspace.open_result(SUPERVOXELS)) as supervoxels:
+            stored = supervoxels.index
+    if not stored or stored.most_regions < params.regions:
+        return plan_tracking(workspace, params, source, size, index)
+
+    none = np.empty(0, np.int32)
+    plan = Plan(params.model_dump_json(), source.model_dump_json(), size, stored.chunks, none, none)
+    plan.save(workspace, index)
+    shots = np.array([shot.first_frame for shot in manifest.shots], np.int32)
+    shown, flashes = (
+        np.flatnonzero(flags).astype(np.int32)
+        for flags in (np.logical_not(manifest.frames.held), np.asarray(manifest.frames.flash))
+    )
+    write(
+        workspace, "timeline", Timeline(shots, stored.blocks, stored.tracked, shown, flashes, none)
+    )
+    steps, _ = group_steps(0, stored.blocks.tolist(), shots, plan.frames, 0, plan)
+    return [*steps, number_step(len(steps))]
+
+
+def run_step(step: Step, workspace: Workspace) -> list[Step]:
+    """Run any step after the plan."""
+    return _KINDS[step.kind](step, workspace, load_plan(workspace))
+
+
+def _number(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
+    sources = [f"settle-{index}" for index in np.unique(plan.settle_steps)] or ["plan-0"]
+    timeline = Timeline.joined([read(workspace, name, "timeline", Timeline) for name in sources])
+    numbering = number_regions(workspace, timeline, len(step.needs))
+    write(workspace, "numbering", numbering)
+    hierarchies = hierarchy_steps(numbering)
+    renders = render_steps(plan, load_index(workspace), timeline.shown)
+    return [*hierarchies, *renders, *last_steps(plan, renders, hierarchies)]
+
+
+_KINDS: dict[str, Callable[[Step, Workspace, Plan], list[Step]]] = {
+    "track": track,
+    "settle": settle,
+    "group": group,
+    "number": _number,
+    "hierarchy": hierarchy,
+    "render": render,
+    "pack": pack,
+    "join": join_parts,
+    "assemble": assemble,
+}

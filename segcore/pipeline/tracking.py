@@ -1,0 +1,55 @@
+"""Pictures go in, and supervoxels with their features come out."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from segcore._util.arrays import Bytes
+from segcore._util.threads import mapped
+from segcore.grouping.interface import AnyMethod, Observation
+
+_Frame = TypeVar("_Frame")
+
+
+def with_following(
+    frames: Iterable[tuple[_Frame, Bytes, bool]],
+) -> Iterator[tuple[_Frame, Bytes, Bytes | None]]:
+    """Give each picture, marked with whether it starts a shot, the next picture of its shot."""
+    for this, following in pairwise(chain(frames, [None])):
+        assert this is not None
+        yield this[0], this[1], None if following is None or following[2] else following[1]
+
+
+def track_frames(
+    frames: Iterable[tuple[_Frame, Bytes, Bytes | None]], method: AnyMethod, depth: int
+) -> Generator[tuple[_Frame, Observation[Any], bool], None, None]:
+    """Track pictures at the working size. Yields each frame, and whether it ends a shot.
+
+    Measuring and labelling each run up to `depth` frames ahead on a thread of their own, while
+    `frames` is read on the caller's.
+    """
+
+    def measure(item: tuple[_Frame, Bytes, Bytes | None]) -> tuple[_Frame, bool, Any]:
+        frame, rgb, following = item
+        return frame, following is None, method.measure(rgb, following)
+
+    # Once glibc has freed a block this large, it keeps freed memory for reuse. Otherwise each
+    # frame's arrays are mapped anew, and the page faults take a twentieth of a run.
+    np.empty(30_000_000, np.uint8)
+    latest = None
+
+    def advance(item: tuple[_Frame, bool, Any]) -> tuple[_Frame, bool, Any, Any, Any]:
+        nonlocal latest
+        last, track = latest, method.advance(latest, item[2])
+        latest = None if item[1] else track
+        return *item, last, track
+
+    with (
+        closing(mapped(measure, frames, depth)) as measured,
+        closing(mapped(advance, measured, depth)) as advanced,
+    ):
+        for frame, ends_shot, cues, last, track in advanced:
+            yield frame, method.observe(last, track, cues), ends_shot
