@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from segcore.objects import warm as objects
 from segcore.params import Params
 from segcore.progress import Progress
 from segcore.results import warm as results
@@ -20,6 +21,7 @@ _RARE = {"diffusion": {"propagation": "hard"}, "finishing": {"backward": True}}
 def warm_up() -> None:
     """Import the engine, and compile its kernels or load them from disk."""
     video.warm_up()
+    objects.warm_up()
     _warm_layers()
     blocks = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
     picture = blocks.repeat(12, 0).repeat(12, 1)

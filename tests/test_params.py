@@ -26,6 +26,11 @@ def test_resolved_parameters_come_back_unchanged(preset):
     assert Params.model_validate_json(params.model_dump_json()) == params
 
 
+def test_a_number_of_layers_chooses_that_method_unless_one_is_named():
+    assert Params(layers=3) == Params(method="layers", layers=3)
+    assert Params(method="regions", layers=3).method == "regions"
+
+
 def test_later_layers_win_field_by_field():
     params = Params.layered({"energy": {"colour": 1, "prior": 2}}, {"energy": {"prior": 3}})
     assert (params.energy.colour, params.energy.prior) == (1, 3)
@@ -39,6 +44,7 @@ def test_later_layers_win_field_by_field():
         ({"energy": {"colour": float("nan")}}, "energy.colour"),
         ({"preset": ["fast"]}, "preset"),
         ({"preset": "paper", "energy": 3}, "energy"),
+        ({"cuts": {"add": [3], "remove": [3]}}, "frame 3 is in both"),
         ({"start": 2, "end": 1}, "must be after start"),
     ],
 )

@@ -1,6 +1,4 @@
-import shutil
 from itertools import chain
-from threading import Event
 
 import cv2
 import numpy as np
@@ -37,73 +35,6 @@ def video(tmp_path_factory):
 
 def labels_of(result):
     return np.stack(list(result.iter_labels()))
-
-
-@pytest.mark.parametrize("method", ["regions", "layers"])
-@pytest.mark.parametrize("backward", [False, True])
-def test_threads_and_interruptions_do_not_change_the_result(video, tmp_path, method, backward):
-    params = Params(**SMALL, method=method, finishing={"backward": backward})
-    whole = segment_video(video, tmp_path / "whole", params, threads=1)
-
-    work, hurry, reports = tmp_path / "0", Event(), []
-
-    def progress(now):
-        reports.append((now.phase, now.frames_done))
-        if now.frames_done in (1, 13, FIRST_SHOT, 30, FRAMES):
-            hurry.set()
-
-    def move_to_a_new_folder(names):
-        nonlocal work
-        old, work = work, tmp_path / str(len(reports))
-        work.mkdir()
-        for name in names:
-            shutil.copy(old / name, work)
-        hurry.clear()
-        raise Stop
-
-    while True:
-        try:
-            resumed = segment_video(
-                video,
-                tmp_path / "resumed",
-                params,
-                progress,
-                work=work,
-                checkpoint=move_to_a_new_folder,
-                hurry=hurry,
-                threads=2,
-            )
-            break
-        except Stop:
-            pass
-    assert reports == [(phase, t + 1) for phase in ("track", "finish") for t in range(FRAMES)]
-    assert np.array_equal(labels_of(resumed), labels_of(whole))
-    assert resumed.manifest.model_dump_json() == whole.manifest.model_dump_json()
-
-
-def test_a_checkpoint_of_other_parameters_is_ignored(video, tmp_path):
-    params, work = Params(**SMALL), tmp_path / "work"
-    segment_video(
-        video,
-        tmp_path / "a",
-        Params(**SMALL, end=0.3),
-        work=work,
-        checkpoint=len,
-        checkpoint_seconds=0,
-    )
-    again = segment_video(video, tmp_path / "a", params, work=work)
-    assert np.array_equal(labels_of(again), labels_of(segment_video(video, tmp_path / "b", params)))
-
-
-def test_a_checkpoint_of_another_video_of_the_same_size_is_ignored(tmp_path):
-    def segmented(name, **options):
-        cv2.imwrite(str(tmp_path / "still.bmp"), photo(name, (48, 48)))
-        result = segment_video(tmp_path / "still.bmp", tmp_path / "out", Params(**SMALL), **options)
-        return labels_of(result)
-
-    saving = {"work": tmp_path / "work", "checkpoint": len, "checkpoint_seconds": 0}
-    segmented("coffee", **saving)
-    assert np.array_equal(segmented("chelsea", **saving), segmented("chelsea"))
 
 
 def test_progress_rises_to_one_with_a_preview_and_can_cancel(video, tmp_path):

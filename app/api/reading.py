@@ -51,10 +51,8 @@ def _draw_every_view() -> None:
     from segcore.formats.shots import ShotHierarchy
     from segcore.formats.stored import StoredResult
     from segcore.params import Params
-    from segcore.pipeline.assemble import assemble
-    from segcore.pipeline.parts import PartWriter
+    from segcore.pipeline.given_labels import write_given_labels
     from segcore.results.still import still
-    from segcore.video.reader import VideoReader
 
     labels = np.tile(np.repeat(np.array([1, 2], np.int32), 8), (16, 1))
     colours, params = np.zeros((3, 3), np.uint8), Params(outputs=("labels",))
@@ -62,20 +60,7 @@ def _draw_every_view() -> None:
     with TemporaryDirectory() as scratch:
         folder, source = Path(scratch), Path(scratch, "source.y4m")
         source.write_bytes(b"YUV4MPEG2 W16 H16 F25:1 Cmono\nFRAME\n" + bytes(256))
-        with VideoReader(source) as reader:
-            with PartWriter(folder, "part", reader, params.outputs, colours) as part:
-                part.write(next(reader.frames()), labels)
-            manifest = assemble(
-                folder,
-                ["part"],
-                folder / "out",
-                reader=reader,
-                source=source,
-                source_name=None,
-                params=params,
-                colours=colours,
-                shots=[shot],
-            )
+        manifest = write_given_labels(source, [labels], folder / "out", params, colours, [shot])
         for view in get_args(Style):
             still(StoredResult.in_folder(folder / "out", manifest, source), 0, view)
 

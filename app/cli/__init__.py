@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli import evaluate, export, segment, service, submit
+from app.cli import evaluate, export, regroup, segment, service, submit
+from app.cli.object import mark_object
 from segcore.errors import SegcoreError
 from segcore.version import __version__
 
@@ -22,6 +23,7 @@ cli = typer.Typer(
 )
 for command in (
     segment.segment,
+    regroup.regroup,
     export.export,
     evaluate.evaluate,
     service.serve,
@@ -30,6 +32,7 @@ for command in (
     service.rebuild,
 ):
     cli.command()(command)
+cli.command("object")(mark_object)
 
 
 def _show_version(wanted: bool) -> None:

@@ -19,6 +19,8 @@ Start = Annotated[float | None, typer.Option(help="Seconds at which to begin.")]
 End = Annotated[float | None, typer.Option(help="Seconds before which to stop.")]
 MaxSize = Annotated[int | None, typer.Option(help="Most pixels on the result's longer side.")]
 MaxFps = Annotated[float | None, typer.Option(help="Most frames a second in the result.")]
+Fps = Annotated[float | None, typer.Option(help="Frames a second of an image sequence.")]
+Cores = Annotated[int | None, typer.Option(help="Cores to use; by default all that it may.")]
 ParamsFile = Annotated[
     Path | None,
     typer.Option("--params", help="A JSON file of any parameters. Other options override it."),

@@ -83,6 +83,11 @@ class Params(RegionSettings):
             raise ValueError(f"the output `fields` needs method `layers`; got `{self.method}`")
         return self
 
+    @property
+    def selection(self) -> dict[str, Any]:
+        """The settings that choose the frames, as `VideoReader` takes them."""
+        return self.model_dump(include={"start", "end", "max_size", "max_fps", "fps"})
+
     @classmethod
     def layered(cls, *sources: Mapping[str, Any]) -> Self:
         """Combine partial settings, group by group. Later sources win."""

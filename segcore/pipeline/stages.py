@@ -28,8 +28,7 @@ from segcore.video.reader import VideoReader
 def plan_segmentation(
     workspace: Workspace, params: Params, source_name: str | None, limits: Limits | None
 ) -> list[Step]:
-    selection = params.model_dump(include={"start", "end", "max_size", "max_fps", "fps"})
-    with VideoReader(workspace.source, limits=limits, **selection) as reader:
+    with VideoReader(workspace.source, limits=limits, **params.selection) as reader:
         index = reader.plan(lambda: workspace.report(0))
     source = describe_source(workspace.source, index, source_name)
     return plan_tracking(workspace, params, source, reader.size, index)

@@ -1,13 +1,15 @@
 """A finished segmentation, and what can be made of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 from segcore._util.arrays import Mask
 from segcore.formats.stored import StoredResult
 from segcore.objects.preview import preview
 from segcore.objects.prompts import NewPrompts, Prompts
+from segcore.pipeline.publish import run_into
+from segcore.pipeline.segmentation import Regrouping, regroup_params
 from segcore.progress import ProgressCallback
 from segcore.results import objects
 from segcore.results.exports.run import run_export
@@ -32,6 +34,30 @@ class Result(StoredResult):
     ) -> Path:
         """Write an export to `path`, which appears only once it is complete."""
         return run_export(self, parse_spec(spec), Path(path), progress, cores)
+
+    def regroup(
+        self,
+        out: str | Path,
+        regions: int | None = None,
+        *,
+        objects: Mapping[str, int | None] | Iterable[str] = (),
+        progress: ProgressCallback | None = None,
+        cores: int | None = None,
+        **changes: Any,
+    ) -> Self:
+        """Write a new result to `out` from this one's supervoxels, with any number of `regions`.
+
+        No region crosses the outline of the named `objects`. A mapping also gives the number of
+        regions inside each, or None. `changes` are further parameters, such as `finishing`.
+        """
+        changes |= {} if regions is None else {"regions": regions}
+        names = [objects] if isinstance(objects, str) else objects
+        counts = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
+        params = regroup_params(self.manifest, changes)
+        given = params.model_dump(mode="json", include=set(changes))
+        workflow = Regrouping(changes=given, objects=counts)
+        manifest = run_into(Path(out), workflow, params, self, progress, cores)
+        return self.in_folder(Path(out), manifest, self.source.path)
 
     def mark_object(
         self,

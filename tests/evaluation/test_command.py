@@ -10,8 +10,7 @@ from app.cli.evaluate import evaluate
 from segcore.evaluation.sample import Motion, Scene, Sprite, photo, write_scene
 from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
-from segcore.pipeline.assemble import assemble
-from segcore.pipeline.parts import PartWriter
+from segcore.pipeline.given_labels import write_given_labels
 from segcore.video.reader import VideoReader
 
 CAT = Sprite(photo("chelsea", (80, 80)), Motion((99.5, 99.5), (4, 2)))
@@ -22,8 +21,7 @@ SCENE = Scene((320, 240), Sprite(photo("gravel", (320, 240)), Motion((159.5, 119
 def run(tmp_path):
     """Evaluates a result whose labels are the truth, with a needless cut in the background."""
     write_scene(tmp_path / "in.mp4", SCENE, 6)
-    for name in ("truth", "work"):
-        (tmp_path / name).mkdir()
+    (tmp_path / "truth").mkdir()
     for t in (0, 2, 5):
         Image.fromarray(np.uint8(255 * SCENE.render(t)[1])).save(tmp_path / "truth" / f"{t:05}.png")
 
@@ -31,23 +29,12 @@ def run(tmp_path):
         params = Params(outputs=("labels",), max_size=320 // shrink, start=start)
         colours = np.zeros((4, 3), np.uint8)
         with VideoReader(tmp_path / "in.mp4", max_size=params.max_size, start=start) as reader:
-            with PartWriter(tmp_path / "work", "part", reader, params.outputs, colours) as part:
-                for frame in reader.frames():
-                    labels = SCENE.render(frame.source_index)[1] + 1
-                    labels[:, 280:] = 3
-                    part.write(frame, labels[::shrink, ::shrink])
-            shot = ShotHierarchy(0, frame.index, 3, np.int32([[1, 3]]), np.float32([2]))
-            assemble(
-                tmp_path / "work",
-                ["part"],
-                tmp_path / "out",
-                reader=reader,
-                source=tmp_path / "in.mp4",
-                source_name=None,
-                params=params,
-                colours=colours,
-                shots=[shot],
-            )
+            labels = [SCENE.render(frame.source_index)[1] + 1 for frame in reader.frames()]
+        for frame in labels:
+            frame[:, 280:] = 3
+        shots = [ShotHierarchy(0, len(labels) - 1, 3, np.int32([[1, 3]]), np.float32([2]))]
+        labels = [frame[::shrink, ::shrink] for frame in labels]
+        write_given_labels(tmp_path / "in.mp4", labels, tmp_path / "out", params, colours, shots)
         then()
         app = typer.Typer()
         app.command()(evaluate)

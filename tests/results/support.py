@@ -6,14 +6,9 @@ import av
 import cv2
 import numpy as np
 
-from segcore.formats.destination import replacing_result
-from segcore.formats.manifest import MANIFEST
 from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
-from segcore.pipeline.assemble import describe, join_video
-from segcore.pipeline.parts import PartWriter
-from segcore.pipeline.plan import describe_source
-from segcore.pipeline.region_totals import RegionTotals
+from segcore.pipeline.given_labels import write_given_labels
 from segcore.results.result import Result
 from segcore.video.reader import VideoReader
 
@@ -46,29 +41,12 @@ def write_source(path, pictures, milliseconds=None, sound=False):
 
 
 def write_result(source, labels, out, shots=None, params=None):
-    """Write labels as the engine does, in parts of seven frames."""
+    """A result with these labels, and random colours."""
     params = params or Params()
     colours = np.random.default_rng(0).integers(0, 256, (np.max(labels) + 9, 3), np.uint8)
-    totals, parts = RegionTotals(len(colours)), []
-    selection = params.model_dump(include={"start", "end", "max_size", "max_fps", "fps"})
-    with VideoReader(source, **selection) as reader:
-        index, size = reader.plan(), reader.size
-        frames = list(reader.frames())
-    for first in range(0, len(frames), 7):
-        parts.append(out.parent / f"{out.name}-work" / str(first))
-        parts[-1].mkdir(parents=True, exist_ok=True)
-        with PartWriter(parts[-1], size, params.outputs, colours) as writer:
-            for frame in frames[first : first + 7]:
-                opaque = frame.opaque()
-                writer.write(frame.index, labels[frame.index] * (1 if opaque is None else opaque))
-        totals.add_rows(writer.totals.rows())
-    shots = shots or [shot(0, len(frames) - 1)]
-    described = describe_source(source, index, None)
-    manifest = describe(params, described, size, index, shots, totals.regions(colours))
-    with replacing_result(out, source, manifest.files) as stage:
-        for name in manifest.files:
-            join_video([part / name for part in parts], stage / name, index, source)
-        manifest.write(stage / MANIFEST)
+    with VideoReader(source, **params.selection) as reader:
+        shots = shots or [shot(0, len(reader.plan()) - 1)]
+    manifest = write_given_labels(source, labels, out, params, colours, shots)
     return Result.in_folder(out, manifest, source)
 
 

@@ -1,7 +1,6 @@
 """Both solvers through the library, on scenes with exact truth."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import av
@@ -10,10 +9,8 @@ import pytest
 from pydantic import ValidationError
 
 from segcore import Params, segment, segment_video
-from segcore._util.serialization import pack
 from segcore.evaluation.sample import Motion, Scene, Sprite, photo, write_scene
-from segcore.grouping.methods import method_for
-from segcore.pipeline.track import State, track_frames
+from segcore.pipeline import plan
 from segcore.stream import DELAY
 from tests.grouping.layers.scenes import agreement, camouflage, layered_scene, swimmer
 
@@ -136,50 +133,29 @@ def test_a_thing_that_enters_later_gets_a_new_id_and_streaming_keeps_up():
     assert not np.isin(labels[:26], ids[2]).any()
 
 
+@pytest.mark.slow
 @both_solvers
-def test_state_does_not_grow_with_length(preset):
-    scene = layered_scene(1, 0, (48, 32))
-    method = method_for(layers(preset=preset), 8)
-    steps = track_frames(((rgb, False) for rgb in scene.frames(60)), np.copy, method, State(), 0)
-    sizes = [sum(array.nbytes for array in pack(step.state).values()) for step in steps]
-    assert max(sizes[40:]) < 1.3 * max(sizes[:24])
+def test_layers_keep_their_ids_from_chunk_to_chunk(preset, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "CHUNK", 16)
+    scene = layered_scene(2, 0, SMALL)
+    write_scene(tmp_path / "in.mp4", scene, 32)
+    params = layers(preset=preset, layering=SHORT_WINDOW)
+    labels = list(segment_video(tmp_path / "in.mp4", tmp_path / "out", params).iter_labels())
+    assert agreement(labels, scene)[0] > 0.95
 
 
 @pytest.fixture(scope="module", params=["balanced", "paper"])
 def run(request, tmp_path_factory):
-    """A result with every output, and copies of the checkpoints on the way to it."""
+    """A result with every video."""
     folder, scene = tmp_path_factory.mktemp("layers"), layered_scene(3, 0, (160, 112))
     write_scene(folder / "in.mp4", scene, 16)
     outputs = "labels", "video", "fields"
     params = layers(preset=request.param, outputs=outputs, layering=SHORT_WINDOW)
-    saved = []
-
-    def keep(names):
-        saved.append(folder / f"saved-{len(saved)}")
-        saved[-1].mkdir()
-        for name in names:
-            shutil.copy(folder / "work" / name, saved[-1])
-
-    options = {"work": folder / "work", "checkpoint": keep, "checkpoint_seconds": 0}
-    result = segment_video(folder / "in.mp4", folder / "out", params, **options)
-    return scene, params, result, saved
-
-
-@pytest.mark.parametrize("checkpoint", [12, 24])
-def test_resuming_gives_the_same_result(run, tmp_path, checkpoint):
-    _, params, whole, saved = run
-    seen, source = [], whole.folder.parent / "in.mp4"
-    resumed = segment_video(
-        source, tmp_path, params, seen.append, work=saved[checkpoint], threads=1
-    )
-    assert len(seen) < 2 * len(whole) - checkpoint + 2
-    np.testing.assert_array_equal(list(resumed.iter_labels()), list(whole.iter_labels()))
-    assert (tmp_path / "manifest.json").read_text() == (whole.folder / "manifest.json").read_text()
-    assert np.abs(fields_of(resumed) - fields_of(whole)).mean((1, 2, 3)).max() < 5  # H.264
+    return scene, params, segment_video(folder / "in.mp4", folder / "out", params)
 
 
 def test_manifest_has_the_background_and_each_layers_motion(run):
-    scene, params, result, _ = run
+    scene, params, result = run
     _, ids = agreement(list(result.iter_labels()), scene)
     (shot,) = result.manifest.shots
     assert shot.background == ids[0]
@@ -199,7 +175,7 @@ def test_coarser_levels_end_in_the_background(run):
 
 
 def test_fields_show_motion_segments_and_distances(run):
-    scene, _, result, _ = run
+    scene, _, result = run
     assert "fields.mp4" in result.manifest.files
     pictures = fields_of(result)
     assert len(pictures) == 16
