@@ -112,7 +112,7 @@ def test_unknown_parameters_and_fields_still_open(known):
 @pytest.mark.parametrize(
     ("change", "code", "words"),
     [
-        ({"format_version": 2}, "unsupported_format", "version 2"),
+        ({"format_version": 3}, "unsupported_format", "version 3"),
         ({"frame_count": 3}, "damaged_result", "24 frame times"),
         ({"files": ["../mine"]}, "damaged_result", "files"),
         ({"frames": {"time": [0], "source_index": []}}, "damaged_result", "differ in length"),
