@@ -69,7 +69,7 @@ class Params(RegionSettings):
         if given.get("layers") is not None:
             given = {"method": "layers", **given}
         presets = LAYER_PRESETS if given.get("method") == "layers" else PRESETS
-        return _overlay(presets.get(str(given.get("preset", "balanced")), {}), given)
+        return overlay(presets.get(str(given.get("preset", "balanced")), {}), given)
 
     @model_validator(mode="after")
     def _check_span(self) -> Self:
@@ -93,16 +93,17 @@ class Params(RegionSettings):
         """Combine partial settings, group by group. Later sources win."""
         merged: dict[str, Any] = {}
         for source in sources:
-            merged = _overlay(merged, source)
+            merged = overlay(merged, source)
         return cls.model_validate(merged)
 
 
-def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay partial settings over others, group by group."""
     merged = dict(base)
     for name, value in top.items():
         if isinstance(value, BaseModel):
             value = value.model_dump(exclude_unset=True)
         below = merged.get(name)
         both_groups = isinstance(below, Mapping) and isinstance(value, Mapping)
-        merged[name] = _overlay(merged[name], value) if both_groups else value
+        merged[name] = overlay(merged[name], value) if both_groups else value
     return merged
