@@ -1,70 +1,32 @@
 """The borders between regions as curves, each traced once and shared by its two sides."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
+from segcore.results.styles.curves import Curves
 
 OUTSIDE = -1
 """The id of whatever lies beyond the frame."""
 
 
 @dataclass(frozen=True)
-class Borders:
-    """Polylines that run from one junction of regions to another, or round an island.
+class Borders(Curves):
+    """Curves that run from one junction of regions to another, or round an island."""
 
-    Pixel (x, y) is the square from (x, y) to (x + 1, y + 1).
-    """
-
-    points: Floats
-    """(N, 2) x and y of all borders, one after another, about a pixel apart."""
-    starts: Longs
-    """(K + 1,) border k is points[starts[k]:starts[k + 1]]."""
     sides: Ints
     """(K, 2) the ids on the left and on the right, as seen on screen when walking along."""
-    loops: Bytes
-    """(K,) 1 for an island's border, which meets no other. Its last point repeats its first."""
 
-    def normals(self) -> Floats:
-        """(N, 2) unit vectors across the borders."""
-        ahead = np.diff(self.points, axis=0, append=self.points[-1:])
-        ahead[self.starts[1:] - 1] = ahead[self.starts[1:] - 2]
-        length = np.sqrt(ahead[:, :1] ** 2 + ahead[:, 1:] ** 2) + np.float32(1e-6)
-        return np.asarray(np.hstack([ahead[:, 1:], -ahead[:, :1]]) / length, np.float32)
-
-    def averages(self, values: Floats, reach: float) -> Floats:
-        """Average (N, C) values, a row for each point, over `reach` points each way."""
-        means = np.empty_like(values)
-        for _ in range(2):  # Twice makes the window a triangle, and the result smooth.
-            _box_means(values, self.starts, round(reach), means)
-            values = means.copy()
-        return means
-
-    def smoothed(self, sigma: float, slack: float) -> "Borders":
-        """Iron out the staircase, moving no point much more than `slack` pixels along an axis."""
-        return self._relaxed(sigma, slack, min(sigma / 2, 1.5 * slack))
+    def inner(self) -> Floats:
+        """(N,) 1 for a point between two regions, and 0 for one on the frame's edge."""
+        return self.per_point((self.sides != OUTSIDE).all(axis=1).astype(np.float32))
 
     def faithful(self) -> "Borders":
         """Smooth as far as is possible with every pixel's centre left on its own side."""
         across_crack = self.points == np.floor(self.points)
         return self._relaxed(3.0, across_crack * np.float32(0.35), 0.45)
-
-    def _relaxed(self, sigma: float, slack: float | Floats, polish: float) -> "Borders":
-        low, high = self.points - slack, self.points + slack
-        points = self.points
-        for blur in (sigma, sigma / 2):
-            points = np.clip(self._blurred(points, blur), low, high)
-        return replace(self, points=self._blurred(points, polish))
-
-    def _blurred(self, values: Floats, sigma: float) -> Floats:
-        """Blur (N, 2) positions along each border. Open ends stay where they are."""
-        reach = int(np.ceil(2.5 * sigma))
-        taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-        blurred = np.empty_like(values)
-        _blur(values, self.starts, self.loops, (taps / taps.sum()).astype(np.float32), blurred)
-        return blurred
 
 
 def trace_borders(labels: Ints) -> Borders:
@@ -77,7 +39,7 @@ def trace_borders(labels: Ints) -> Borders:
     sides = np.empty((cracks, 2), np.int32)
     loops = np.empty(cracks, np.uint8)
     count = _walk(padded, exits, points, starts, sides, loops)
-    return Borders(points[: starts[count]], starts[: count + 1], sides[:count], loops[:count])
+    return Borders(points[: starts[count]], starts[: count + 1], loops[:count], sides[:count])
 
 
 # A corner's exits are bits 0 to 3: east, south, west, north.
@@ -144,44 +106,3 @@ def _walk(
 @kernel
 def _first_exit(bits: int) -> int:
     return 0 if bits & 1 else 1 if bits & 2 else 2 if bits & 4 else 3
-
-
-@kernel
-def _blur(values: Floats, starts: Longs, loops: Bytes, taps: Floats, blurred: Floats) -> None:
-    reach = len(taps) // 2
-    line = np.empty(np.diff(starts).max() + 2 * reach, np.float32)
-    for border in range(len(loops)):
-        first, last = starts[border], starts[border + 1] - 1
-        steps = last - first
-        for channel in range(values.shape[1]):
-            own = values[first : last + 1, channel]
-            for i in range(steps + 1):
-                line[reach + i] = own[i]
-            for i in range(1, reach + 1):
-                if loops[border]:
-                    line[reach - i], line[reach + steps + i] = own[-i % steps], own[i % steps]
-                else:  # Reflection through an end keeps it in place, and keeps a line straight.
-                    line[reach - i] = 2 * own[0] - own[min(i, steps)]
-                    line[reach + steps + i] = 2 * own[steps] - own[steps - min(i, steps)]
-            for i in range(steps + 1):
-                total = np.float32(0)
-                for tap in range(len(taps)):
-                    total += taps[tap] * line[i + tap]
-                blurred[first + i, channel] = total
-            if loops[border]:
-                blurred[last, channel] = blurred[first, channel]
-            else:
-                blurred[first, channel], blurred[last, channel] = own[0], own[steps]
-
-
-@kernel
-def _box_means(values: Floats, starts: Longs, reach: int, means: Floats) -> None:
-    sums = np.zeros(np.diff(starts).max() + 1)
-    for border in range(len(starts) - 1):
-        first, count = starts[border], starts[border + 1] - starts[border]
-        for channel in range(values.shape[1]):
-            for i in range(count):
-                sums[i + 1] = sums[i] + values[first + i, channel]
-            for i in range(count):
-                low, high = max(i - reach, 0), min(i + reach + 1, count)
-                means[first + i, channel] = (sums[high] - sums[low]) / (high - low)

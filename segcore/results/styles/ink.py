@@ -1,10 +1,14 @@
-"""Anti-aliased drawing along the borders between regions."""
+"""Anti-aliased fills and lines."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
 from segcore.results.styles.borders import OUTSIDE, Borders
+from segcore.results.styles.curves import Curves
 
 
 def fill(index: Ints, palette: Bytes) -> Bytes:
@@ -27,17 +31,33 @@ def fill_to_curves(
     )
 
 
-def draw_lines(
-    picture: Bytes, borders: Borders, widths: Floats, ink: Bytes, opacity: float
-) -> None:
-    """Draw the inner borders on an (H, W, 3) picture, given a width for each point.
+@dataclass(frozen=True)
+class Lines:
+    """Curves with a width in pixels and an opacity, each (N,), at every point."""
+
+    curves: Curves
+    widths: Floats
+    opacities: Floats
+
+
+def coverage(lines: Iterable[Lines], shape: tuple[int, ...]) -> Bytes:
+    """(H, W) how much ink each pixel has, from 0 to 255.
 
     A line thinner than a pixel is drawn fainter instead, so it can fade out without breaking up.
     """
-    cover = np.zeros(picture.shape[:2], np.uint8)
-    step = max(3, round(float(widths.max(initial=0))))
-    _stroke(borders.points, borders.starts, borders.sides, step, widths, cover)
-    _blend(cover.ravel(), ink.astype(np.float32), opacity / 255, picture.reshape(-1))
+    cover = np.zeros(shape[:2], np.uint8)
+    for each in lines:
+        step = max(2, round(float(each.widths.max(initial=0))))
+        _stroke(each.curves.points, each.curves.starts, step, each.widths, each.opacities, cover)
+    return cover
+
+
+def lay_ink(picture: Bytes, cover: Bytes, ink: Bytes, tinted: bool = False) -> None:
+    """Blend a (3,) colour into an (H, W, 3) picture, by its (H, W) `coverage`.
+
+    If `tinted`, faint ink deepens the colour under it instead of greying it.
+    """
+    _blend(cover.ravel(), ink.astype(np.float32), tinted, picture.reshape(-1))
 
 
 @kernel
@@ -97,13 +117,11 @@ def _refill(
 
 @kernel
 def _stroke(
-    points: Floats, starts: Longs, sides: Ints, step: int, widths: Floats, cover: Bytes
+    points: Floats, starts: Longs, step: int, widths: Floats, opacities: Floats, cover: Bytes
 ) -> None:
-    for border in range(len(sides)):
-        if OUTSIDE in (sides[border, 0], sides[border, 1]):
-            continue
-        last = starts[border + 1] - 1
-        for a in range(starts[border], last, step):
+    for curve in range(len(starts) - 1):
+        last = starts[curve + 1] - 1
+        for a in range(starts[curve], last, step):
             b = min(a + step, last)
             widest = max(widths[a], widths[b])
             if widest < 0.02:
@@ -117,13 +135,16 @@ def _stroke(
                     t, squared = _project(x + 0.5 - ax, y + 0.5 - ay, bx - ax, by - ay)
                     width = widths[a] + t * (widths[b] - widths[a])
                     inside = min(max(max(width, 1.0) / 2 + 0.5 - np.sqrt(squared), 0.0), 1.0)
-                    cover[y, x] = max(cover[y, x], int(255 * inside * min(width, 1.0)))
+                    opacity = (opacities[a] + t * (opacities[b] - opacities[a])) * min(width, 1.0)
+                    cover[y, x] = max(cover[y, x], int(255 * inside * opacity))
 
 
 @kernel
-def _blend(cover: Bytes, ink: Floats, unit: float, picture: Bytes) -> None:
+def _blend(cover: Bytes, ink: Floats, tinted: bool, picture: Bytes) -> None:
     for pixel in range(len(cover)):
         if cover[pixel]:
+            share = cover[pixel] / 255
             for c in range(3):
                 under = picture[3 * pixel + c]
-                picture[3 * pixel + c] = int(under + (ink[c] - under) * cover[pixel] * unit + 0.5)
+                colour = ink[c] + tinted * (1 - share) * (under * (under / 320) - ink[c])
+                picture[3 * pixel + c] = int(under + (colour - under) * share + 0.5)

@@ -1,32 +1,33 @@
 """The colour that each region of a frame is filled with."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
+from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions, find
-
-_MEMORY_SECONDS = 0.5
 
 
 class SteadyColours:
-    """Means over the recent past: noise and moving edges average out, a change of light shows."""
+    """Means over the last few frames: noise and moving edges average out, changing light shows."""
 
-    def __init__(self) -> None:
-        self._ids: Ints = np.empty(0, np.int32)
-        self._sums: Doubles = np.empty((0, 4))
-        self._time = 0.0
+    def __init__(self, frames: int) -> None:
+        self._frames = frames
+        self._past: list[tuple[int, Ints, Doubles]] = []
 
-    def update(self, present: FrameRegions, rgb: Bytes, time: float) -> Bytes:
-        """Take in the next frame, and give (N, 3) colours for its regions."""
+    def update(self, frame: int, present: FrameRegions, rgb: Bytes) -> Bytes:
+        """Take in a later frame, and give (N, 3) colours for its regions."""
         area = present.area[:, None]
-        sums = np.hstack([present.mean_colours(rgb) * area, area])
-        known, places = find(self._ids, present.ids)
-        sums[known] += self._sums[places] * np.exp(min(self._time - time, 0) / _MEMORY_SECONDS)
-        self._ids, self._sums, self._time = present.ids, sums, time
-        return np.asarray(np.rint(sums[:, :3] / sums[:, 3:]), np.uint8)
+        self._past = [past for past in self._past if past[0] > frame - self._frames]
+        self._past.append((frame, present.ids, np.hstack([present.mean_colours(rgb) * area, area])))
+        total = np.zeros((len(area), 4))
+        for _, ids, sums in self._past:
+            known, places = find(ids, present.ids)
+            total[known] += sums[places]
+        return np.asarray(np.rint(total[:, :3] / total[:, 3:]), np.uint8)
 
 
 def distinct_colours(ids: Ints) -> Bytes:
@@ -44,6 +45,26 @@ def vivid(colours: Bytes) -> Bytes:
     lab[:, 1:] *= 1 + 0.45 * np.exp(-((chroma / 45) ** 2))
     lab[:, 0] += 5 * np.sin(np.pi * lab[:, 0] / 100)
     return from_lab(lab)
+
+
+def vivid_picture(rgb: Bytes) -> Bytes:
+    """`vivid` for a whole (H, W, 3) picture, through a table of 64 levels a channel."""
+    graded = np.empty_like(rgb)
+    _look_up(rgb.ravel(), _vivid_table(), graded.reshape(-1))
+    return graded
+
+
+@cache
+def _vivid_table() -> Bytes:
+    return vivid(np.indices((64, 64, 64), np.uint8).reshape(3, -1).T * np.uint8(4) + np.uint8(2))
+
+
+@kernel
+def _look_up(rgb: Bytes, table: Bytes, graded: Bytes) -> None:
+    for at in range(0, len(rgb), 3):
+        row = (rgb[at] >> 2 << 12) + (rgb[at + 1] >> 2 << 6) + (rgb[at + 2] >> 2)
+        for channel in range(3):
+            graded[at + channel] = table[row, channel]
 
 
 def to_lab(colours: Bytes) -> Floats:

@@ -1,0 +1,108 @@
+"""Draw a sketch: flat fills, steps of shadow and highlight over them, and ink."""
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Bytes, Floats, Real
+from segcore._util.kernels import kernel
+from segcore.results.styles.ink import Lines
+from segcore.results.styles.options import Ink
+from segcore.results.styles.rasters import ramp, resized, scale_of, size_of
+from segcore.results.styles.sketch import Sketch
+
+INK = "#1a1420"
+# Shading gets no line, and a line soon reaches a full pixel: fainter ones look like dirt.
+_WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
+K = dict(th=1.0, tex=1.2, m0=3, m1=8, step=25, dz=2, dzt=5, op=0.45,w=1)
+
+
+def ink_lines(sketch: Sketch, ink: Ink) -> list[Lines]:
+    """The outlines of the regions at `lines` 0. As it rises, lines traced in the source take over.
+
+    Those are drawn heavier along the outlines, and lie exactly on the source's edges.
+    """
+    scale = scale_of(size_of(sketch.fills.index))
+    share = min(ink.lines / 0.2, 1)
+    drawn = []
+    if share < 1:
+        widths = np.interp(sketch.contrast, *_WIDTH_BY_CONTRAST).astype(np.float32)
+        widths *= scale * ink.line_width * (1 - share)
+        drawn.append(Lines(sketch.fills.borders, widths, np.full_like(widths, 0.95)))
+    if share > 0 and len(sketch.evidence):
+        widths, opacities = _weigh(sketch, ink.lines)
+        widths *= max(scale, 1) ** 0.8 * ink.line_width * share
+        drawn.append(Lines(sketch.ridges, widths, opacities))
+    return drawn
+
+
+def _weigh(sketch: Sketch, amount: float) -> tuple[Floats, Floats]:
+    """Widths and opacities. Both go smoothly to 0 for lines that are faint, short or in texture."""
+    ridges = sketch.ridges
+    contrast, texture, outlined = sketch.evidence.T
+    least = float(np.log(K["th"])) + 1.6 * (0.5 - amount)
+    weight = contrast - least - K["tex"] * texture * (1 - 0.7 * outlined) + 0.3 * outlined
+    total = np.add.reduceat(weight.clip(0, 2) / (1 + texture * (1 - outlined)), ridges.starts[:-1])
+    lengths = np.diff(ridges.starts)
+    along = np.arange(len(weight)) - np.repeat(ridges.starts[:-1], lengths)
+    taper = np.minimum(0.4 + np.minimum(along, np.repeat(lengths - 1, lengths) - along) / 5, 1)
+    widths = np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined) * K["w"]
+    widths *= taper * ridges.per_point(ramp(total, K["m0"], K["m1"]))
+    return widths.astype(np.float32), K["op"] + (0.95 - K["op"]) * ramp(weight, 0.2, 1.1)
+
+
+def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
+    """Lay steps of shadow, highlight and colour over (H, W, 3) fills, where the source departs."""
+    if not amount:
+        return flat.copy()
+    size = size_of(flat)
+    step, strength = K["step"] * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
+    light, red, blue = sketch.tones
+    light = resized(light, size)
+    slack = resized(K["dz"] + K["dzt"] * sketch.texture, size)
+    grey = cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY)
+    lighter = light - grey
+    _steps(lighter, light, slack, np.float32(step))
+    # The blended pixels between two fills fall on steps of their own, which would show as dots.
+    seams = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    cv2.copyTo(cv2.medianBlur(lighter + grey, 3) - grey, seams, lighter)
+
+    _, *hues = cv2.split(cv2.cvtColor(resized(flat, size_of(red)), cv2.COLOR_RGB2YCrCb))
+    red, blue = red - hues[0], blue - hues[1]
+    departure = ramp(cv2.magnitude(red, blue), 0.28 * step, 0.36 * step) * np.float32(strength)
+    red, blue = resized(red * departure, size), resized(blue * departure, size)
+    picture = np.empty_like(flat)
+    _add(flat.ravel(), lighter.ravel() * strength, red.ravel(), blue.ravel(), picture.reshape(-1))
+    return picture
+
+
+@kernel
+def _steps(lighter: Floats, light: Floats, slack: Floats, step: Real) -> None:
+    """Round `lighter`, less its slack, to whole steps, each with an edge one pixel wide."""
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    for y in range(len(light)):
+        above, row, below = light[max(y - 1, 0)], light[y], light[min(y + 1, len(light) - 1)]
+        slopes = below - above
+        slopes *= slopes
+        inner = slopes[1:]
+        for x in range(len(row) - 2):
+            inner[x] += (row[x + 2] - row[x]) ** 2
+        out, spare = lighter[y], slack[y]
+        for x in range(len(row)):
+            level = (out[x] - min(max(out[x], -spare[x]), spare[x])) / step
+            slope = min(np.float32(0.55) * np.sqrt(slopes[x]) / step + np.float32(1e-3), one)
+            whole = np.floor(level)
+            out[x] = step * (whole + min(max((level - whole - half) / slope + half, zero), one))
+
+
+@kernel
+def _add(flat: Bytes, light: Floats, red: Floats, blue: Floats, picture: Bytes) -> None:
+    """Add changes of Y, Cr and Cb to RGB."""
+    zero, top = np.float32(0), np.float32(255)
+    for pixel in range(len(light)):
+        y, cr, cb = light[pixel] + np.float32(0.5), red[pixel], blue[pixel]
+        r = flat[3 * pixel] + y + np.float32(1.403) * cr
+        g = flat[3 * pixel + 1] + y - np.float32(0.714) * cr - np.float32(0.344) * cb
+        b = flat[3 * pixel + 2] + y + np.float32(1.773) * cb
+        picture[3 * pixel] = np.int32(min(max(r, zero), top))
+        picture[3 * pixel + 1] = np.int32(min(max(g, zero), top))
+        picture[3 * pixel + 2] = np.int32(min(max(b, zero), top))

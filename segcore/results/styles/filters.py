@@ -1,0 +1,77 @@
+"""Smoothing that keeps a picture's edges: along them, and between them."""
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Floats
+from segcore._util.kernels import kernel
+from segcore.results.styles.rasters import blurred, grid, halved, resized, size_of, warped
+
+
+def structure_tensor(across: Floats, down: Floats, sigma: float) -> Floats:
+    """(H / 2, W / 2, 3) from (H, W) gradients: local means of gx² - gy², 2 gx gy and gx² + gy²."""
+    half = halved(size_of(across))
+    xx, xy, yy = (resized(product, half) for product in (across**2, across * down, down**2))
+    return blurred(np.asarray(cv2.merge([xx - yy, 2 * xy, xx + yy]), np.float32), sigma / 2)
+
+
+def edge_directions(tensor: Floats, size: tuple[int, int]) -> tuple[Floats, Floats]:
+    """(H, W, 2) unit vectors along the edges, and the same shortened where edges disagree."""
+    tensor = resized(tensor, size)
+    units, steps = np.empty((2, size[1], size[0], 2), np.float32)
+    _directions(tensor.ravel(), units.reshape(-1), steps.reshape(-1))
+    return units, steps
+
+
+def smoothed_along(field: Floats, steps: Floats, distance: float) -> Floats:
+    """Average each pixel with those at a distance both ways along (H, W, 2) steps."""
+    own = grid(size_of(field))
+    ahead, behind = (cv2.scaleAdd(steps, way, own) for way in (distance, -distance))
+    both = warped(field, np.asarray(ahead)) + warped(field, np.asarray(behind))
+    return np.asarray(cv2.addWeighted(field, 1 / 3, both, 1 / 3, 0), np.float32)
+
+
+def flattened(plane: Floats, barriers: Floats, reach: float) -> Floats:
+    """Blur an (H, W) plane over `reach` pixels, but not across (H, W) barriers that add up to 1.
+
+    This is the recursive filter of Gastal and Oliveira, "Domain Transform for Edge-Aware Image and
+    Video Processing" (2011).
+    """
+    down = np.asarray(cv2.exp((barriers + 1 / reach) * -(2**0.5)), np.float32)
+    across = np.asarray(cv2.transpose(down), np.float32)
+    plane = plane.copy()
+    _sweep(plane, down)
+    plane = np.asarray(cv2.transpose(plane), np.float32)
+    _sweep(plane, across)
+    _sweep(plane, across * across)
+    plane = np.asarray(cv2.transpose(plane), np.float32)
+    _sweep(plane, down * down)
+    return plane
+
+
+@kernel
+def _directions(tensor: Floats, units: Floats, steps: Floats) -> None:
+    tiny = np.float32(1e-6)
+    for pixel in range(len(tensor) // 3):
+        a, b = tensor[3 * pixel], tensor[3 * pixel + 1]
+        size = np.sqrt(a * a + b * b)
+        x, y = (-b, size + a + tiny) if a > 0 else (a - size - tiny, b)
+        length = np.sqrt(x * x + y * y)
+        share = np.float32(0.4) + np.float32(0.6) * size / (tensor[3 * pixel + 2] + np.float32(0.1))
+        units[2 * pixel], units[2 * pixel + 1] = x / length, y / length
+        steps[2 * pixel], steps[2 * pixel + 1] = share * x / length, share * y / length
+
+
+@kernel
+def _sweep(plane: Floats, carried: Floats) -> None:
+    """Down the columns and up again."""
+    for y in range(1, len(plane)):
+        _draw_towards(plane[y], plane[y - 1], carried[y], carried[y - 1])
+    for y in range(len(plane) - 2, -1, -1):
+        _draw_towards(plane[y], plane[y + 1], carried[y], carried[y + 1])
+
+
+@kernel
+def _draw_towards(row: Floats, other: Floats, weights: Floats, other_weights: Floats) -> None:
+    for x in range(len(row)):
+        row[x] += min(weights[x], other_weights[x]) * (other[x] - row[x])

@@ -1,0 +1,33 @@
+"""Optical flow between two frames, measured again from the source at a small size."""
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Bytes, Floats, Mask
+from segcore.cues.flow import dense_flow
+from segcore.params.regions import Flow
+from segcore.results.styles.rasters import Size, grid, resized, size_of, warped, working_size
+
+_PIXELS = int(__import__("os").environ.get("FP",427 * 240))
+_QUICK = Flow(algorithm="dis", level=0, stride=6, refinements=0)
+
+
+def flow_size(size: Size) -> Size:
+    """The size at which frames of `size` are compared."""
+    return working_size(size, _PIXELS)
+
+
+def flow_between(before: Bytes, after: Bytes) -> Floats:
+    """(H, W, 2): where each pixel of one RGB frame goes in the other, as (dx, dy)."""
+    return dense_flow(before, after, _QUICK)
+
+
+def enlarged(flow: Floats, size: Size) -> Floats:
+    """The same flow for frames of another size, in their pixels."""
+    factors = np.diag(np.divide(size, size_of(flow)))
+    return resized(np.asarray(cv2.transform(flow, factors), np.float32).reshape(flow.shape), size)
+
+
+def destinations(flow: Floats, size: Size) -> Floats:
+    """(H, W, 2) the place to which the flow takes each pixel of a frame of `size`."""
+    return enlarged(flow, size) + grid(size)

@@ -1,0 +1,82 @@
+"""OpenCV's operations on pictures and fields, with the types and borders that the styles need."""
+
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from segcore._util.arrays import Floats, Ints
+
+Size = tuple[int, int]
+"""(width, height) in pixels."""
+
+Raster = TypeVar("Raster", bound=NDArray[Any])
+
+
+def size_of(raster: NDArray[Any]) -> Size:
+    return raster.shape[1], raster.shape[0]
+
+
+def scale_of(size: Size) -> float:
+    """How much larger than at 854×480 to draw, so that marks keep their share of the picture."""
+    return float(max(0.6, (size[0] * size[1] / 409_920) ** 0.5))
+
+
+def working_size(size: Size, pixels: int) -> Size:
+    """`size`, shrunk if need be to about so many pixels."""
+    scale = min(1.0, (pixels / (size[0] * size[1])) ** 0.5)
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def halved(size: Size) -> Size:
+    return (size[0] + 1) // 2, (size[1] + 1) // 2
+
+
+def resized(raster: Raster, size: Size) -> Raster:
+    """Averaged if `size` is much smaller, and else interpolated."""
+    if size_of(raster) == size:
+        return raster
+    while raster.shape[1] > 2.5 * size[0] and min(raster.shape[:2]) > 1:
+        raster = cast(Raster, cv2.resize(raster, None, fx=0.5, fy=0.5))
+    return cast(Raster, cv2.resize(raster, size))
+
+
+def shrink_labels(labels: Ints, size: Size) -> Ints:
+    """The label at the centre of each pixel of a smaller frame."""
+    return np.asarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT), np.int32)
+
+
+def blurred(raster: Raster, sigma: float) -> Raster:
+    side = 2 * int(2.2 * sigma + 0.5) + 1
+    return cast(Raster, cv2.GaussianBlur(raster, (side, side), sigma))
+
+
+def gradients(field: Floats) -> tuple[Floats, Floats]:
+    """The change for each pixel across and down."""
+    across, down = (cv2.Sobel(field, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    return cast(Floats, across), cast(Floats, down)
+
+
+def warped(raster: Raster, places: Floats, method: int = cv2.INTER_LINEAR) -> Raster:
+    """The raster at (H, W, 2) places, which count pixel centres from 0."""
+    return cast(Raster, cv2.remap(raster, places, None, method, None, cv2.BORDER_REPLICATE))
+
+
+def sampled(raster: Raster, points: Floats) -> Raster:
+    """The raster at (N, 2) points of curves, which count from the frame's corner."""
+    rows = np.pad(points - np.float32(0.5), ((0, 1024 - len(points) % 1024), (0, 0)))
+    values = warped(raster, rows.reshape(-1, 1024, 2))
+    return cast(Raster, values.reshape(-1, *raster.shape[2:])[: len(points)])
+
+
+@lru_cache(maxsize=4)
+def grid(size: Size) -> Floats:
+    """(H, W, 2) each pixel's own x and y. Callers share it."""
+    return np.dstack(np.meshgrid(np.arange(size[0]), np.arange(size[1]))).astype(np.float32)
+
+
+def ramp(values: Floats, low: float, high: float) -> Floats:
+    """0 up to `low`, 1 from `high` on, and linear between."""
+    return np.asarray(np.clip((values - low) / (high - low), 0, 1), np.float32)
