@@ -9,7 +9,7 @@ from segcore.params.regions import Flow
 from segcore.results.styles.rasters import Size, grid, resized, size_of, warped, working_size
 
 _PIXELS = int(__import__("os").environ.get("FP",427 * 240))
-_QUICK = Flow(algorithm="dis", level=0, stride=6, refinements=0)
+_QUICK = Flow(algorithm="dis", level=0, stride=int(__import__("os").environ.get("ST",6)), refinements=0)
 
 
 def flow_size(size: Size) -> Size:
@@ -22,10 +22,11 @@ def flow_between(before: Bytes, after: Bytes) -> Floats:
     return dense_flow(before, after, _QUICK)
 
 
-def enlarged(flow: Floats, size: Size) -> Floats:
-    """The same flow for frames of another size, in their pixels."""
+def enlarged(flow: Floats, size: Size, sampled_at: Size | None = None) -> Floats:
+    """The same flow in the pixels of frames of another size, with a value for each or for fewer."""
     factors = np.diag(np.divide(size, size_of(flow)))
-    return resized(np.asarray(cv2.transform(flow, factors), np.float32).reshape(flow.shape), size)
+    scaled = np.asarray(cv2.transform(flow, factors), np.float32).reshape(flow.shape)
+    return resized(scaled, sampled_at or size)
 
 
 def destinations(flow: Floats, size: Size) -> Floats:

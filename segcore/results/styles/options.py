@@ -135,4 +135,8 @@ class StillOptions(Drawing):
     object: Names = ()
     """For `matte` and `cutout`: the objects to show. All of the result's, if not given."""
     edge: Literal["soft", "hard"] = "soft"
-    """For `matte` and `cutout`."""
+    """For `matte` and `cutout`, as are `feather` and `invert`."""
+    feather: float = Field(0, ge=0, le=200)
+    """Width in pixels of a blur of the hard edge."""
+    invert: bool = False
+    """Keep everything but the objects."""

@@ -1,67 +1,76 @@
 """Draw a frame's regions in one of the styles."""
 
+import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Doubles, Ints
+from segcore._util.arrays import Bytes, Ints
 from segcore.formats.frame_regions import FrameRegions
 from segcore.formats.stored import StoredResult
-from segcore.results.styles.borders import Borders, trace_borders
-from segcore.results.styles.ink import draw_lines, fill, fill_to_curves
-from segcore.results.styles.options import Look
-from segcore.results.styles.palettes import (
-    FixedColours,
-    SteadyColours,
-    distinct_colours,
-    parse_colour,
-    to_lab,
-    vivid,
-)
+from segcore.results.styles.borders import trace_borders
+from segcore.results.styles.cartoon import INK, ink_lines, shaded
+from segcore.results.styles.ink import Lines, coverage, fill, lay_ink
+from segcore.results.styles.options import Drawing, Ink
+from segcore.results.styles.painterly import painted
+from segcore.results.styles.palettes import FixedColours, distinct_colours, parse_colour, vivid
+from segcore.results.styles.rasters import scale_of, size_of
+from segcore.results.styles.studies import Study
 
-_INK = "#1a1420"
-# Shading gets no line, and a line soon reaches a full pixel: fainter ones look like dirt.
-_WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
+BY_ID = ("ids", "keyframe")
+"""The styles that need only a frame's labels."""
 
 
 class Painter:
     """Paints frames of one result, in order."""
 
-    def __init__(self, result: StoredResult, look: Look, regions: int | None) -> None:
-        self.needs_source = look.style in ("mean", "outlines", "cartoon")
-        self._result, self._look, self._regions = result, look, regions
-        self._chosen = FixedColours.chosen(look.colours)
-        self._steady = SteadyColours()
+    def __init__(
+        self, result: StoredResult, style: str, drawing: Drawing, regions: int | None
+    ) -> None:
+        self._result, self._style, self._drawing, self._regions = result, style, drawing, regions
+        self._chosen = FixedColours.chosen(drawing.colours)
         self._key: tuple[int, FixedColours] | None = None
-        # Lines and curves keep their proportions to the picture. They are given for 854×480.
-        self._scale = max(0.6, (result.manifest.width * result.manifest.height / 409_920) ** 0.5)
+        self._before: Bytes | None = None
 
-    def paint(self, frame: int, labels: Ints, rgb: Bytes | None) -> Bytes:
-        """An (H, W, 3) picture from a frame's labels and, if `needs_source`, its source."""
-        present = FrameRegions(labels)
-        palette = self._palette(frame, present, rgb)
-        chosen = self._chosen.paint(present.ids, palette)
-        palette[present.ids == 0] = 0
-        picture = fill(present.index, palette)
-        if rgb is not None and self._look.style == "cartoon":
-            self._cartoon(picture, present, palette, rgb)
-        elif rgb is not None and self._look.style == "outlines":
-            filled = chosen | (present.ids == 0)
-            picture = (
-                np.where(filled[present.index, None], picture, rgb) if filled.any() else rgb.copy()
-            )
-            self._outline(picture, present)
+    def paint_labels(self, frame: int, labels: Ints) -> Bytes:
+        """An (H, W, 3) picture in one of the styles `BY_ID`."""
+        return self._by_id(frame, FrameRegions(labels))
+
+    def paint(self, study: Study) -> Bytes:
+        """An (H, W, 3) picture."""
+        regions, drawing = study.regions, self._drawing
+        if self._style in BY_ID:
+            return self._by_id(study.frame, regions)
+        if self._style == "mean":
+            return fill(regions.index, self._with_chosen(regions.ids, study.means))
+        if study.sketch:
+            picture = self._cartoon(study)
+        elif study.layout:
+            palette = self._with_chosen(regions.ids, study.means)
+            source = _shifted(study.rgb, fill(regions.index, study.means), fill(regions.index, palette)) if drawing.colours else study.rgb
+            picture = painted(study.layout, source, regions.index, palette, drawing.brush_size)
+        else:
+            return self._over_source(study)
+        is_plain = study.sketch and not (drawing.lines or drawing.shading)
+        if study.link and self._before is not None and not is_plain:
+            picture = study.link.faded_in(picture, self._before)
+        if regions.ids[0] == 0:
+            picture[regions.index == 0] = 0
+        self._before = picture
         return picture
 
-    def _palette(self, frame: int, present: FrameRegions, rgb: Bytes | None) -> Bytes:
-        if self._look.style == "keyframe":
-            return self._key_colours(frame, present.ids)
-        if rgb is None or self._look.style in ("ids", "outlines"):
-            return distinct_colours(present.ids)
-        means = self._steady.update(present, rgb, self._result.manifest.frames.time[frame])
-        return vivid(means) if self._look.style == "cartoon" else means
+    def _with_chosen(self, ids: Ints, palette: Bytes) -> Bytes:
+        palette = palette.copy()
+        self._chosen.paint(ids, palette)
+        palette[ids == 0] = 0
+        return palette
+
+    def _by_id(self, frame: int, regions: FrameRegions) -> Bytes:
+        ids = regions.ids
+        palette = distinct_colours(ids) if self._style == "ids" else self._key_colours(frame, ids)
+        return fill(regions.index, self._with_chosen(ids, palette))
 
     def _key_colours(self, frame: int, ids: Ints) -> Bytes:
         """Colours from the shot's key frame. A region that is not in it has its lifetime's mean."""
-        result, key = self._result, self._look.key_frame
+        result, key = self._result, self._drawing.key_frame
         shot = result.manifest.shot_at(frame)
         if key is None or not shot.first_frame <= key <= shot.last_frame:
             key = shot.first_frame
@@ -75,40 +84,62 @@ class Painter:
         self._key[1].paint(ids, palette)
         return palette
 
-    def _outline(self, picture: Bytes, present: FrameRegions) -> None:
-        borders = trace_borders(present.index).smoothed(2 * self._scale, 0.6)
-        width = np.full(len(borders.points), 1.1 * self._scale * self._look.line_width, np.float32)
-        if self._look.line_colour is None:  # A faint casing shows white lines on a bright picture.
-            draw_lines(picture, borders, width + 1.6 * self._scale, parse_colour(_INK), 0.3)
-        draw_lines(picture, borders, width, parse_colour(self._look.line_colour or "#ffffff"), 1.0)
+    def _over_source(self, study: Study) -> Bytes:
+        regions, picture = study.regions, study.rgb.copy()
+        palette = np.zeros_like(study.means)
+        filled = self._chosen.paint(regions.ids, palette) | (regions.ids == 0)
+        if filled.any():
+            picture = np.where(filled[regions.index, None], fill(regions.index, palette), picture)
+        if self._style == "outlines":
+            _outline(picture, regions.index, self._drawing)
+        return picture
 
-    def _cartoon(self, picture: Bytes, present: FrameRegions, palette: Bytes, rgb: Bytes) -> None:
-        slack = 1.4 * self._scale
-        borders = trace_borders(present.index).smoothed(4.5 * self._scale, slack)
-        fill_to_curves(picture, present.index, palette, borders, 1.5 * slack + 0.7)
-        widths = np.interp(_contrast(borders, palette, rgb, self._scale), *_WIDTH_BY_CONTRAST)
-        widths *= self._scale * self._look.line_width
-        ink = parse_colour(self._look.line_colour or _INK)
-        draw_lines(picture, borders, widths.astype(np.float32), ink, 0.95)
+    def _cartoon(self, study: Study) -> Bytes:
+        sketch, drawing, palette = study.sketch, self._drawing, vivid(study.means)
+        assert sketch is not None
+        flat = sketch.fills.picture(palette)
+        picture = shaded(flat, sketch, drawing.shading)
+        if drawing.colours:
+            chosen = self._with_chosen(study.regions.ids, palette)
+            picture = _shifted(picture, flat, sketch.fills.picture(chosen))
+        cover = coverage(ink_lines(sketch, drawing), picture.shape)
+        tinted = drawing.lines > 0 and drawing.line_colour is None
+        lay_ink(picture, cover, parse_colour(drawing.line_colour or INK), tinted)
+        return picture
 
 
-def _contrast(borders: Borders, palette: Bytes, rgb: Bytes, scale: float) -> Doubles:
-    """How strong an edge each point of the borders lies on, roughly in CIELAB units.
+class LinePainter:
+    """Draws the cartoon's lines alone, for frames in order."""
 
-    The contrast between the two fills is steady over time and the same all along a border. The
-    step in the source says where that border is a real contour, and not a band in soft shading.
-    """
-    lab = to_lab(palette)
-    between = np.linalg.norm(lab[borders.sides[:, 0]] - lab[borders.sides[:, 1]], axis=1)
+    def __init__(self, ink: Ink) -> None:
+        self._ink = ink
+        self._before: Bytes | None = None
 
-    height, width = rgb.shape[:2]
-    across = borders.normals() * np.float32(3 * scale)
-    sides = (borders.points + across).astype(np.int32), (borders.points - across).astype(np.int32)
-    left, right = (
-        rgb.reshape(-1, 3).take(y.clip(0, height - 1) * width + x.clip(0, width - 1), axis=0)
-        for x, y in (side.T for side in sides)
-    )
-    # Averaged with its sign, texture and noise cancel along the border and a true step remains.
-    step = borders.averages(left.astype(np.float32) - right, 9 * scale)
-    size = np.sqrt(np.einsum("ij,ij->i", step, step) / 3) / 2.55
-    return np.asarray(np.sqrt(np.repeat(between, np.diff(borders.starts)) * size), np.float64)
+    def paint(self, study: Study) -> Bytes:
+        """(H, W, 4) RGBA with straight alpha."""
+        assert study.sketch is not None, "the frame was not studied for the cartoon"
+        cover = coverage(ink_lines(study.sketch, self._ink), study.rgb.shape)
+        if study.link and self._before is not None and self._ink.lines:
+            cover = study.link.faded_in(cover, self._before, pace=1.8)
+        self._before = cover
+        colour = parse_colour(self._ink.line_colour or INK)
+        return np.asarray(cv2.merge([*(np.full_like(cover, c) for c in colour), cover]), np.uint8)
+
+
+def _shifted(picture: Bytes, fills: Bytes, chosen: Bytes) -> Bytes:
+    """Move each region's colours by as much as its fill has moved, which keeps its shading."""
+    change = cv2.subtract(chosen, fills, dtype=cv2.CV_16S)
+    return np.asarray(cv2.add(picture, change, dtype=cv2.CV_8U), np.uint8)
+
+
+def _outline(picture: Bytes, index: Ints, ink: Ink) -> None:
+    scale = scale_of(size_of(index))
+    borders = trace_borders(index).smoothed(2 * scale, 0.6)
+
+    def draw(width: float, colour: str, opacity: float) -> None:
+        lines = Lines(borders, width * scale * borders.inner(), opacity * borders.inner())
+        lay_ink(picture, coverage([lines], index.shape), parse_colour(colour))
+
+    if ink.line_colour is None:  # A faint casing shows white lines on a bright picture.
+        draw(1.1 * ink.line_width + 1.6, INK, 0.3)
+    draw(1.1 * ink.line_width, ink.line_colour or "#ffffff", 1.0)

@@ -13,19 +13,22 @@ _GAP = 3  # Pixels of low ground that a curve may cross.
 _SHORTEST = 4
 
 
-def trace_ridges(field: Floats, tangents: Floats, high: float, low: float) -> Curves:
-    """Start at each peak of an (H, W) field over `high`, the highest first, and walk both ways.
+def trace_ridges(field: Floats, tangents: Floats, floor: Floats) -> Curves:
+    """Start at each peak of an (H, W) field well over `floor`, highest first; walk both ways.
 
     A walk follows the (H, W, 2) unit tangents and keeps to the crest. It ends where the ridge sinks
-    under `low`, at a sharp corner, or on meeting an earlier curve, which it then joins.
+    under the floor, at a sharp corner, or on meeting an earlier curve, which it then joins.
     """
     margin = (_MARGIN,) * 4
-    field = np.asarray(cv2.copyMakeBorder(field, *margin, cv2.BORDER_REPLICATE), np.float32)
-    peaks = np.flatnonzero((field > high) & (field >= cv2.dilate(field, np.ones((3, 3)))))
+    field, floor = (
+        np.asarray(cv2.copyMakeBorder(each, *margin, cv2.BORDER_REPLICATE), np.float32)
+        for each in (field, floor)
+    )
+    peaks = np.flatnonzero((field > 2.4 * floor) & (field >= cv2.dilate(field, np.ones((3, 3)))))
     peaks = peaks[np.argsort(-field.ravel()[peaks], kind="stable")]
     points = np.empty((field.size // 2, 2), np.float32)
     starts = np.zeros(len(peaks) + 1, np.int64)
-    count = _walk(field, tangents, peaks, low, np.zeros(field.shape, np.int32), points, starts)
+    count = _walk(field, tangents, peaks, floor, np.zeros(field.shape, np.int32), points, starts)
     return Curves(points[: starts[count]].copy(), starts[: count + 1], np.zeros(count, np.uint8))
 
 
@@ -50,7 +53,7 @@ def _walk(
     field: Floats,
     tangents: Floats,
     peaks: Longs,
-    low: float,
+    floor: Floats,
     visits: Ints,
     points: Floats,
     starts: Longs,
@@ -61,7 +64,9 @@ def _walk(
     for peak in peaks:
         top, left = divmod(peak, field.shape[1])
         inside = _MARGIN <= left < width + _MARGIN and _MARGIN <= top < height + _MARGIN
-        if not inside or visits[top - 1 : top + 2, left - 1 : left + 2].any():
+        if not inside or visits[top, left] or visits[top - 1, left] or visits[top + 1, left]:
+            continue
+        if visits[top, left - 1] or visits[top, left + 1]:
             continue
         began = clock + 8
         for side in (1, -1):
@@ -83,7 +88,7 @@ def _walk(
                 clock += 1
                 visit = visits[row, column]
                 own = clock - visit < 6 or (steps < 4 and began <= visit < began + 4)
-                weak = weak + 1 if crest < low else 0
+                weak = weak + 1 if crest < floor[row, column] else 0
                 inside = _MARGIN <= column < width + _MARGIN and _MARGIN <= row < height + _MARGIN
                 if (visit and not own) or weak > _GAP or not inside:
                     break

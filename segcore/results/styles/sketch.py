@@ -28,8 +28,7 @@ from segcore.results.styles.rasters import (
     working_size,
 )
 from segcore.results.styles.ridges import crest_heights, trace_ridges
-from segcore.results.styles.steadying import Link
-from segcore.results.styles.motion import flow_between, flow_size
+from segcore.results.styles.steadying import Link, Linker
 
 _PIXELS = 1280 * 720
 K = dict(s1=0.65, s2=1.45,sq=3.5,ct=4, fl=34, chroma=0.4, core=8, t0=0.75, t1=1.5, al=1.6,sharp=.8)
@@ -58,8 +57,7 @@ class Sketcher:
     """Measures the frames of one shot, in order."""
 
     def __init__(self) -> None:
-        self._small: Bytes | None = None
-        self._grey = np.empty((0, 0), np.uint8)
+        self._linker = Linker()
         self._planes: list[Floats] = []
 
     def sketch(self, index: Ints, palette: Bytes, rgb: Bytes) -> Sketch:
@@ -70,7 +68,7 @@ class Sketcher:
         half, unit = halved(size), max(1.0, scale_of(size) ** 0.5)
         link = self._take_in(resized(rgb, size), unit)
         light, red, blue = self._planes
-        texture = _texture(self._grey, index, unit)
+        texture = _texture(self._linker.grey, index, unit)
         outlined = _near_outlines(fills, contrast, half)
         hue_slopes = sum(cv2.magnitude(*gradients(plane)) for plane in (red, blue)) / 2
 
@@ -89,7 +87,7 @@ class Sketcher:
         barriers = 2 * resized(barriers, half)
         tones = [flat, *(flattened(plane, barriers, 5 * unit) for plane in (red, blue))]
 
-        ridges = trace_ridges(valleys, tangents, 0.9, 0.45)
+        ridges = trace_ridges(valleys, tangents, resized(0.45 + 1.1 * texture, size))
         strength = np.log(np.maximum(crest_heights(valleys, ridges, 1.5 * unit), 0.3))
         around = [sampled(f, _scaled(ridges, size, size_of(f)).points) for f in (texture, outlined)]
         evidence = ridges.averages(np.column_stack([strength, *around]), 3 * unit)
@@ -101,11 +99,9 @@ class Sketcher:
         grey, *hues = cv2.split(cv2.cvtColor(vivid_picture(rgb), cv2.COLOR_RGB2YCrCb))
         planes = [blurred(grey.astype(np.float32), K["s1"] * unit)]
         planes += [resized(plane, halved(size_of(rgb))).astype(np.float32) for plane in hues]
-        small, link = resized(rgb, flow_size(size_of(rgb))), None
-        if self._small is not None:
-            link = Link(flow_between(small, self._small), grey, self._grey)
+        if link := self._linker.link(rgb):
             planes = list(map(link.averaged, planes, self._planes))
-        self._small, self._grey, self._planes = small, grey, planes
+        self._planes = planes
         return link
 
 
