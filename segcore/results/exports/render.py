@@ -1,16 +1,23 @@
-"""The regions in a style, as video."""
+"""The regions in a style, or the cartoon's lines alone, as video."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from segcore._util.arrays import Bytes
-from segcore.results.exports.checks import check_ids
-from segcore.results.exports.containers import Video
+from segcore.pipeline.steps import Step
+from segcore.results.exports.containers import Archive, Container, Video
 from segcore.results.exports.job import ExportJob
-from segcore.results.exports.spec import RenderExport
+from segcore.results.exports.spec import LinesExport, RenderExport
 from segcore.results.exports.writer import Writer
+from segcore.results.images import encode_png
+from segcore.results.styles.by_id import BY_ID, IdPainter
+from segcore.results.styles.checks import check_drawing
+from segcore.results.styles.compositing import Compositor
+from segcore.results.styles.options import Drawing, Ink
 from segcore.results.styles.painter import Painter
+from segcore.results.styles.studies import Study, study_span
 
-_LOOK_BACK = 24
+_COSTS = {"cartoon": 0.08, "painterly": 0.14}
+_SHORTEST_CHUNKS = {"mean": 24, "cartoon": 32, "painterly": 40}  # Each chunk looks back.
 
 
 class RenderWriter(Writer[RenderExport]):
@@ -21,21 +28,60 @@ class RenderWriter(Writer[RenderExport]):
         return Video("h264", self.spec.audio)
 
     @property
+    def cost(self) -> float:
+        return _COSTS.get(self.spec.style, 0.03) + 0.15 * self.spec.uses_objects
+
+    @property
     def needs_source(self) -> bool:
-        return self.spec.style != "ids"
+        return self.spec.style != "ids" or self.spec.uses_objects
+
+    @property
+    def shortest_chunk(self) -> int:
+        return _SHORTEST_CHUNKS.get(self.spec.style, 8)
 
     def check(self) -> None:
         super().check()
-        check_ids(self.result, self.spec.colours, self.spec.regions)
-        if self.spec.key_frame is not None:
-            self.result.span(self.spec.key_frame)
+        check_drawing(self.result, self.spec, self.spec.regions)
+        Compositor(self.result, self.spec)
 
     def contents(self, job: ExportJob) -> Iterator[Bytes]:
-        painter = Painter(self.result, self.spec, self.spec.regions)
-        span = range(max(job.whole.start, job.span.start - _LOOK_BACK), job.span.stop)
-        for frame in job.read(span, painter.needs_source):
-            picture = painter.paint(
-                frame.index, frame.labels, frame.rgb() if frame.source else None
-            )
-            if frame.index in job.span:
-                yield picture
+        compositor = Compositor(self.result, self.spec)
+        for frame, picture, source in self._pictures(job):
+            yield picture if source is None else compositor.finish(frame, picture, source)
+
+    def _pictures(self, job: ExportJob) -> Iterator[tuple[int, Bytes, Bytes | None]]:
+        """Each frame's number, its picture in the style, and its source if that was read."""
+        spec = self.spec
+        if spec.style in BY_ID:
+            painter = IdPainter(self.result, spec.style, spec, spec.regions)
+            for frame in job.read(job.span, spec.uses_objects):
+                source = frame.rgb() if frame.source else None
+                yield frame.index, painter.paint(frame.index, frame.labels), source
+        else:
+            for study, picture in _painted(job, spec.style, spec):
+                yield study.frame, picture, study.rgb
+
+
+class LinesWriter(Writer[LinesExport]):
+    """The ink on transparency."""
+
+    cost = _COSTS["cartoon"]
+    shortest_chunk = _SHORTEST_CHUNKS["cartoon"]
+
+    @property
+    def container(self) -> Container:
+        form = self.spec.form
+        return Archive("{frame}.png") if form == "png" else Video("vp9" if form == "webm" else form)
+
+    def contents(self, job: ExportJob) -> Iterator[Bytes | bytes]:
+        drawing = Drawing(**self.spec.model_dump(include=set(Ink.model_fields)))
+        for _, picture in _painted(job, "lines", drawing):
+            yield encode_png(picture) if self.spec.form == "png" else picture
+
+
+def _painted(job: ExportJob, style: str, drawing: Drawing) -> Iterator[tuple[Study, Bytes]]:
+    painter = Painter(style, drawing)
+    for study in study_span(job.result, style, job.spec.regions, job.span):
+        picture = painter.paint(study)
+        if study.frame in job.span:
+            yield study, picture

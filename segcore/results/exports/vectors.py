@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import SvgExport
 from segcore.results.exports.writer import Writer
 from segcore.results.styles.borders import Borders, trace_borders
+from segcore.results.styles.cartoon import INK, ink_lines
 from segcore.results.styles.palettes import FixedColours
+from segcore.results.styles.studies import study_span
+from segcore.results.exports.svg_ink import svg_ink
+from segcore.errors import ResultError
 
 _FIT_ERROR = 0.3
 
@@ -26,7 +30,23 @@ class SvgWriter(Writer[SvgExport]):
     """An SVG file for each frame."""
 
     container = Archive("{frame}.svg")
-    needs_source = False
+
+    @property
+    def needs_source(self) -> bool:
+        if self.spec.ink is not None:
+            return self.spec.ink
+        try:
+            return bool(self.result.source.locate())
+        except ResultError:
+            return False
+
+    @property
+    def cost(self) -> float:
+        return 0.04 + 0.08 * self.needs_source
+
+    @property
+    def shortest_chunk(self) -> int:
+        return 32 if self.needs_source else 8
 
     def check(self) -> None:
         super().check()
@@ -38,11 +58,17 @@ class SvgWriter(Writer[SvgExport]):
         palette[columns.id] = columns.colour
         ids = np.arange(len(palette), dtype=np.int32)
         FixedColours.chosen(self.spec.colours).paint(ids, palette)
-        for frame in job.read(job.span, source=False):
-            yield svg_document(frame.labels, palette).encode()
+        inks = self._inks(job) if self.needs_source else repeat("")
+        for frame, ink in zip(job.read(job.span, source=False), inks, strict=False):
+            yield svg_document(frame.labels, palette, ink).encode()
+
+    def _inks(self, job: ExportJob) -> Iterator[str]:
+        for study in study_span(self.result, "lines", self.spec.regions, job.span):
+            if study.sketch and study.frame in job.span:
+                yield svg_ink(ink_lines(study.sketch, self.spec), self.spec.line_colour or INK)
 
 
-def svg_document(labels: Ints, palette: Bytes) -> str:
+def svg_document(labels: Ints, palette: Bytes, ink: str = "") -> str:
     """A path for each id of (H, W) labels but 0, filled from a (max id + 1, 3) palette."""
     borders = trace_borders(labels)
     curves: dict[int, list[Curve]] = defaultdict(list)
@@ -61,7 +87,7 @@ def svg_document(labels: Ints, palette: Bytes) -> str:
         lines.append(
             f'<path id="region-{region}" data-id="{region}" fill="#{fill}" d="{outline}"/>'
         )
-    return "\n".join([*lines, "</svg>\n"])
+    return "\n".join([*lines, ink + "</svg>\n"])
 
 
 def _rings(curves: list[Curve]) -> Iterator[Curve]:

@@ -89,6 +89,10 @@ class Drawing(Ink):
     def replaces_background(self) -> bool:
         return bool(self.background or self.background_image)
 
+    @property
+    def uses_objects(self) -> bool:
+        return bool(self.only or self.except_ or self.recolour or self.replaces_background)
+
 
 class PaintedFrame(Group):
     """Paint over one frame."""

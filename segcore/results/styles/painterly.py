@@ -18,7 +18,7 @@ from segcore.results.styles.anchors import (
     next_anchors,
 )
 from segcore.results.styles.brush import lay_strokes
-from segcore.results.styles.filters import edge_directions, flattened, structure_tensor
+from segcore.results.styles.filters import edge_directions, small_features, structure_tensor
 from segcore.results.styles.palettes import to_lab, vivid_picture
 from segcore.results.styles.rasters import (
     Size,
@@ -36,7 +36,7 @@ from segcore.results.styles.steadying import Link, Linker
 
 _LAYERS = 4
 _OUTLINE = 14  # Fills this far apart in CIELAB have an outline between them.
-K = dict(light=9, jit=7, hue=5, e0=7, e1=5, e2=2.5, w=0.72, l=1.9, ang=0.35)
+K = dict(light=9, jit=7, hue=5, e0=6, e1=5, e2=2.5, w=0.72, l=1.9, ang=0.35)
 
 
 @dataclass(frozen=True)
@@ -88,24 +88,32 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     for layer in reversed(range(_LAYERS)):
         chosen = order[layers == layer]
         places = anchors.points[chosen] / np.array(nominal, np.float32)
-        colour = _at(pyramid[layer], places).astype(np.float32)
         opacity = fades[chosen]
         if layer + 1 < _LAYERS:  # A finer stroke is laid only where the broader ones miss.
-            miss = np.abs(colour - _at(pyramid[layer + 1], places)) @ np.full(3, 1 / 3, np.float32)
+            miss = np.abs(_at(pyramid[layer], places) - _at(pyramid[layer + 1], places)) @ np.full(3, 1 / 3, np.float32)
             least = K[f"e{layer}"] * (0.6 + 0.8 * cells.chances[anchors.cells[chosen], 7])
             opacity = opacity * ramp(miss / least, 0.7, 1.3)
         shown = opacity > 0.02
         chances = cells.chances[anchors.cells[chosen[shown]]]
         shape = _shapes(layout.tensor, places[shown], chances, size, layer, spacing * 2**layer)
         strokes.append(np.column_stack([*shape, 0.95 * opacity[shown], chances[:, 3]]))
-        colours.append(_varied(colour[shown], chances))
+        colours.append(_varied(_at(pyramid[layer // 2], places[shown]), chances))
 
     canvas = resized(blurred(picture, 1.0), size)
     rows = np.vstack(strokes, dtype=np.float32)
     thickness = lay_strokes(canvas, rows, np.vstack(colours, dtype=np.float32), index, joined)
+    _add_accents(canvas, picture)
     across, down = gradients(thickness)
     light = cv2.convertScaleAbs(across + down, alpha=K["light"], beta=128)
     return np.asarray(cv2.addWeighted(canvas, 1, cv2.merge([light] * 3), 1, -128), np.uint8)
+
+
+def _add_accents(canvas: Bytes, picture: Bytes) -> None:
+    """Touch in what is too small for any brush and too strong to lose, such as pupils."""
+    unit = max(scale_of(size_of(picture)), 1)
+    grey = blurred(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32), 0.9 * unit)
+    share = resized(0.8 * ramp(np.abs(small_features(grey, unit)), 9, 26), size_of(canvas))
+    canvas[:] = cv2.blendLinear(resized(picture, size_of(canvas)), canvas, share, 1 - share)
 
 
 def _nominal(size: Size) -> Size:

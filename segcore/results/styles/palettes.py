@@ -102,3 +102,10 @@ class FixedColours:
         found, places = find(self._ids, ids)
         palette[found] = self._colours[places]
         return found
+
+    def laid_over(self, ids: Ints, palette: Bytes) -> Bytes:
+        """A copy of the palette with these colours in it, and black for transparent pixels."""
+        palette = palette.copy()
+        self.paint(ids, palette)
+        palette[ids == 0] = 0
+        return palette

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from segcore._util.arrays import Floats, Ints
+from segcore._util.arrays import Bytes, Floats, Ints
 
 Size = tuple[int, int]
 """(width, height) in pixels."""
@@ -75,6 +75,12 @@ def sampled(raster: Raster, points: Floats) -> Raster:
 def grid(size: Size) -> Floats:
     """(H, W, 2) each pixel's own x and y. Callers share it."""
     return np.dstack(np.meshgrid(np.arange(size[0]), np.arange(size[1]))).astype(np.float32)
+
+
+def shifted(picture: Bytes, before: Bytes, after: Bytes) -> Bytes:
+    """Change a picture's colours by as much as those of another have changed."""
+    change = cv2.subtract(after, before, dtype=cv2.CV_16S)
+    return np.asarray(cv2.add(picture, change, dtype=cv2.CV_8U), np.uint8)
 
 
 def ramp(values: Floats, low: float, high: float) -> Floats:

@@ -10,7 +10,7 @@ from segcore.results.styles.curves import Curves
 from segcore.results.styles.fills import Fills
 from segcore.results.styles.filters import (
     edge_directions,
-    flattened,
+    flattened,small_features,
     smoothed_along,
     structure_tensor,
 )
@@ -81,7 +81,7 @@ class Sketcher:
 
         barriers = (cv2.magnitude(across, down) + resized(2 * hue_slopes, size)) / K["fl"]
         flat = blurred(flattened(fine, barriers, 10 * unit), 0.7 * unit)
-        detail = fine - flat + K["sharp"] * _small_features(fine, unit)
+        detail = fine - flat + K["sharp"] * small_features(fine, unit)
         core = resized(K["core"] * (1 + K["ct"] * texture), size)
         flat += detail - cv2.min(cv2.max(detail, -core), core)
         barriers = 2 * resized(barriers, half)
@@ -103,13 +103,6 @@ class Sketcher:
             planes = list(map(link.averaged, planes, self._planes))
         self._planes = planes
         return link
-
-
-def _small_features(light: Floats, unit: float) -> Floats:
-    """By how much spots and streaks, such as pupils and teeth, stand out. An edge gives 0."""
-    grey, square = cv2.convertScaleAbs(light), np.ones((2 * round(K["sq"] * unit) + 1,) * 2, np.uint8)
-    bright, dark = (cv2.morphologyEx(grey, way, square) for way in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
-    return np.asarray(cv2.subtract(bright, dark, dtype=cv2.CV_32F), np.float32)
 
 
 def _scaled(curves: Curves, size: tuple[int, int], to: tuple[int, int]) -> Curves:

@@ -40,8 +40,8 @@ class Studies:
     """Studies frames for one style, in rising order. It starts afresh in each shot."""
 
     def __init__(self, result: StoredResult, style: str) -> None:
-        self._manifest, self._style = result.manifest, style
-        self.settling = _SETTLING.get(style, 0)
+        self._manifest, self._style = result.manifest, "cartoon" if style == "lines" else style
+        self.settling = _SETTLING.get(self._style, 0)
         """How many frames must be drawn before one, for its marks to have faded as they should."""
         self._start(0)
 

@@ -1,0 +1,88 @@
+"""Use the objects' soft mattes on a drawn frame: limit the style, recolour, replace the rest."""
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Bytes
+from segcore.formats.stored import StoredResult
+from segcore.results.mattes import Mattes
+from segcore.results.styles.options import Drawing
+from segcore.results.styles.palettes import from_lab, parse_colour, to_lab
+from segcore.results.styles.pictures import read_background
+from segcore.results.styles.rasters import blurred, resized, shifted, size_of, working_size
+
+
+class Compositor:
+    """Raises ResultError at once if an object is missing or the background cannot be read."""
+
+    def __init__(self, result: StoredResult, drawing: Drawing) -> None:
+        self._drawing = drawing
+        limit = drawing.only or drawing.except_
+        self._limit = Mattes.of_objects(result, limit) if limit else None
+        self._recoloured = [
+            (Mattes.of_objects(result, [name]), parse_colour(colour))
+            for name, colour in drawing.recolour.items()
+        ]
+        self._front = (
+            Mattes.of_objects(result, drawing.foreground) if drawing.replaces_background else None
+        )
+        size = result.manifest.width, result.manifest.height
+        self._backdrop: Bytes | None = None
+        if drawing.background_image:
+            self._backdrop = read_background(drawing.background_image, size)
+        elif drawing.background and drawing.background != "blur":
+            self._backdrop = np.tile(parse_colour(drawing.background), (size[1], size[0], 1))
+
+    def finish(self, frame: int, picture: Bytes, source: Bytes) -> Bytes:
+        """From a frame in its style and its source, both (H, W, 3)."""
+        if self._limit:
+            front, back = (picture, source) if self._drawing.only else (source, picture)
+            picture = _over(front, back, self._limit.alpha(frame))
+        for mattes, colour in self._recoloured:
+            picture = recoloured(picture, mattes.alpha(frame), colour)
+        if self._front:
+            alpha, clean = self._front.cut_out(frame)
+            back = _blur_behind(picture, alpha) if self._backdrop is None else self._backdrop
+            picture = _over(shifted(picture, source, clean), back, alpha)
+        return picture
+
+
+def recoloured(picture: Bytes, alpha: Bytes, colour: Bytes) -> Bytes:
+    """Give a thing a (3,) colour at its mean lightness, with darker and lighter shades of it."""
+    left, top, width, height = cv2.boundingRect(alpha)
+    if not width:
+        return picture
+    box = np.s_[top : top + height, left : left + width]
+    grey = cv2.cvtColor(picture[box], cv2.COLOR_RGB2GRAY)
+    shades = _shades(colour, float(np.average(grey, weights=alpha[box])))
+    dyed = cv2.LUT(cv2.merge([grey] * 3), shades[None])
+    picture = picture.copy()
+    picture[box] = _over(np.asarray(dyed, np.uint8), picture[box], alpha[box])
+    return picture
+
+
+def _shades(colour: Bytes, mean: float) -> Bytes:
+    """(256, 3) the new colour for each grey level. Black and white stay, and `mean` is `colour`."""
+    light, a, b = to_lab(colour[None])[0]
+    greys, mean = np.arange(256), min(max(mean, 4), 251)
+    # Folds keep about their contrast near the mean, even where a dark thing is made light.
+    lower, upper = max(light, 1), max(100 - light, 1)
+    darker = light - lower * np.tanh((mean - greys) / 2.55 * min(max(light / mean * 2.55, 0.8), 2) / lower)
+    lighter = light + upper * np.tanh((greys - mean) / 2.55 / upper)
+    lights = np.where(greys < mean, darker, lighter)
+    chroma = np.minimum(((lights + 1) / (light + 1)) ** 0.7, ((101 - lights) / (101 - light)) ** 0.7)
+    return from_lab(np.column_stack([lights, a * chroma, b * chroma]))
+
+
+def _blur_behind(picture: Bytes, alpha: Bytes) -> Bytes:
+    """A wide blur that leaves the thing's own colours out, so that it has no halo."""
+    small = working_size(size_of(picture), 320 * 180)
+    weights = 1.001 - cv2.dilate(resized(alpha, small), np.ones((3, 3)))[..., None] / np.float32(255)
+    # Light adds up linearly in a lens, which keeps bright spots bright.
+    sums = blurred(np.dstack([resized(picture, small).astype(np.float32) ** 2 * weights, weights]), 4)
+    return resized(np.rint(np.sqrt(sums[..., :3] / sums[..., 3:])).astype(np.uint8), size_of(picture))
+
+
+def _over(front: Bytes, back: Bytes, alpha: Bytes) -> Bytes:
+    share = alpha / np.float32(255)
+    return np.asarray(cv2.blendLinear(front, back, share, 1 - share), np.uint8)
