@@ -32,3 +32,19 @@ def enlarged(flow: Floats, size: Size, sampled_at: Size | None = None) -> Floats
 def destinations(flow: Floats, size: Size) -> Floats:
     """(H, W, 2) the place to which the flow takes each pixel of a frame of `size`."""
     return enlarged(flow, size) + grid(size)
+
+
+def trusted(flow: Floats, reverse: Floats, before: Bytes, after: Bytes) -> Bytes:
+    """(H, W) 255 where the flow stays in the frame, keeps the colour, and the reverse undoes it.
+
+    The last test is that of Sundaram, Brox and Keutzer, "Dense Point Trajectories by
+    GPU-accelerated Large Displacement Optical Flow" (2010).
+    """
+    width, height = size_of(flow)
+    places = destinations(flow, (width, height))
+    miss = cv2.magnitude(*cv2.split(flow + warped(reverse, places)))
+    undone = miss**2 < 0.02 * cv2.magnitude(*cv2.split(flow)) ** 2 + 0.25
+    change = cv2.cvtColor(cv2.absdiff(before, warped(after, places)), cv2.COLOR_RGB2GRAY)
+    inside = cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5))
+    good = inside * (undone & (cv2.blur(change, (3, 3)) < 20))
+    return np.asarray(cv2.erode(good, np.ones((3, 3), np.uint8)), np.uint8)

@@ -1,0 +1,72 @@
+"""ST maps: texture coordinates that stick to each region."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Floats
+from segcore.pipeline.steps import Step
+from segcore.results.exports.containers import Archive
+from segcore.results.exports.job import ExportJob
+from segcore.results.exports.spec import CoordinatesExport
+from segcore.results.exports.stored_maps import (
+    StoredMaps,
+    read_state,
+    small_frames,
+    write_maps,
+    write_state,
+)
+from segcore.results.exports.writer import Writer, in_order
+from segcore.results.images import encode_png
+from segcore.results.styles.coordinates import Coordinates
+from segcore.results.styles.rasters import grid, size_of
+
+_FOLLOW = "follow"
+
+
+class CoordinatesWriter(Writer[CoordinatesExport]):
+    """A 16-bit PNG for each frame. The frames are followed in order, and written in any."""
+
+    container = Archive("{frame}.png")
+    cost = 0.05
+
+    def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
+        return in_order(_FOLLOW, chunks, weight=1)
+
+    def needs(self, chunk: int, preparation: Sequence[Step]) -> tuple[str, ...]:
+        return (preparation[chunk].name,)
+
+    def prepare(self, step: Step, job: ExportJob) -> Sequence[Step]:
+        write_maps(job.workspace, self._follow(step, job))
+        return ()
+
+    def _follow(self, step: Step, job: ExportJob) -> Iterator[tuple[int, Floats]]:
+        frames = small_frames(job, range(job.span.start - len(step.needs), job.span.stop))
+        if step.needs:
+            before, state = next(frames), Coordinates(**read_state(job.workspace, step.needs[0]))
+        starts = {job.whole.start, *(shot.first_frame for shot in self.result.manifest.shots)}
+        for frame, now in zip(job.span, frames, strict=True):
+            if frame in starts:
+                state = Coordinates.fresh(frame, now)
+            else:
+                state = state.advanced(frame, now, before, self.spec.max_stretch)
+            before = now
+            yield frame, state.planes()
+        write_state(job.workspace, state.arrays())
+
+    def contents(self, job: ExportJob) -> Iterator[bytes]:
+        with closing(StoredMaps(job.workspace, job.step.needs[0])) as maps:
+            for frame in job.read(job.span, source=False):
+                yield _st_map(maps.read(frame.index, frame.labels))
+
+
+def _st_map(planes: Floats) -> bytes:
+    """s runs from the left edge to the right and t from the bottom to the top, and both repeat."""
+    width, height = size_of(planes)
+    across, down, origins = cv2.split(planes)
+    x, y = cv2.split(grid((width, height)))
+    s, t = (x + across + 0.5) / width, 1 - (y + down + 0.5) / height
+    channels = [((each - np.floor(each)) * 65535 + 0.5).astype(np.uint16) for each in (s, t)]
+    return encode_png(np.asarray(cv2.merge([*channels, np.rint(origins).astype(np.uint16)]), np.uint16))

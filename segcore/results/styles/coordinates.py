@@ -1,0 +1,83 @@
+"""Texture coordinates that stick to each region, and are renewed before they stretch too far."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from segcore._util.arrays import Arrays, Bytes, Floats, Ints
+from segcore.results.styles.following import SmallFrame, completed, nearest, registered, step_back
+from segcore.results.styles.maps import followed, stretched_shares
+
+_REGISTER_EVERY = 4
+_REFERENCES = 6  # Of the frames that coordinates date from, those of the most pixels are kept.
+_STRETCHED_SHARE = 0.12
+_FURTHEST = 1000
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """For each pixel of a small frame, where its surface lay when its region was last renewed."""
+
+    offsets: Floats
+    """(h, w, 2) the (dx, dy) to that place."""
+    origins: Ints
+    """(h, w) the number of that frame. It is the same throughout a region."""
+    frames: Ints
+    """(K,) the frames that are kept for taking out drift."""
+    references: Bytes
+    """(K, h, w, 3) their pictures."""
+
+    @classmethod
+    def fresh(cls, frame: int, now: SmallFrame) -> Self:
+        offsets = np.zeros((*now.labels.shape, 2), np.float32)
+        return cls(offsets, np.full_like(now.labels, frame), np.array([frame], np.int32), now.rgb[None])
+
+    def arrays(self) -> Arrays:
+        return dict(vars(self))
+
+    def planes(self) -> Floats:
+        """(h, w, 3) offsets and origins."""
+        return np.dstack([self.offsets, self.origins.astype(np.float32)])
+
+    def advanced(self, frame: int, now: SmallFrame, before: SmallFrame, max_stretch: float) -> Self:
+        """The coordinates of the next frame."""
+        index, count = now.regions.index, len(now.regions.ids)
+        flow, known = step_back(now, before)
+        inherited = nearest(self.origins, now.places(flow))
+        origins = _commonest(inherited, np.where(known, 1, 1e-3), index, count)
+        known &= inherited == origins[index]
+        offsets, models = completed(followed(self.offsets, flow), known, now)
+        if frame % _REGISTER_EVERY == 0:
+            offsets = registered(offsets, now, self._expected(now, offsets, origins[index]))
+
+        renewed = stretched_shares(offsets, index, count, max_stretch**0.9) > _STRETCHED_SHARE
+        renewed |= (now.shares(known) < 0.05) | (np.abs(models[:, 2]).max(axis=1) > _FURTHEST)
+        if not renewed.any():
+            return type(self)(offsets, origins[index], self.frames, self.references)
+        offsets[renewed[index]], origins[renewed] = 0, frame
+        frames = np.append(self.frames, np.int32(frame))
+        areas = (frames[:, None] == origins) @ now.regions.area
+        kept = np.argsort(-areas, kind="stable")[: min(_REFERENCES, np.count_nonzero(areas))]
+        references = np.concatenate([self.references, now.rgb[None]])[kept]
+        return type(self)(offsets, origins[index], frames[kept], references)
+
+    def _expected(self, now: SmallFrame, offsets: Floats, origins: Ints) -> Bytes:
+        """The frame as its coordinates find it in the references; as it is, where there is none."""
+        expected, places = now.rgb.copy(), now.places(offsets)
+        inside = now.inside(places)
+        for frame, reference in zip(self.frames, self.references, strict=True):
+            shown = cv2.remap(reference, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            cv2.copyTo(shown, (inside & (origins == frame)).view(np.uint8), expected)
+        return expected
+
+
+def _commonest(values: Ints, weights: Floats, index: Ints, count: int) -> Ints:
+    """(count,) the value that has the most weight in each region of an (h, w) index."""
+    flat, places = values.ravel(), index.ravel()
+    starts = np.flatnonzero(np.append(True, (flat[1:] != flat[:-1]) | (places[1:] != places[:-1])))
+    distinct, which = np.unique(flat[starts], return_inverse=True)
+    votes = np.zeros((count, len(distinct)))
+    np.add.at(votes, (places[starts], which), np.add.reduceat(weights.ravel(), starts))
+    return np.asarray(distinct[votes.argmax(axis=1)], np.int32)
