@@ -56,7 +56,10 @@ def _picture(result: StoredResult, frame: int, options: StillOptions) -> Bytes:
     if view == "labels":
         return labels_as_rgb(result.labels(frame, options.regions))
     if view in ("matte", "cutout"):
-        masks, edge = object_masks(result, options.object), "hard" if options.feather else options.edge
+        masks, edge = (
+            object_masks(result, options.object),
+            "hard" if options.feather else options.edge,
+        )
         mattes = Mattes(result, masks, edge, feather=options.feather, invert=options.invert)
         return mattes.alpha(frame) if view == "matte" else mattes.cut_out(frame).rgba()
     check_drawing(result, options, options.regions)

@@ -18,7 +18,7 @@ from segcore.results.exports.stored_maps import (
     write_maps,
     write_state,
 )
-from segcore.results.exports.writer import Writer, in_order
+from segcore.results.exports.writer import Writer, step_over
 from segcore.results.images import encode_png
 from segcore.results.styles.coordinates import Coordinates
 from segcore.results.styles.rasters import grid, size_of
@@ -33,7 +33,12 @@ class CoordinatesWriter(Writer[CoordinatesExport]):
     cost = 0.05
 
     def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
-        return in_order(_FOLLOW, chunks, weight=1)
+        """Each step is numbered by its first frame, by which the chunk finds it."""
+        steps: list[Step] = []
+        for chunk in chunks:
+            needs = [step.name for step in steps[-1:]]
+            steps.append(step_over(_FOLLOW, chunk.start, chunk, needs, 1 / len(chunks)))
+        return steps
 
     def needs(self, chunk: int, preparation: Sequence[Step]) -> tuple[str, ...]:
         return (preparation[chunk].name,)
@@ -57,7 +62,7 @@ class CoordinatesWriter(Writer[CoordinatesExport]):
         write_state(job.workspace, state.arrays())
 
     def contents(self, job: ExportJob) -> Iterator[bytes]:
-        with closing(StoredMaps(job.workspace, job.step.needs[0])) as maps:
+        with closing(StoredMaps(job.workspace, f"{_FOLLOW}-{job.span.start}")) as maps:
             for frame in job.read(job.span, source=False):
                 yield _st_map(maps.read(frame.index, frame.labels))
 
@@ -69,4 +74,6 @@ def _st_map(planes: Floats) -> bytes:
     x, y = cv2.split(grid((width, height)))
     s, t = (x + across + 0.5) / width, 1 - (y + down + 0.5) / height
     channels = [((each - np.floor(each)) * 65535 + 0.5).astype(np.uint16) for each in (s, t)]
-    return encode_png(np.asarray(cv2.merge([*channels, np.rint(origins).astype(np.uint16)]), np.uint16))
+    return encode_png(
+        np.asarray(cv2.merge([*channels, np.rint(origins).astype(np.uint16)]), np.uint16)
+    )

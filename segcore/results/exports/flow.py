@@ -32,9 +32,13 @@ class FlowWriter(Writer[FlowExport]):
         """The pair of frames on each side of a frame gives it one of its two files."""
         span, size = job.span, flow_size(job.size)
         starts = {len(self.result), *(shot.first_frame for shot in self.result.manifest.shots)}
-        around = range(span.start - (span.start not in starts), span.stop + (span.stop not in starts))
+        around = range(
+            span.start - (span.start not in starts), span.stop + (span.stop not in starts)
+        )
         pictures = (frame.rgb(size) for frame in self.result.source.frames(around))
-        nothing = _encoded(np.zeros((*size[::-1], 2), np.float32), np.zeros(size[::-1], np.uint8), job.size)
+        nothing = _encoded(
+            np.zeros((*size[::-1], 2), np.float32), np.zeros(size[::-1], np.uint8), job.size
+        )
         backward = nothing
         for frame, (now, then) in zip(around, pairwise(chain(pictures, [None])), strict=True):
             if frame >= span.stop:

@@ -38,7 +38,9 @@ class _Leg:
     """The painted frame that this way leads to."""
 
     def weight(self, frame: int) -> float:
-        return 1 if self.other_key is None else (self.other_key - frame) / (self.other_key - self.key)
+        return (
+            1 if self.other_key is None else (self.other_key - frame) / (self.other_key - self.key)
+        )
 
 
 class PaintCarrier:
@@ -83,7 +85,11 @@ class PaintCarrier:
         way = leg.frames.step
         span = _rising(range(leg.frames.start - way, leg.frames.stop, way))
         frames = list(small_frames(job, span))[::way]
-        state = Attachment(**read_state(job.workspace, *step.needs)) if step.needs else Attachment.fresh(key)
+        state = (
+            Attachment(**read_state(job.workspace, *step.needs))
+            if step.needs
+            else Attachment.fresh(key)
+        )
         for frame in leg.frames:
             state = state.advanced(frames[1], frames.pop(0), key)
             yield frame, state.planes()

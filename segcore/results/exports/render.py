@@ -1,11 +1,13 @@
 """The regions in a style, or the cartoon's lines alone, as video."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from segcore._util.arrays import Bytes
 from segcore.pipeline.steps import Step
 from segcore.results.exports.containers import Archive, Container, Video
 from segcore.results.exports.job import ExportJob
+from segcore.results.exports.paint import PaintCarrier
 from segcore.results.exports.spec import LinesExport, RenderExport
 from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_png
@@ -14,9 +16,10 @@ from segcore.results.styles.checks import check_drawing
 from segcore.results.styles.compositing import Compositor
 from segcore.results.styles.options import Drawing, Ink
 from segcore.results.styles.painter import Painter
+from segcore.results.styles.pictures import read_paint
 from segcore.results.styles.studies import Study, study_span
 
-_COSTS = {"cartoon": 0.08, "painterly": 0.14}
+_COSTS = {"cartoon": 0.08, "painterly": 0.14, "paint": 0.05}
 _SHORTEST_CHUNKS = {"mean": 24, "cartoon": 32, "painterly": 40}  # Each chunk looks back.
 
 
@@ -43,6 +46,24 @@ class RenderWriter(Writer[RenderExport]):
         super().check()
         check_drawing(self.result, self.spec, self.spec.regions)
         Compositor(self.result, self.spec)
+        for painted in self.spec.paint:
+            self.result.span(painted.frame)
+            read_paint(painted, (self.result.manifest.width, self.result.manifest.height))
+
+    def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
+        self._chunks = chunks
+        return self._carrier.steps()
+
+    def needs(self, chunk: int, preparation: Sequence[Step]) -> tuple[str, ...]:
+        return self._carrier.needs(self._chunks[chunk])
+
+    def prepare(self, step: Step, job: ExportJob) -> Sequence[Step]:
+        self._carrier.follow(step, job)
+        return ()
+
+    @cached_property
+    def _carrier(self) -> PaintCarrier:
+        return PaintCarrier(self.result, self.spec)
 
     def contents(self, job: ExportJob) -> Iterator[Bytes]:
         compositor = Compositor(self.result, self.spec)
@@ -52,7 +73,9 @@ class RenderWriter(Writer[RenderExport]):
     def _pictures(self, job: ExportJob) -> Iterator[tuple[int, Bytes, Bytes | None]]:
         """Each frame's number, its picture in the style, and its source if that was read."""
         spec = self.spec
-        if spec.style in BY_ID:
+        if spec.style == "paint":
+            yield from self._carrier.pictures(job)
+        elif spec.style in BY_ID:
             painter = IdPainter(self.result, spec.style, spec, spec.regions)
             for frame in job.read(job.span, spec.uses_objects):
                 source = frame.rgb() if frame.source else None

@@ -189,8 +189,8 @@ class SvgExport(Ink, Export):
     kind: Literal["svg"] = "svg"
     colours: dict[RegionId, Colour] = Field({}, max_length=100_000)
     """Colours for chosen regions, by their ids at the exported level."""
-    ink: bool = True
-    """False leaves out the ink lines, and needs no source."""
+    ink: bool | None = None
+    """Whether to add the ink lines, which need the source. By default, if that is at hand."""
 
     @property
     def output(self) -> OutputFile:
@@ -243,7 +243,15 @@ class LinesExport(Ink, Export):
 
 
 ExportSpec = Annotated[
-    RenderExport | MatteExport | LabelsExport | CocoExport | SvgExport | TracksExport,
+    RenderExport
+    | MatteExport
+    | LabelsExport
+    | CocoExport
+    | SvgExport
+    | TracksExport
+    | FlowExport
+    | CoordinatesExport
+    | LinesExport,
     Field(discriminator="kind"),
 ]
 

@@ -29,7 +29,9 @@ def _polygons(lines: Lines) -> Iterator[str]:
         for way in (1, -1)
     )
     totals = np.cumsum(lines.opacities[kept]).tolist()
-    for first, last in zip(*(np.flatnonzero(each[kept]).tolist() for each in (starts, ends)), strict=True):
+    for first, last in zip(
+        *(np.flatnonzero(each[kept]).tolist() for each in (starts, ends)), strict=True
+    ):
         if last > first:
             outline = " ".join(left[first : last + 1] + right[first : last + 1][::-1])
             opacity = (totals[last] - totals[first]) / (last - first)

@@ -6,22 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from segcore._util.arrays import Doubles, Floats
+from segcore._util.arrays import Doubles, Floats, Ints
+from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions
 from segcore.results.exports.containers import Document
 from segcore.results.exports.job import ExportJob, ResultFrame
-from segcore.results.exports.motion import (
-    affine_by_region,
-    flow_between,
-    shrink_labels,
-    working_size,
-)
 from segcore.results.exports.spec import TracksExport
 from segcore.results.exports.writer import Writer
+from segcore.results.styles.affine import affine_by_region
 from segcore.results.styles.borders import trace_borders
+from segcore.results.styles.motion import enlarged, flow_between, flow_size
+from segcore.results.styles.rasters import sampled, shrink_labels, size_of
 
 _FORMAT_VERSION = 1
-_FLOW_PIXELS = 427 * 240
 
 
 def _head(job: ExportJob) -> dict[str, object]:
@@ -35,19 +32,27 @@ class TracksWriter(Writer[TracksExport]):
 
     def contents(self, job: ExportJob) -> Iterator[list[dict[str, object]]]:
         times = self.result.manifest.frames.time
+        level, before = self.result.level(self.spec.regions), None
         for frame, flow in _with_flow(job):
-            time = float(times[frame.index])
-            yield [{"frame": frame.index, "time": time, "regions": _regions(frame, flow)}]
+            if frame.index in job.span:
+                new = level.columns.id[level.columns.first_frame == frame.index]
+                regions = _regions(
+                    frame, flow, _parents(new, frame.labels, *before) if before else {}
+                )
+                yield [
+                    {"frame": frame.index, "time": float(times[frame.index]), "regions": regions}
+                ]
+            before = None if flow is None else (frame.labels, flow)
 
 
 def _with_flow(job: ExportJob) -> Iterator[tuple[ResultFrame, Floats | None]]:
-    """The range's frames, each with its flow to the next one unless its shot ends there."""
-    size = working_size(job.size, _FLOW_PIXELS)
+    """The frame before the span and the span's, each with its flow unless its shot ends there."""
+    size = flow_size(job.size)
     shot_ends = {shot.last_frame for shot in job.result.manifest.shots}
-    span = range(job.span.start, job.span.stop + (job.span[-1] not in shot_ends))
+    span = range(max(job.span.start - 1, 0), job.span.stop + (job.span[-1] not in shot_ends))
 
     frames = ((frame, frame.rgb(size)) for frame in job.read(span, source=True))
-    pairs = islice(pairwise(chain(frames, [None])), len(job.span))
+    pairs = islice(pairwise(chain(frames, [None])), job.span.stop - span.start)
     return (
         (now[0], flow_between(now[1], then[1]) if then and now[0].index not in shot_ends else None)
         for now, then in pairs
@@ -55,7 +60,9 @@ def _with_flow(job: ExportJob) -> Iterator[tuple[ResultFrame, Floats | None]]:
     )
 
 
-def _regions(frame: ResultFrame, flow: Floats | None) -> list[dict[str, Any]]:
+def _regions(
+    frame: ResultFrame, flow: Floats | None, parents: dict[int, int]
+) -> list[dict[str, Any]]:
     present = FrameRegions(frame.labels)
     centroids, boxes = present.shapes()
     count = len(present.ids)
@@ -66,10 +73,53 @@ def _regions(frame: ResultFrame, flow: Floats | None) -> list[dict[str, Any]]:
         "area": present.area.tolist(),
         "colour": np.rint(present.mean_colours(frame.rgb())).astype(int).tolist(),
         "neighbours": _neighbours(frame, present),
+        "parent": [parents.get(region) for region in present.ids.tolist()],
+        **_axes(present, centroids),
         "motion": [None] * count if flow is None else _motions(flow, present, centroids).tolist(),
     }
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return [row for row in rows if row["id"]]
+
+
+def _parents(new: Ints, labels: Ints, before: Ints, flow: Floats) -> dict[int, int]:
+    """For each new id, the region of the frame before that most of its pixels came from."""
+    if not len(new):
+        return {}
+    pixels = np.flatnonzero(np.isin(labels, new))
+    size = size_of(labels)
+    points = np.column_stack(np.divmod(pixels, size[0])[::-1]).astype(np.float32) + np.float32(0.5)
+    flow, to_small = (
+        enlarged(flow, size, size_of(flow)),
+        np.divide(size_of(flow), size, dtype=np.float32),
+    )
+    x, y = (points - sampled(flow, points * to_small)).astype(int).clip(0, np.array(size) - 1).T
+    pairs, counts = np.unique(
+        labels.ravel()[pixels].astype(np.int64) << 32 | before[y, x], return_counts=True
+    )
+    by_count = (divmod(pair, 1 << 32) for pair in pairs[counts.argsort(kind="stable")].tolist())
+    return {region: parent for region, parent in by_count if parent}
+
+
+def _axes(present: FrameRegions, centroids: Doubles) -> dict[str, list[float]]:
+    """The direction of each region's longest axis, and how much longer it is than the shortest."""
+    sums = np.zeros((len(centroids), 3))
+    _add_spread(present.index, centroids, sums)
+    xx, xy, yy = (sums / present.area[:, None] + [1 / 12, 0, 1 / 12]).T  # A pixel is a square.
+    spread = np.hypot(xx - yy, 2 * xy)
+    return {
+        "direction": (np.degrees(np.arctan2(2 * xy, xx - yy) / 2).round(1) + 0.0).tolist(),
+        "elongation": np.sqrt((xx + yy + spread) / (xx + yy - spread)).round(2).tolist(),
+    }
+
+
+@kernel
+def _add_spread(index: Ints, centroids: Doubles, sums: Doubles) -> None:
+    for y, x in np.ndindex(index.shape):
+        region = index[y, x]
+        u, v = x - centroids[region, 0], y - centroids[region, 1]
+        sums[region, 0] += u * u
+        sums[region, 1] += u * v
+        sums[region, 2] += v * v
 
 
 def _neighbours(frame: ResultFrame, present: FrameRegions) -> list[list[int]]:

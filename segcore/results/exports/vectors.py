@@ -8,17 +8,17 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
+from segcore.errors import ResultError
 from segcore.results.exports.checks import check_ids
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import SvgExport
+from segcore.results.exports.svg_ink import svg_ink
 from segcore.results.exports.writer import Writer
 from segcore.results.styles.borders import Borders, trace_borders
 from segcore.results.styles.cartoon import INK, ink_lines
 from segcore.results.styles.palettes import FixedColours
 from segcore.results.styles.studies import study_span
-from segcore.results.exports.svg_ink import svg_ink
-from segcore.errors import ResultError
 
 _FIT_ERROR = 0.3
 

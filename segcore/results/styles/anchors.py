@@ -92,7 +92,9 @@ def next_anchors(anchors: Anchors, size: Size, before: int, frame: int, link: Li
         _born(cells, due, frame, faded_in=False),
         _born(cells, (entered | uncovered) & ~due, frame, faded_in=True),
     ]
-    return Anchors(*(np.concatenate(column) for column in zip(*(vars(p).values() for p in parts), strict=True)))
+    return Anchors(
+        *(np.concatenate(column) for column in zip(*(vars(p).values() for p in parts), strict=True))
+    )
 
 
 def _born(cells: Cells, chosen: Mask, frame: int, faded_in: bool) -> Anchors:
@@ -103,4 +105,6 @@ def _born(cells: Cells, chosen: Mask, frame: int, faded_in: bool) -> Anchors:
 
 def _within(points: Floats, size: Size, margin: float) -> Mask:
     x, y = points.T
-    return np.asarray((np.minimum(x, y) >= -margin) & (x < size[0] + margin) & (y < size[1] + margin))
+    return np.asarray(
+        (np.minimum(x, y) >= -margin) & (x < size[0] + margin) & (y < size[1] + margin)
+    )

@@ -13,7 +13,7 @@ from segcore.results.styles.sketch import Sketch
 INK = "#1a1420"
 # Shading gets no line, and a line soon reaches a full pixel: fainter ones look like dirt.
 _WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
-K = dict(th=1.0, tex=1.05, m0=3, m1=8, step=25, dz=2, dzt=5, op=0.45,w=1)
+K = dict(th=1.0, tex=1.05, m0=3, m1=8, step=25, dz=2, dzt=5, op=0.45, w=1)
 
 
 def ink_lines(sketch: Sketch, ink: Ink) -> list[Lines]:
@@ -41,11 +41,15 @@ def _weigh(sketch: Sketch, amount: float) -> tuple[Floats, Floats]:
     contrast, texture, outlined = sketch.evidence.T
     least = float(np.log(K["th"])) + 1.6 * (0.5 - amount)
     weight = contrast - least - K["tex"] * texture * (1 - 0.7 * outlined) + 0.3 * outlined
-    total = np.add.reduceat(weight.clip(0, 2) / (1 + 2 * texture * (1 - outlined)), ridges.starts[:-1])
+    total = np.add.reduceat(
+        weight.clip(0, 2) / (1 + 2 * texture * (1 - outlined)), ridges.starts[:-1]
+    )
     lengths = np.diff(ridges.starts)
     along = np.arange(len(weight)) - np.repeat(ridges.starts[:-1], lengths)
     taper = np.minimum(0.4 + np.minimum(along, np.repeat(lengths - 1, lengths) - along) / 5, 1)
-    widths = np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined) * K["w"]
+    widths = (
+        np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined) * K["w"]
+    )
     widths *= taper * ridges.per_point(ramp(total, K["m0"], K["m1"]))
     return widths.astype(np.float32), K["op"] + (0.95 - K["op"]) * ramp(weight, 0.2, 1.1)
 

@@ -67,20 +67,30 @@ def _shades(colour: Bytes, mean: float) -> Bytes:
     greys, mean = np.arange(256), min(max(mean, 4), 251)
     # Folds keep about their contrast near the mean, even where a dark thing is made light.
     lower, upper = max(light, 1), max(100 - light, 1)
-    darker = light - lower * np.tanh((mean - greys) / 2.55 * min(max(light / mean * 2.55, 0.8), 2) / lower)
+    darker = light - lower * np.tanh(
+        (mean - greys) / 2.55 * min(max(light / mean * 2.55, 0.8), 2) / lower
+    )
     lighter = light + upper * np.tanh((greys - mean) / 2.55 / upper)
     lights = np.where(greys < mean, darker, lighter)
-    chroma = np.minimum(((lights + 1) / (light + 1)) ** 0.7, ((101 - lights) / (101 - light)) ** 0.7)
+    chroma = np.minimum(
+        ((lights + 1) / (light + 1)) ** 0.7, ((101 - lights) / (101 - light)) ** 0.7
+    )
     return from_lab(np.column_stack([lights, a * chroma, b * chroma]))
 
 
 def _blur_behind(picture: Bytes, alpha: Bytes) -> Bytes:
     """A wide blur that leaves the thing's own colours out, so that it has no halo."""
     small = working_size(size_of(picture), 320 * 180)
-    weights = 1.001 - cv2.dilate(resized(alpha, small), np.ones((3, 3)))[..., None] / np.float32(255)
+    weights = 1.001 - cv2.dilate(resized(alpha, small), np.ones((3, 3)))[..., None] / np.float32(
+        255
+    )
     # Light adds up linearly in a lens, which keeps bright spots bright.
-    sums = blurred(np.dstack([resized(picture, small).astype(np.float32) ** 2 * weights, weights]), 4)
-    return resized(np.rint(np.sqrt(sums[..., :3] / sums[..., 3:])).astype(np.uint8), size_of(picture))
+    sums = blurred(
+        np.dstack([resized(picture, small).astype(np.float32) ** 2 * weights, weights]), 4
+    )
+    return resized(
+        np.rint(np.sqrt(sums[..., :3] / sums[..., 3:])).astype(np.uint8), size_of(picture)
+    )
 
 
 def _over(front: Bytes, back: Bytes, alpha: Bytes) -> Bytes:

@@ -32,7 +32,9 @@ class Coordinates:
     @classmethod
     def fresh(cls, frame: int, now: SmallFrame) -> Self:
         offsets = np.zeros((*now.labels.shape, 2), np.float32)
-        return cls(offsets, np.full_like(now.labels, frame), np.array([frame], np.int32), now.rgb[None])
+        return cls(
+            offsets, np.full_like(now.labels, frame), np.array([frame], np.int32), now.rgb[None]
+        )
 
     def arrays(self) -> Arrays:
         return dict(vars(self))

@@ -52,7 +52,9 @@ def flattened(plane: Floats, barriers: Floats, reach: float) -> Floats:
 def small_features(light: Floats, unit: float) -> Floats:
     """By how much spots and streaks, such as pupils and teeth, stand out. An edge gives 0."""
     grey, square = cv2.convertScaleAbs(light), np.ones((2 * round(3.5 * unit) + 1,) * 2, np.uint8)
-    bright, dark = (cv2.morphologyEx(grey, way, square) for way in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
+    bright, dark = (
+        cv2.morphologyEx(grey, way, square) for way in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
+    )
     return np.asarray(cv2.subtract(bright, dark, dtype=cv2.CV_32F), np.float32)
 
 

@@ -86,7 +86,11 @@ def _spread(residuals: Floats, distances: Ints, index: Ints) -> None:
                     continue
                 for v, u in ((y - way, x), (y, x - way)):
                     inside = 0 <= v < height and 0 <= u < width
-                    if inside and index[v, u] == index[y, x] and distances[v, u] + 1 < distances[y, x]:
+                    if (
+                        inside
+                        and index[v, u] == index[y, x]
+                        and distances[v, u] + 1 < distances[y, x]
+                    ):
                         distances[y, x] = distances[v, u] + 1
                         for axis in range(2):
                             residuals[y, x, axis] = 0.95 * residuals[v, u, axis]
@@ -100,7 +104,10 @@ def _relax(offsets: Floats, index: Ints, result: Floats) -> None:
             for x in range(across, width - across):
                 if index[y - down, x - across] == index[y, x] == index[y + down, x + across]:
                     for axis in range(2):
-                        ends = offsets[y - down, x - across, axis] + offsets[y + down, x + across, axis]
+                        ends = (
+                            offsets[y - down, x - across, axis]
+                            + offsets[y + down, x + across, axis]
+                        )
                         bend = ends - 2 * offsets[y, x, axis]
                         if abs(bend) < _TEAR:
                             result[y, x, axis] += 0.07 * bend
@@ -125,7 +132,9 @@ def _count_stretched(offsets: Floats, index: Ints, limit: float, tallies: Double
 
 
 @kernel
-def _add_errors(models: Doubles, pixels: Ints, rgb: Bytes, reference: Bytes, errors: Doubles) -> None:
+def _add_errors(
+    models: Doubles, pixels: Ints, rgb: Bytes, reference: Bytes, errors: Doubles
+) -> None:
     for number in range(len(models)):
         model = models[number]
         for pixel in range(len(pixels)):
@@ -154,12 +163,19 @@ def _mend_tears(small: Floats, small_labels: Ints, labels: Ints, tear: float, fu
             whole &= apart < tear and small_labels[v, u] == small_labels[v0, u0]
         if whole:
             continue
-        for y in range(max(int((top - 0.5) * per_y), 0), min(int((top + 0.5) * per_y) + 1, len(labels))):
-            for x in range(max(int((left - 0.5) * per_x), 0), min(int((left + 0.5) * per_x) + 1, labels.shape[1])):
+        for y in range(
+            max(int((top - 0.5) * per_y), 0), min(int((top + 0.5) * per_y) + 1, len(labels))
+        ):
+            for x in range(
+                max(int((left - 0.5) * per_x), 0),
+                min(int((left + 0.5) * per_x) + 1, labels.shape[1]),
+            ):
                 best, row, column = np.inf, v0, u0
                 for v in range(max(top - 2, 0), min(top + 2, height)):
                     for u in range(max(left - 2, 0), min(left + 2, width)):
-                        cost = ((u + 0.5) * per_x - x - 0.5) ** 2 + ((v + 0.5) * per_y - y - 0.5) ** 2
+                        cost = ((u + 0.5) * per_x - x - 0.5) ** 2 + (
+                            (v + 0.5) * per_y - y - 0.5
+                        ) ** 2
                         cost += 1e6 * (small_labels[v, u] != labels[y, x])
                         if cost < best:
                             best, row, column = cost, v, u

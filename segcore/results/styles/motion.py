@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Floats, Mask
+from segcore._util.arrays import Bytes, Floats
 from segcore.cues.flow import dense_flow
 from segcore.params.regions import Flow
 from segcore.results.styles.rasters import Size, grid, resized, size_of, warped, working_size
 
-_PIXELS = int(__import__("os").environ.get("FP",427 * 240))
-_QUICK = Flow(algorithm="dis", level=0, stride=int(__import__("os").environ.get("ST",6)), refinements=0)
+_PIXELS = 427 * 240
+_QUICK = Flow(algorithm="dis", level=0, stride=6, refinements=0)
 
 
 def flow_size(size: Size) -> Size:

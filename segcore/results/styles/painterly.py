@@ -18,7 +18,7 @@ from segcore.results.styles.anchors import (
     next_anchors,
 )
 from segcore.results.styles.brush import lay_strokes
-from segcore.results.styles.filters import edge_directions, small_features, structure_tensor
+from segcore.results.styles.filters import small_features, structure_tensor
 from segcore.results.styles.palettes import to_lab, vivid_picture
 from segcore.results.styles.rasters import (
     Size,
@@ -90,7 +90,9 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
         places = anchors.points[chosen] / np.array(nominal, np.float32)
         opacity = fades[chosen]
         if layer + 1 < _LAYERS:  # A finer stroke is laid only where the broader ones miss.
-            miss = np.abs(_at(pyramid[layer], places) - _at(pyramid[layer + 1], places)) @ np.full(3, 1 / 3, np.float32)
+            miss = np.abs(_at(pyramid[layer], places) - _at(pyramid[layer + 1], places)) @ np.full(
+                3, 1 / 3, np.float32
+            )
             least = K[f"e{layer}"] * (0.6 + 0.8 * cells.chances[anchors.cells[chosen], 7])
             opacity = opacity * ramp(miss / least, 0.7, 1.3)
         shown = opacity > 0.02

@@ -20,7 +20,9 @@ def read_background(text: str, size: Size) -> Bytes:
     """(H, W, 3) the middle of an image, scaled to fill a frame. Callers share it."""
     image = _read(text, "The background image")[..., :3]
     scale = min(image.shape[1] / size[0], image.shape[0] / size[1])
-    left, top = (int(have - scale * want) // 2 for have, want in zip(size_of(image), size, strict=True))
+    left, top = (
+        int(have - scale * want) // 2 for have, want in zip(size_of(image), size, strict=True)
+    )
     return resized(image[top : len(image) - top, left : image.shape[1] - left].copy(), size)
 
 

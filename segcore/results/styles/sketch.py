@@ -10,7 +10,8 @@ from segcore.results.styles.curves import Curves
 from segcore.results.styles.fills import Fills
 from segcore.results.styles.filters import (
     edge_directions,
-    flattened,small_features,
+    flattened,
+    small_features,
     smoothed_along,
     structure_tensor,
 )
@@ -18,7 +19,8 @@ from segcore.results.styles.ink import Lines, coverage
 from segcore.results.styles.palettes import vivid_picture
 from segcore.results.styles.rasters import (
     blurred,
-    gradients,halved,
+    gradients,
+    halved,
     ramp,
     resized,
     sampled,
@@ -31,7 +33,9 @@ from segcore.results.styles.ridges import crest_heights, trace_ridges
 from segcore.results.styles.steadying import Link, Linker
 
 _PIXELS = 1280 * 720
-K = dict(s1=0.65, s2=1.45,sq=3.5,ct=4, fl=34, chroma=0.4, core=8, t0=0.75, t1=1.5, al=1.6,sharp=.8)
+K = dict(
+    s1=0.65, s2=1.45, sq=3.5, ct=4, fl=34, chroma=0.4, core=8, t0=0.75, t1=1.5, al=1.6, sharp=0.8
+)
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,7 @@ def _scaled(curves: Curves, size: tuple[int, int], to: tuple[int, int]) -> Curve
 
 
 def _texture(grey: Bytes, index: Ints, unit: float) -> Floats:
-    """1 where fine detail is everywhere, as in foliage or fabric; 0 where it is sparse, as in faces.
+    """1 where fine detail is everywhere, as in foliage or fabric, and 0 where it is sparse.
 
     Each pixel counts only up to a low limit, so that a few strong lines do not make a texture.
     """
@@ -126,5 +130,7 @@ def _texture(grey: Bytes, index: Ints, unit: float) -> Floats:
 def _near_outlines(fills: Fills, contrast: Floats, size: tuple[int, int]) -> Floats:
     """1 within a few pixels of a strong border between regions."""
     borders = _scaled(fills.borders, size_of(fills.index), size)
-    bands = Lines(borders, np.where(contrast > 8, np.float32(3), np.float32(0)), ramp(contrast, 8, 18))
+    bands = Lines(
+        borders, np.where(contrast > 8, np.float32(3), np.float32(0)), ramp(contrast, 8, 18)
+    )
     return blurred(coverage([bands], size[::-1]) / np.float32(255), 0.7)
