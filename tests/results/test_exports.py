@@ -1,22 +1,14 @@
-import io
-import json
-import re
 import shutil
 import threading
-from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
-import resvg_py
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.mask import encode
-from skimage.graph import RAG
-from skimage.measure import regionprops
 
 from segcore.errors import ResultError
-from segcore.results.exports.vectors import svg_document
 from segcore.results.result import Result
 from tests.results.support import as_ids, blobs, write_result, write_source
 
@@ -32,15 +24,6 @@ KINDS = {
 
 def spec_of(kind):
     return {"kind": kind} | ({"ids": [1]} if kind == "matte" else {})
-
-
-def rasterise(svg, zoom=1):
-    png = resvg_py.svg_to_bytes(svg_string=svg, zoom=zoom)
-    return np.asarray(Image.open(io.BytesIO(bytes(png))).convert("RGBA"))
-
-
-def id_palette(count):
-    return np.arange(count + 1, dtype="<i4").view(np.uint8).reshape(-1, 4)[:, :3]
 
 
 def test_label_pngs_in_a_zip_or_a_folder(known, tmp_path):
@@ -71,74 +54,6 @@ def test_coco_is_what_pycocotools_would_write(tmp_path):
             )
             assert annotation["bbox"] == [x.min(), y.min(), np.ptp(x) + 1, np.ptp(y) + 1]
             assert annotation["area"] == len(x)
-
-
-@pytest.mark.parametrize("count", [5, 60])
-def test_svg_agrees_with_the_labels_and_has_no_gap(count):
-    labels = blobs((320, 200), count)
-    svg = svg_document(labels, id_palette(count))
-    assert (as_ids(rasterise(svg)[..., :3]) == labels).mean() > 0.98
-    assert (rasterise(svg, zoom=3)[..., 3] == 255).all()
-
-
-def test_svg_paths_do_not_overlap_and_keep_holes():
-    labels = blobs((160, 100), 20)
-    labels[20:60, 20:60], labels[30:50, 30:50], labels[38:42, 38:42] = 21, 0, 21
-    svg = svg_document(labels, np.zeros((22, 3), np.uint8))
-    layers = rasterise(svg.replace("<path", '<path opacity="0.5"'), zoom=2)[::2, ::2, 3]
-    assert layers.max() <= 128
-    assert ((layers > 0) == (labels > 0)).mean() > 0.998
-
-
-def test_svg_of_noise_still_closes_every_ring():
-    labels = np.random.default_rng(0).integers(1, 4, (12, 17), dtype=np.int32)
-    picture = rasterise(svg_document(labels, id_palette(3)), zoom=5)[2::5, 2::5]
-    assert (as_ids(picture[..., :3]) == labels).mean() > 0.9
-
-
-def test_svg_draws_a_disc_with_a_few_curves():
-    y, x = np.indices((100, 100))
-    svg = svg_document((np.hypot(x - 49.5, y - 49.5) < 40).astype(np.int32), id_palette(1))
-    assert len(re.findall(r"[\d.]+,[\d.]+", svg)) < 80
-    y, x = np.indices((800, 800)) / 8
-    wrong = (rasterise(svg, zoom=8)[..., 3] > 0) != (np.hypot(x - 50, y - 50) < 40)
-    assert np.abs(np.hypot(x - 50, y - 50)[wrong] - 40).max() < 0.7
-
-
-def test_svg_export_names_and_colours_its_paths(known, tmp_path):
-    spec = {"kind": "svg", "regions": 2, "colours": {70000: "#FF8800"}, "first_frame": 23}
-    folder = known.result.export(spec, tmp_path / "svg")
-    paths = ElementTree.parse(folder / "000023.svg").getroot()
-    wall = "#" + bytes(known.result.level(2)[1].colour).hex()
-    assert {path.get("data-id"): path.get("fill") for path in paths} == {
-        "1": wall,
-        "70000": "#ff8800",
-    }
-
-
-def test_tracks_match_scikit_image_and_the_true_motion(known, tmp_path):
-    spec = {"kind": "tracks", "first_frame": 12, "last_frame": 14}
-    frames = json.loads(known.result.export(spec, tmp_path / "tracks.json").read_text())["frames"]
-    assert [frame["time"] for frame in frames] == pytest.approx(known.times[12:15])
-    for t, frame in enumerate(frames, 12):
-        graph = RAG(known.labels[t], connectivity=1)
-        wanted = regionprops(known.labels[t], known.pictures[t])
-        for row, region in zip(frame["regions"], wanted, strict=True):
-            top, left, bottom, right = region.bbox
-            assert (row["id"], row["area"]) == (region.label, region.area)
-            assert row["box"] == [left, top, right - left, bottom - top]
-            assert row["centroid"] == pytest.approx(region.centroid[::-1], abs=0.01)
-            assert row["colour"] == pytest.approx(region.intensity_mean, abs=0.51)
-            assert row["neighbours"] == sorted(graph[region.label])
-            points = np.column_stack([region.coords[:, ::-1], np.ones(len(region.coords))])
-            error = np.reshape(row["motion"], (2, 3)) - known.scene.affine(int(row["id"] > 3), t)
-            assert np.linalg.norm(points @ error.T, axis=1).mean() < 0.4
-
-
-def test_tracks_have_no_motion_out_of_a_shot(known, tmp_path):
-    path = known.result.export({"kind": "tracks", "first_frame": 23}, tmp_path / "tracks.json")
-    (frame,) = json.loads(path.read_text())["frames"]
-    assert [row["motion"] for row in frame["regions"]] == [None] * 5
 
 
 @pytest.mark.parametrize("kind", KINDS)

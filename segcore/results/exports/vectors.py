@@ -36,9 +36,11 @@ class SvgWriter(Writer[SvgExport]):
         if self.spec.ink is not None:
             return self.spec.ink
         try:
-            return bool(self.result.source.locate())
+            if callable(location := self.result.source.locate()):
+                location().close()
         except ResultError:
             return False
+        return True
 
     @property
     def cost(self) -> float:

@@ -13,7 +13,6 @@ from segcore.results.styles.sketch import Sketch
 INK = "#1a1420"
 # Shading gets no line, and a line soon reaches a full pixel: fainter ones look like dirt.
 _WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
-K = dict(th=1.0, tex=1.05, m0=3, m1=8, step=25, dz=2, dzt=5, op=0.45, w=1)
 
 
 def ink_lines(sketch: Sketch, ink: Ink) -> list[Lines]:
@@ -39,19 +38,17 @@ def _weigh(sketch: Sketch, amount: float) -> tuple[Floats, Floats]:
     """Widths and opacities. Both go smoothly to 0 for lines that are faint, short or in texture."""
     ridges = sketch.ridges
     contrast, texture, outlined = sketch.evidence.T
-    least = float(np.log(K["th"])) + 1.6 * (0.5 - amount)
-    weight = contrast - least - K["tex"] * texture * (1 - 0.7 * outlined) + 0.3 * outlined
+    least = 1.6 * (0.5 - amount)
+    weight = contrast - least - 1.05 * texture * (1 - 0.7 * outlined) + 0.3 * outlined
     total = np.add.reduceat(
         weight.clip(0, 2) / (1 + 2 * texture * (1 - outlined)), ridges.starts[:-1]
     )
     lengths = np.diff(ridges.starts)
     along = np.arange(len(weight)) - np.repeat(ridges.starts[:-1], lengths)
     taper = np.minimum(0.4 + np.minimum(along, np.repeat(lengths - 1, lengths) - along) / 5, 1)
-    widths = (
-        np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined) * K["w"]
-    )
-    widths *= taper * ridges.per_point(ramp(total, K["m0"], K["m1"]))
-    return widths.astype(np.float32), K["op"] + (0.95 - K["op"]) * ramp(weight, 0.2, 1.1)
+    widths = np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined)
+    widths *= taper * ridges.per_point(ramp(total, 3, 8))
+    return widths.astype(np.float32), 0.45 + 0.5 * ramp(weight, 0.2, 1.1)
 
 
 def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
@@ -59,10 +56,10 @@ def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
     if not amount:
         return flat.copy()
     size = size_of(flat)
-    step, strength = K["step"] * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
+    step, strength = 25 * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
     light, red, blue = sketch.tones
     light = resized(light, size)
-    slack = resized(K["dz"] + K["dzt"] * sketch.texture, size)
+    slack = resized(2 + 5 * sketch.texture, size)
     grey = cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY)
     lighter = light - grey
     _steps(lighter, light, slack, np.float32(step))

@@ -9,7 +9,7 @@ from segcore.results.styles.cartoon import INK, ink_lines, shaded
 from segcore.results.styles.ink import Lines, coverage, fill, lay_ink
 from segcore.results.styles.options import Drawing, Ink
 from segcore.results.styles.painterly import painted
-from segcore.results.styles.palettes import FixedColours, parse_colour, vivid
+from segcore.results.styles.palettes import FixedColours, parse_colour, vivid, vivid_picture
 from segcore.results.styles.rasters import scale_of, shifted, size_of
 from segcore.results.styles.studies import Study
 
@@ -32,10 +32,10 @@ class Painter:
         if study.sketch:
             picture = self._cartoon(study)
         elif study.layout:
-            palette = self._chosen.laid_over(regions.ids, study.means)
-            source = study.rgb
+            natural, source = vivid(study.means), vivid_picture(study.rgb)
+            palette = self._chosen.laid_over(regions.ids, natural)
             if drawing.colours:
-                source = shifted(source, *(fill(regions.index, p) for p in (study.means, palette)))
+                source = shifted(source, fill(regions.index, natural), fill(regions.index, palette))
             picture = painted(study.layout, source, regions.index, palette, drawing.brush_size)
         else:
             return self._over_source(study)

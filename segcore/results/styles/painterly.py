@@ -19,7 +19,7 @@ from segcore.results.styles.anchors import (
 )
 from segcore.results.styles.brush import lay_strokes
 from segcore.results.styles.filters import small_features, structure_tensor
-from segcore.results.styles.palettes import to_lab, vivid_picture
+from segcore.results.styles.palettes import to_lab
 from segcore.results.styles.rasters import (
     Size,
     blurred,
@@ -35,8 +35,8 @@ from segcore.results.styles.rasters import (
 from segcore.results.styles.steadying import Link, Linker
 
 _LAYERS = 4
+_WORTH_A_STROKE = (6, 5, 2.5)  # By how much the broader layer must miss, from the finest on.
 _OUTLINE = 14  # Fills this far apart in CIELAB have an outline between them.
-K = dict(light=9, jit=7, hue=5, e0=6, e1=5, e2=2.5, w=0.72, l=1.9, ang=0.35)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     cells, joined = cells_of(nominal), _joined(palette)
     finest = max(round(float(np.log2(brush_size))), 0)
     spacing = FINEST * brush_size * scale
-    picture = vivid_picture(resized(rgb, working_size(size, 1280 * 720)))
+    picture = resized(rgb, working_size(size, 1280 * 720))
     pyramid = _pyramid(picture, spacing * picture.shape[1] / size[0])
 
     order = np.argsort(anchors.cells, kind="stable")
@@ -93,20 +93,23 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
             miss = np.abs(_at(pyramid[layer], places) - _at(pyramid[layer + 1], places)) @ np.full(
                 3, 1 / 3, np.float32
             )
-            least = K[f"e{layer}"] * (0.6 + 0.8 * cells.chances[anchors.cells[chosen], 7])
+            least = _WORTH_A_STROKE[layer] * (0.6 + 0.8 * cells.chances[anchors.cells[chosen], 7])
             opacity = opacity * ramp(miss / least, 0.7, 1.3)
         shown = opacity > 0.02
         chances = cells.chances[anchors.cells[chosen[shown]]]
         shape = _shapes(layout.tensor, places[shown], chances, size, layer, spacing * 2**layer)
         strokes.append(np.column_stack([*shape, 0.95 * opacity[shown], chances[:, 3]]))
-        colours.append(_varied(_at(pyramid[layer // 2], places[shown]), chances))
+        # The mean nearby is the steadier colour, but beside an edge it is muddy.
+        x, y = (shape[0].astype(int).clip(0, np.array(size) - 1)).T
+        own, mean = rgb[y, x].astype(np.float32), _at(pyramid[min(layer, 1)], places[shown])
+        colours.append(_varied(mean.clip(own - 12, own + 12), chances))
 
     canvas = resized(blurred(picture, 1.0), size)
     rows = np.vstack(strokes, dtype=np.float32)
     thickness = lay_strokes(canvas, rows, np.vstack(colours, dtype=np.float32), index, joined)
     _add_accents(canvas, picture)
     across, down = gradients(thickness)
-    light = cv2.convertScaleAbs(across + down, alpha=K["light"], beta=128)
+    light = cv2.convertScaleAbs(across + down, alpha=9, beta=128)
     return np.asarray(cv2.addWeighted(canvas, 1, cv2.merge([light] * 3), 1, -128), np.uint8)
 
 
@@ -157,13 +160,13 @@ def _shapes(
         return 0.5 * np.arctan2(-b, -a), np.hypot(a, b) / (energy + 0.3)
 
     angle, coherence = direction(places)
-    length = spacing * K["l"] * (0.45 + 0.45 * chances[:, 0] + 0.4 * coherence)
+    length = spacing * 1.9 * (0.45 + 0.45 * chances[:, 0] + 0.4 * coherence)
     step = np.column_stack([np.cos(angle), np.sin(angle)]) * (0.6 * length[:, None] / size)
     step = step.astype(np.float32)
     turn = direction(places + step)[0] - direction(places - step)[0]
     bend = (0.5 * np.sin(2 * turn) + 0.25 * (chances[:, 6] - 0.5)) / (1.2 * length)
-    angle += (chances[:, 2] - 0.5) * K["ang"] * (2.2 - 2 * coherence)
-    width = spacing * K["w"] * (0.7 + 0.5 * chances[:, 1]) * (0.6 + 0.4 * min(layer, 1))
+    angle += (chances[:, 2] - 0.5) * 0.35 * (2.2 - 2 * coherence)
+    width = spacing * 0.72 * (0.7 + 0.5 * chances[:, 1]) * (0.6 + 0.4 * min(layer, 1))
     # A direction is known only up to a half turn, so which end runs dry is fixed on the screen.
     way = np.where(np.cos(angle - 2 * np.pi * chances[:, 5]) < 0, -1, 1)
     return [places * size, way * np.cos(angle), way * np.sin(angle), length, width, way * bend]
@@ -172,5 +175,5 @@ def _shapes(
 def _varied(colours: Floats, chances: Floats) -> Floats:
     """A painter never mixes quite the same colour twice: lighter or darker, warmer or cooler."""
     lighter, warmer, greener = (2 * chances[:, 4:7] - 1).T[:, :, None]
-    change = K["jit"] * lighter + K["hue"] * (warmer * [1, 0, -1] + greener * [-0.4, 0.3, -0.4])
+    change = 7 * lighter + 5 * (warmer * [1, 0, -1] + greener * [-0.4, 0.3, -0.4])
     return np.asarray((colours + change * (0.4 + colours / 255)).clip(0, 255), np.float32)

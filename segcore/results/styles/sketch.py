@@ -33,9 +33,6 @@ from segcore.results.styles.ridges import crest_heights, trace_ridges
 from segcore.results.styles.steadying import Link, Linker
 
 _PIXELS = 1280 * 720
-K = dict(
-    s1=0.65, s2=1.45, sq=3.5, ct=4, fl=34, chroma=0.4, core=8, t0=0.75, t1=1.5, al=1.6, sharp=0.8
-)
 
 
 @dataclass(frozen=True)
@@ -78,15 +75,15 @@ class Sketcher:
 
         across, down = gradients(light)
         tangents, steps = edge_directions(structure_tensor(across, down, 1.8 * unit), size)
-        fine = smoothed_along(light, steps, K["al"] * unit)
-        wide = blurred(fine, K["s2"] * unit)
+        fine = smoothed_along(light, steps, 1.6 * unit)
+        wide = blurred(fine, 1.45 * unit)
         valleys = cv2.divide(wide - fine, wide + 128, scale=255)
-        valleys += resized(hue_slopes * outlined * np.float32(K["chroma"]), size)
+        valleys += resized(hue_slopes * outlined * np.float32(0.4), size)
 
-        barriers = (cv2.magnitude(across, down) + resized(2 * hue_slopes, size)) / K["fl"]
+        barriers = (cv2.magnitude(across, down) + resized(2 * hue_slopes, size)) / 34
         flat = blurred(flattened(fine, barriers, 10 * unit), 0.7 * unit)
-        detail = fine - flat + K["sharp"] * small_features(fine, unit)
-        core = resized(K["core"] * (1 + K["ct"] * texture), size)
+        detail = fine - flat + 0.8 * small_features(fine, unit)
+        core = resized(8 * (1 + 4 * texture), size)
         flat += detail - cv2.min(cv2.max(detail, -core), core)
         barriers = 2 * resized(barriers, half)
         tones = [flat, *(flattened(plane, barriers, 5 * unit) for plane in (red, blue))]
@@ -101,7 +98,7 @@ class Sketcher:
     def _take_in(self, rgb: Bytes, unit: float) -> Link | None:
         """Bring the planes of Y, Cr and Cb up to date, each averaged with its past."""
         grey, *hues = cv2.split(cv2.cvtColor(vivid_picture(rgb), cv2.COLOR_RGB2YCrCb))
-        planes = [blurred(grey.astype(np.float32), K["s1"] * unit)]
+        planes = [blurred(grey.astype(np.float32), 0.65 * unit)]
         planes += [resized(plane, halved(size_of(rgb))).astype(np.float32) for plane in hues]
         if link := self._linker.link(rgb):
             planes = list(map(link.averaged, planes, self._planes))
@@ -124,7 +121,7 @@ def _texture(grey: Bytes, index: Ints, unit: float) -> Floats:
     means = np.bincount(regions.ravel(), busy.ravel()) / np.maximum(np.bincount(regions.ravel()), 1)
     side = (2 * round(4 * unit) + 1,) * 2
     nearby = np.minimum(means.astype(np.float32)[regions], 1.1 * cv2.blur(busy, side))
-    return ramp(blurred(nearby, 0.7), K["t0"], K["t1"])
+    return ramp(blurred(nearby, 0.7), 0.75, 1.5)
 
 
 def _near_outlines(fills: Fills, contrast: Floats, size: tuple[int, int]) -> Floats:

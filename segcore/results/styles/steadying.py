@@ -7,8 +7,6 @@ from segcore._util.arrays import Bytes, Floats
 from segcore.results.styles.motion import destinations, flow_between, flow_size
 from segcore.results.styles.rasters import Raster, halved, resized, size_of, warped
 
-K = dict(mem=0.5, fade=11, gain=1.5, noise=3, cb=3)
-
 
 class Link:
     """How a frame follows from the one drawn before it."""
@@ -17,7 +15,7 @@ class Link:
         """From the flow back to that frame, and the two as (H, W) grey."""
         self.flow, self._origins = flow, {size_of(grey): destinations(flow, size_of(grey))}
         change = resized(cv2.absdiff(grey, self.carried(before)), halved(size_of(grey)))
-        self.change = cv2.blur(change, (int(K["cb"]),) * 2)
+        self.change = cv2.blur(change, (3, 3))
 
     def carried(self, before: Raster) -> Raster:
         """Anything of the earlier frame, at any size, moved along the flow."""
@@ -27,7 +25,7 @@ class Link:
 
     def averaged(self, field: Floats, before: Floats) -> Floats:
         """Blend an (H, W) field with its own past, and less so where the source changed."""
-        memory = (K["mem"] * np.exp(-((np.arange(256) / 9) ** 2))).astype(np.float32)
+        memory = (0.5 * np.exp(-((np.arange(256) / 9) ** 2))).astype(np.float32)
         blend = self.carried(before)
         blend -= field
         blend *= resized(cv2.LUT(self.change, memory), size_of(field))
@@ -39,7 +37,7 @@ class Link:
 
         Unlike an average, a limit leaves no trace once it is not reached, so lines stay sharp.
         """
-        allowance = K["fade"] + K["gain"] * np.maximum(np.arange(256) - K["noise"], 0) ** 1.3
+        allowance = 11 + 1.5 * np.maximum(np.arange(256) - 3, 0) ** 1.3
         allowed = cv2.LUT(self.change, (pace * allowance).clip(0, 255).astype(np.uint8))
         allowed = resized(allowed, size_of(picture))
         allowed = cv2.merge([allowed] * 3) if picture.ndim == 3 else allowed
