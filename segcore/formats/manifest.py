@@ -165,6 +165,8 @@ class Manifest(_Record):
     """The result's videos, which lie beside this file."""
     supervoxels: FileName | None = None
     """The file that regrouping and objects start from. A copy of the result may lack it."""
+    obeyed_objects: dict[str, int] = {}
+    """The objects whose outlines no region crosses, and the regions that each was given."""
     warnings: list[str] = []
     """What was odd about the input."""
     width: int = Field(ge=1)

@@ -129,6 +129,7 @@ def assemble(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     found = {
         "frames": manifest.frames.model_copy(update=flags),
         "warnings": warnings,
+        "obeyed_objects": dict(zip(plan.objects, plan.object_regions, strict=True)),
         "supervoxels": SUPERVOXELS if "supervoxels" in params.outputs else None,
     }
     manifest.model_copy(update=found).write(workspace.folder / MANIFEST)

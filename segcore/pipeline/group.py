@@ -1,6 +1,8 @@
 """The steps that turn supervoxels into regions: group, number and hierarchy."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -9,11 +11,19 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints
 from segcore._util.graph import sum_rows
-from segcore.grouping.interface import Assignment
+from segcore.grouping.interface import Assignment, Summary
 from segcore.pipeline.chunks import ChunkStore
-from segcore.pipeline.files import read, write
+from segcore.pipeline.files import open_result, read, write
+from segcore.pipeline.outlines import (
+    Owned,
+    group_by_owner,
+    joint_summary,
+    owner_maps,
+    supervoxel_owners,
+)
 from segcore.pipeline.plan import Plan
 from segcore.pipeline.previews import mean_colours
+from segcore.pipeline.rewinding import Rewinding
 from segcore.pipeline.settle import Timeline
 from segcore.pipeline.steps import Step, Workspace
 from segcore.pipeline.windows import Window
@@ -41,6 +51,9 @@ class Numbering:
     colours: Bytes
     """(max id + 1, 3) RGB by id."""
 
+    def shot_at(self, frame: int) -> int:
+        return int(np.searchsorted(self.timeline.shots, frame, "right")) - 1
+
     def windows_of(self, shot: int) -> range:
         borders = np.searchsorted(self.windows, self.timeline.shots[shot : shot + 2])
         return range(borders[0], borders[1] if len(borders) > 1 else len(self.windows))
@@ -53,11 +66,16 @@ def group(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
         blocks = dict(store.blocks(range(window.before, window.horizon)))
     state = before = None
     if window.continues:
-        state = read(workspace, f"group-{step.index - 1}", "state", method.state_type)
+        kind = tuple[Owned, ...] if plan.objects else method.state_type
+        state = read(workspace, f"group-{step.index - 1}", "state", kind)
         before = blocks.pop(window.before)
     workspace.report(0)
     decided = sum(first < window.end for first in blocks)
-    state, assignment = method.group(state, before, list(blocks.values()), decided)
+    if plan.objects:
+        owned = _with_owners(blocks, range(window.first, window.horizon), workspace, plan)
+        state, assignment = group_by_owner(state, owned, decided, plan.params, plan.object_regions)
+    else:
+        state, assignment = method.group(state, before, list(blocks.values()), decided)
     regions, rows = np.unique(assignment.regions, return_inverse=True)
     sums = sum_rows(assignment.colours, rows.astype(np.int32), len(regions))
     write(workspace, "colours", _Colours(window.first, regions, sums))
@@ -66,7 +84,27 @@ def group(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     return []
 
 
-def number_regions(workspace: Workspace, timeline: Timeline, windows: int) -> Numbering:
+def _with_owners(
+    blocks: dict[int, Any], span: range, workspace: Workspace, plan: Plan
+) -> list[tuple[Any, list[tuple[Ints, Ints]]]]:
+    """Each block with its frames' supervoxel ids and their owners."""
+    result, firsts = open_result(workspace), list(blocks)
+    frames: list[list[tuple[Ints, Ints]]] = [[] for _ in blocks]
+    with (
+        ChunkStore(workspace, plan) as store,
+        closing(owner_maps(result, plan.objects, span)) as maps,
+    ):
+        owners = Rewinding(maps, span.start, 0)
+        for number, frame in store.frames(span):
+            workspace.report(0)
+            chosen = supervoxel_owners(frame, owners.at(number), plan.owners)
+            frames[bisect_right(firsts, number) - 1].append((frame.ids, chosen))
+    return list(zip(blocks.values(), frames, strict=True))
+
+
+def number_regions(
+    workspace: Workspace, timeline: Timeline, windows: int, owners: int
+) -> Numbering:
     """Give each shot ids of its own, and each id its mean colour over its life."""
     sums, firsts, offsets, colours = [], [], [], [np.zeros((1, 3), np.uint8)]
     for index in range(windows):
@@ -75,7 +113,8 @@ def number_regions(workspace: Workspace, timeline: Timeline, windows: int) -> Nu
         workspace.report(0)
     offset = 1
     for low, high in pairwise([*np.searchsorted(firsts, timeline.shots), windows]):
-        total: Doubles = np.zeros((max(one.regions[-1] for one in sums[low:high]) + 1, 4))
+        count = max(owners, *(one.regions[-1] + 1 for one in sums[low:high]))
+        total: Doubles = np.zeros((count, 4))
         for one in sums[low:high]:
             total[one.regions] += one.sums
         offsets.append(offset)
@@ -102,24 +141,46 @@ def hierarchy_steps(numbering: Numbering) -> list[Step]:
 def hierarchy(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     """Carry on merging the regions of some shots, for the coarser levels."""
     numbering, (first, end) = load_numbering(workspace), step.numbers("first", "end")
-    shots = (_Assignments(workspace, numbering.windows_of(shot)) for shot in range(first, end))
-    write(workspace, "summaries", tuple(map(plan.method.summarise, shots)))
+    summaries = (
+        _summary(numbering.windows_of(shot), workspace, plan) for shot in range(first, end)
+    )
+    write(workspace, "summaries", tuple(summaries))
     return []
+
+
+def _summary(windows: range, workspace: Workspace, plan: Plan) -> Summary:
+    def assignment(window: int) -> Assignment:
+        workspace.report(0)
+        return load_assignment(workspace, window)
+
+    def owned(owner: int, window: int) -> Owned:
+        workspace.report(0)
+        return read(workspace, f"group-{window}", "state", tuple[Owned, ...])[owner]
+
+    if not plan.objects:
+        return plan.method.summarise(_Lazy(assignment, windows))
+    summaries, frames = {}, sum(assignment(window).frames for window in windows)
+    for owner in range(plan.owners):
+        presence = {window: owned(owner, window).presence for window in windows}
+        if shown := [window for window in windows if presence[window]]:
+            own = _Lazy(lambda window, owner=owner: owned(owner, window).assignment, shown)
+            share = sum(presence.values()) / frames
+            summaries[owner] = plan.method.summarise(own), int(own[0].regions[0]), share
+    return joint_summary(summaries, plan.owners)
 
 
 def load_assignment(workspace: Workspace, window: int) -> Assignment:
     return read(workspace, f"group-{window}", "assignment", Assignment)
 
 
-class _Assignments(Sequence[Assignment]):
-    """Those of some windows, each read only when it is asked for."""
+class _Lazy(Sequence[Assignment]):
+    """The assignments of some windows, each read only when it is asked for."""
 
-    def __init__(self, workspace: Workspace, windows: range) -> None:
-        self._workspace, self._windows = workspace, windows
+    def __init__(self, load: Callable[..., Any], windows: Sequence[int]) -> None:
+        self._load, self._windows = load, windows
 
     def __len__(self) -> int:
         return len(self._windows)
 
     def __getitem__(self, index: Any) -> Any:
-        self._workspace.report(0)
-        return load_assignment(self._workspace, self._windows[index])
+        return self._load(self._windows[index])

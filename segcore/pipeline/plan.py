@@ -1,6 +1,6 @@
 """The first step: choose the frames, divide them into chunks, and lay out the other steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,6 +46,9 @@ class Plan:
     """For each chunk, the step that tracks it. Empty if the supervoxels are a result's."""
     settle_steps: Ints
     """Likewise, the step that settles it."""
+    objects: tuple[str, ...] = ()
+    """The result's objects whose outlines the regions obey."""
+    object_regions: tuple[int, ...] = ()
 
     @cached_property
     def params(self) -> Params:
@@ -62,6 +65,10 @@ class Plan:
     @property
     def tracks(self) -> bool:
         return len(self.track_steps) > 0
+
+    @property
+    def owners(self) -> int:
+        return len(self.objects) + 1
 
     def span(self, chunk: int) -> range:
         return range(self.chunks[chunk], self.chunks[chunk + 1])
@@ -101,7 +108,12 @@ def chunk_borders(frames: int) -> Ints:
 
 
 def plan_tracking(
-    workspace: Workspace, params: Params, source: Source, size: Size, index: FrameIndex
+    workspace: Workspace,
+    params: Params,
+    source: Source,
+    size: Size,
+    index: FrameIndex,
+    objects: Mapping[str, int],
 ) -> list[Step]:
     """Store the plan of a run that tracks, and return its track and settle steps."""
     chunks = chunk_borders(len(index))
@@ -112,7 +124,9 @@ def plan_tracking(
     stretches = [range(*pair) for pair in pairwise([*firsts, count])]
     settle_steps = np.repeat(np.arange(len(firsts), dtype=np.int32), list(map(len, stretches)))
     texts = params.model_dump_json(), source.model_dump_json()
-    plan = Plan(*texts, size, chunks, track_steps, settle_steps)
+    plan = Plan(
+        *texts, size, chunks, track_steps, settle_steps, tuple(objects), tuple(objects.values())
+    )
     plan.save(workspace, index)
 
     steps, share = [], TRACK_SHARE / len(index)

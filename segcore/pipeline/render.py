@@ -12,8 +12,9 @@ from segcore._util.arrays import Bytes, Ints, Mask
 from segcore._util.threads import ahead
 from segcore._util.timing import stage, staged
 from segcore.pipeline.chunks import ChunkStore
-from segcore.pipeline.files import read, write
+from segcore.pipeline.files import open_result, read, write
 from segcore.pipeline.group import Numbering, load_assignment, load_numbering
+from segcore.pipeline.outlines import conformed, owner_maps
 from segcore.pipeline.parts import PartWriter
 from segcore.pipeline.plan import TRACK_SHARE, Plan, open_video
 from segcore.pipeline.previews import preview_of
@@ -74,20 +75,29 @@ def render(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     now = read(workspace, step.needs[0], "last", _Rendered) if step.needs else None
     with (
         closing(_rendered(span, workspace, plan, numbering)) as rendered,
+        closing(_owners(span, workspace, plan)) as owners,
         stage("write"),
         PartWriter(workspace.folder, plan.size, plan.params.outputs, colours) as part,
     ):
         for number in span:
             now = next(rendered) if number in new else now
             assert now is not None
-            part.write(number, now.labels, now.rgb)
+            labels = now.labels
+            if plan.objects:
+                offset = numbering.offsets[numbering.shot_at(number)]
+                labels = conformed(labels, next(owners), plan.owners, offset)
+            part.write(number, labels, now.rgb)
             if now.fields is not None:
                 part.write_fields(now.fields)
-            workspace.report(number + 1 - first, partial(preview_of, now.labels, colours))
+            workspace.report(number + 1 - first, partial(preview_of, labels, colours))
     write(workspace, "totals", part.totals.rows())
     if step.arguments["repeated"]:
         write(workspace, "last", now)
     return []
+
+
+def _owners(span: range, workspace: Workspace, plan: Plan) -> Generator[Bytes, None, None]:
+    yield from owner_maps(open_result(workspace), plan.objects, span)
 
 
 def _rendered(
@@ -133,7 +143,7 @@ def _grouped(
     for number, supervoxels in staged("store", store.frames(range(numbers[0], numbers[-1] + 1))):
         if number in numbers:
             window = int(np.searchsorted(numbering.windows, number, "right")) - 1
-            shot = int(np.searchsorted(timeline.shots, number, "right")) - 1
+            shot = numbering.shot_at(number)
             place = len(_within(timeline.tracked, range(numbering.windows[window], number)))
             regions = assignment(window).regions_of(place, supervoxels) + numbering.offsets[shot]
             with stage("decode"):

@@ -1,7 +1,7 @@
 """The workflows that make a result. The engine loads only once a step runs."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
@@ -45,7 +45,9 @@ class Regrouping(Group):
 
     changes: dict[str, JsonValue] = Field(default_factory=dict)
     """Parameters to lay over the result's."""
-    objects: dict[str, Annotated[int, Field(ge=1, le=1000)] | None] = Field(default_factory=dict)
+    objects: dict[str, Annotated[int, Field(ge=1, le=1000)] | None] = Field(
+        default_factory=dict, max_length=32
+    )
     """Objects whose outline no region may cross, each with its number of regions, if given."""
 
     def first_steps(self) -> Sequence[Step]:
@@ -56,14 +58,16 @@ class Regrouping(Group):
 
         if step.name == _PLAN.name:
             with workspace.open_result(MANIFEST) as file:
-                params = regroup_params(Manifest.parse(file.read()), self.changes)
-            return stages.plan_regrouping(workspace, params)
+                params = regroup_params(Manifest.parse(file.read()), self.changes, self.objects)
+            return stages.plan_regrouping(workspace, params, self.objects)
         if step.kind == "objects":
             return _copy_objects(workspace)
         return stages.run_step(step, workspace)
 
 
-def regroup_params(manifest: Manifest, changes: Mapping[str, Any]) -> Params:
+def regroup_params(
+    manifest: Manifest, changes: Mapping[str, Any], objects: Collection[str] = ()
+) -> Params:
     """The parameters of a result that is regrouped. Raises ResultError or ValidationError."""
     stored = dict(manifest.params)
     if manifest.format_version == 1:
@@ -79,6 +83,8 @@ def regroup_params(manifest: Manifest, changes: Mapping[str, Any]) -> Params:
     if getattr(params, unused) != getattr(before, unused):
         message = f"The result holds {params.method}, so give `{params.method}`, not `{unused}`."
         raise ResultError("bad_regroup", message)
+    if objects and params.method != "regions":
+        raise ResultError("bad_regroup", "Only regions obey objects, and the result holds layers.")
     return params
 
 

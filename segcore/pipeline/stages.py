@@ -6,7 +6,7 @@
 A regrouping of stored supervoxels goes from its plan straight to the group steps.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from segcore.params import Params
 from segcore.pipeline.assemble import assemble, join_parts, last_steps, pack
 from segcore.pipeline.files import open_result, read, write
 from segcore.pipeline.group import group, hierarchy, hierarchy_steps, number_regions
+from segcore.pipeline.outlines import budgets
 from segcore.pipeline.plan import Plan, describe_source, load_index, load_plan, plan_tracking
 from segcore.pipeline.render import render, render_steps
 from segcore.pipeline.settle import Timeline, group_steps, number_step, settle
@@ -24,6 +25,8 @@ from segcore.pipeline.track import track
 from segcore.video.metadata import Limits
 from segcore.video.reader import VideoReader
 
+_MOST_LABELS = 4000  # As `tracking.labels` allows.
+
 
 def plan_segmentation(
     workspace: Workspace, params: Params, source_name: str | None, limits: Limits | None
@@ -31,12 +34,16 @@ def plan_segmentation(
     with VideoReader(workspace.source, limits=limits, **params.selection) as reader:
         index = reader.plan(lambda: workspace.report(0))
     source = describe_source(workspace.source, index, source_name)
-    return plan_tracking(workspace, params, source, reader.size, index)
+    return plan_tracking(workspace, params, source, reader.size, index, {})
 
 
-def plan_regrouping(workspace: Workspace, params: Params) -> list[Step]:
+def plan_regrouping(
+    workspace: Workspace, params: Params, objects: Mapping[str, int | None]
+) -> list[Step]:
     """Start from the result's supervoxels, or track again if they cannot give what is asked."""
     result = open_result(workspace)
+    counts, finest = budgets(result, objects, params.regions)
+    obeyed = dict(zip(objects, counts, strict=True))
     manifest, index = result.manifest, result.source.plan(lambda: workspace.report(0))
     source, size, stored = manifest.source, (manifest.width, manifest.height), None
     if source.path and result.source.path:  # It may have moved.
@@ -46,11 +53,24 @@ def plan_regrouping(workspace: Workspace, params: Params) -> list[Step]:
     if result.has_supervoxels:
         with Supervoxels(workspace.open_result(SUPERVOXELS)) as supervoxels:
             stored = supervoxels.index
-    if not stored or stored.most_regions < params.regions:
-        return plan_tracking(workspace, params, source, size, index)
+    needed = max(params.regions, min(finest, _MOST_LABELS / 2))
+    if not stored or stored.most_regions < needed:
+        if 2 * finest > params.tracking.labels:
+            labels = {"tracking": {"labels": min(round(2 * finest), _MOST_LABELS)}}
+            params = Params.layered(params.model_dump(), labels)
+        return plan_tracking(workspace, params, source, size, index, obeyed)
 
     none = np.empty(0, np.int32)
-    plan = Plan(params.model_dump_json(), source.model_dump_json(), size, stored.chunks, none, none)
+    plan = Plan(
+        params.model_dump_json(),
+        source.model_dump_json(),
+        size,
+        stored.chunks,
+        none,
+        none,
+        tuple(obeyed),
+        tuple(counts),
+    )
     plan.save(workspace, index)
     shots = np.array([shot.first_frame for shot in manifest.shots], np.int32)
     shown, flashes = (
@@ -72,7 +92,7 @@ def run_step(step: Step, workspace: Workspace) -> list[Step]:
 def _number(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     sources = [f"settle-{index}" for index in np.unique(plan.settle_steps)] or ["plan-0"]
     timeline = Timeline.joined([read(workspace, name, "timeline", Timeline) for name in sources])
-    numbering = number_regions(workspace, timeline, len(step.needs))
+    numbering = number_regions(workspace, timeline, len(step.needs), plan.owners)
     write(workspace, "numbering", numbering)
     hierarchies = hierarchy_steps(numbering)
     renders = render_steps(plan, load_index(workspace), timeline.shown)

@@ -53,7 +53,7 @@ class Result(StoredResult):
         changes |= {} if regions is None else {"regions": regions}
         names = [objects] if isinstance(objects, str) else objects
         counts = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
-        params = regroup_params(self.manifest, changes)
+        params = regroup_params(self.manifest, changes, counts)
         given = params.model_dump(mode="json", include=set(changes))
         workflow = Regrouping(changes=given, objects=counts)
         manifest = run_into(Path(out), workflow, params, self, progress, cores)

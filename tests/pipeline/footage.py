@@ -3,6 +3,7 @@
 import numpy as np
 
 from segcore.evaluation.sample import photo, sample_scene
+from segcore.objects.masks import mask_text
 
 SIZE = 128, 72
 SMALL = {"regions": 20, "tracking": {"pixels": 4000, "labels": 100}, "merging": {"window": 16}}
@@ -23,3 +24,7 @@ def labels_of(result):
 
 def files_of(result):
     return {path.name: path.read_bytes() for path in result.folder.iterdir() if path.is_file()}
+
+
+def mask_prompt(frame, mask):
+    return {"frame": frame, "png": mask_text(mask)}
