@@ -52,12 +52,12 @@ def compile_kernels() -> None:
     warm_up()
 
 
-def library_segment(video: Path, out: Path, settings: dict[str, Any]) -> Cost:
+def library_segment(video: Path, out: Path, settings: dict[str, Any], cores: int | None) -> Cost:
     from segcore.params import Params
     from segcore.run import segment_video
 
     compile_kernels()
-    return timed(lambda: segment_video(video, out, Params.model_validate(settings)))
+    return timed(lambda: segment_video(video, out, Params.model_validate(settings), threads=cores))
 
 
 def library_exports(folder: Path, specs: dict[Path, dict[str, Any]]) -> list[Cost]:
@@ -71,11 +71,17 @@ def library_exports(folder: Path, specs: dict[Path, dict[str, Any]]) -> list[Cos
 def timed(work: Callable[[], object]) -> Cost:
     from segcore._util.timing import record_stages
 
-    cpu, wall = time.process_time(), time.perf_counter()
+    def usages() -> list[resource.struct_rusage]:
+        return [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+
+    def cpu_time() -> float:
+        return sum(usage.ru_utime + usage.ru_stime for usage in usages())
+
+    cpu, wall = cpu_time(), time.perf_counter()
     with record_stages() as stages:
         work()
-    cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    cpu, wall = cpu_time() - cpu, time.perf_counter() - wall
+    peak = max(usage.ru_maxrss for usage in usages())
     return Cost(cpu, wall, peak / _RSS_PER_MB, dict(stages))
 
 

@@ -89,11 +89,13 @@ class Bench:
             apart(write_loop, footage() / clip, path, SIZES[size], frames)
         return path
 
-    def library(self, video: Path, settings: dict[str, Any]) -> tuple[Cost, Path]:
-        key = repr((video, settings))
+    def library(
+        self, video: Path, settings: dict[str, Any], cores: int | None = None
+    ) -> tuple[Cost, Path]:
+        key = repr((video, settings, cores))
         if key not in self._runs:
             out = self.path("result")
-            self._runs[key] = apart(meters.library_segment, video, out, settings), out
+            self._runs[key] = apart(meters.library_segment, video, out, settings, cores), out
         return self._runs[key]
 
     def command(self, video: Path, settings: dict[str, Any]) -> Cost:
@@ -160,7 +162,7 @@ def stages(bench: Bench) -> Iterator[str]:
     columns: dict[str, dict[str, float]] = {}
     for name in bench.variants:
         frames = bench.frames(INTERFACE_FRAMES[name])
-        cost = bench.library(bench.video(frames), VARIANTS[name])[0]
+        cost = bench.library(bench.video(frames), VARIANTS[name], cores=1)[0]
         seconds = cost.stages | {"other": cost.cpu - sum(cost.stages.values()), "total": cost.cpu}
         columns[f"`{name}`"] = {stage: 1000 * spent / frames for stage, spent in seconds.items()}
     names = dict.fromkeys(stage for column in columns.values() for stage in column)
@@ -168,7 +170,7 @@ def stages(bench: Bench) -> Iterator[str]:
         [stage, *(f"{column[stage]:.1f}" if stage in column else "" for column in columns.values())]
         for stage in sorted(names, key=lambda stage: (stage == "total", stage == "other"))
     )
-    yield "CPU milliseconds a frame at 854×480, in the library runs of the table of interfaces."
+    yield "CPU milliseconds a frame at 854×480, through the warm library on one core."
     yield table(["Stage", *columns], rows)
 
 

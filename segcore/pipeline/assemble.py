@@ -54,7 +54,7 @@ def last_steps(plan: Plan, renders: Sequence[Step], hierarchies: Sequence[Step])
     output = partial(Step, phase="finish", output=True)
     parts = tuple(step.name for step in renders)
     return [
-        *[output(kind="pack")] * ("supervoxels" in plan.params.outputs),
+        *[output(kind="pack", urgent=True)] * ("supervoxels" in plan.params.outputs),
         *(output(kind="join", index=i, needs=parts) for i in range(len(videos_of(plan.params)))),
         output(kind="assemble", needs=(*parts, *(step.name for step in hierarchies))),
     ]

@@ -26,12 +26,13 @@ from segcore.video.shots import REACH
 
 CHUNK = 64
 """About how many frames a chunk has."""
+STRETCH = 2
+"""Chunks that are settled at a time."""
 WARM_UP = 5
 """Frames before a chunk that its tracker starts on."""
 TRACK_SHARE = 0.7
 """Of a run's time, as measured at 480p with the default preset. Rendering takes the rest."""
 
-_STRETCH = 2  # Chunks that are settled at a time.
 _PLAN, _INDEX = "plan-0", "frames.npz"
 
 
@@ -120,7 +121,7 @@ def plan_tracking(
     runs, count = index.runs(chunks.tolist(), lead=WARM_UP), len(chunks) - 1
     track_steps = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
     # A stretch waits for the frames just beyond it, so those that wait for the end are one.
-    firsts = [0, *(c for c in range(_STRETCH, count, _STRETCH) if chunks[c] + REACH < chunks[-2])]
+    firsts = [0, *(c for c in range(STRETCH, count, STRETCH) if chunks[c] + REACH < chunks[-2])]
     stretches = [range(*pair) for pair in pairwise([*firsts, count])]
     settle_steps = np.repeat(np.arange(len(firsts), dtype=np.int32), list(map(len, stretches)))
     texts = params.model_dump_json(), source.model_dump_json()
