@@ -1,16 +1,20 @@
 """What the motion between two frames of a window says about an object."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Doubles, Floats, Longs, Mask
+from segcore._util.arrays import Bytes, Doubles, Floats, Longs
 from segcore._util.kernels import kernel
 from segcore.cues.affine import dominant_motion
 from segcore.objects.histograms import contrast, histogram, smoothed
+from segcore.objects.window import Window, bounding_box
 
 _PATCH, _LEAST_SIDE = 8, 64
 _UNITS = np.array([14, 5, 5, 8], np.float32)[:, None, None]  # A just telling step in each feature.
 _SPEEDS = 24
+_THUMBNAIL, _WORST = 900, 90
 
 
 def _rings(radii: tuple[int, ...], count: int) -> list[tuple[int, int]]:
@@ -44,8 +48,9 @@ class Motion:
         """Bring (H, W) values of the other frame to this one."""
         return _sampled(values, self._places)
 
-    def mean_flow(self, mask: Mask) -> Doubles:
-        return np.array(cv2.mean(self.flow, mask.view(np.uint8))[:2])
+    def mean_flow(self, weights: Floats) -> Doubles:
+        total = weights.ravel() @ self.flow.reshape(-1, 2)
+        return np.asarray(total / (weights.sum() + 1e-6), np.float64)
 
     def votes(self, carried: Floats) -> Floats:
         """The mean of carried values round each pixel, over those that had its colour."""
@@ -88,6 +93,42 @@ class Motion:
 
     def _mismatch(self, carried: Floats) -> Floats:
         return np.asarray(cv2.blur(np.abs(carried[:3] - self._now[:3]).sum(0), (3, 3)), np.float32)
+
+
+def best_shift(
+    last: Bytes, rgb: Bytes, window: Window, inside: Floats, expected: Doubles, doubt: float
+) -> Doubles:
+    """How far an object has moved, by matching a thumbnail of it. It reaches further than flow.
+
+    `inside` is on the window's grid. A shift by its own size from the `expected` one must match
+    better by the share `doubt`.
+    """
+    frame, box = (rgb.shape[1], rgb.shape[0]), window.in_frame(bounding_box(inside > 0.5))
+    size = np.sqrt(box[2] * box[3])
+    thing = Window.around(box, 1, frame, _THUMBNAIL)
+    area = Window.around(box, max(0.5 * size, 0.06 * max(frame)), frame, 1).moved(*expected, frame)
+    steps = np.array([thing.width / thing.columns, thing.height / thing.rows])
+    area = replace(area, columns=round(area.width / steps[0]), rows=round(area.height / steps[1]))
+    weights, costs = thing.taken_from(window, inside), np.zeros((area.rows - thing.rows + 1, area.columns - thing.columns + 1), np.float32)
+    planes = (one.transpose(2, 0, 1).astype(np.float32, order="C") for one in (thing.crop(last), area.crop(rgb)))
+    _match(*planes, weights, costs)
+    rows, columns = np.indices(costs.shape)
+    shifts = np.dstack([columns, rows]) * steps + (area.left - thing.left, area.top - thing.top)
+    costs = (costs + weights.sum()) * (1 + (doubt + 0.05) * np.linalg.norm(shifts - expected, axis=2) / size)
+    return np.asarray(shifts.reshape(-1, 2)[costs.argmin()])
+
+
+@kernel
+def _match(thing: Floats, area: Floats, weights: Floats, costs: Floats) -> None:
+    for y, x in np.ndindex(weights.shape):
+        if weights[y, x] > 0.5:
+            red, green, blue = thing[0, y, x], thing[1, y, x], thing[2, y, x]
+            for v in range(len(costs)):
+                reds, greens, blues = area[0, y + v, x:], area[1, y + v, x:], area[2, y + v, x:]
+                row = costs[v]
+                for u in range(len(row)):
+                    gap = abs(reds[u] - red) + abs(greens[u] - green) + abs(blues[u] - blue)
+                    row[u] += min(gap, np.float32(_WORST))
 
 
 def _sampled(values: Floats, places: Floats) -> Floats:

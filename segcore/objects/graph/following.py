@@ -24,7 +24,7 @@ from segcore.objects.histograms import (
     surroundings,
 )
 from segcore.objects.interface import Picture
-from segcore.objects.motion import Motion
+from segcore.objects.motion import Motion, best_shift
 from segcore.objects.pixels import EdgeFilter, blurred, describe, distance_to, outline, pieces_at
 from segcore.objects.shares import Shares, label_means, painted
 from segcore.objects.window import Box, Window, bounding_box
@@ -55,7 +55,7 @@ P = {
     "lrate": 0.03,
     "lbrate": 0.15,
     "gain": 1.5,
-    "edec": 0.93,
+    "edec": 0.07, "eocc": 0.5, "sight": 0.75, "match": 1, "pen": 0.3, "tw": 1,
     "dsz": 0.15,
     "con": 0.1,
     "mb": 2,
@@ -160,7 +160,13 @@ def pooled(scores: Floats, features: Floats, supervoxels: FrameRegions | None = 
 
 def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, GraphState]:
     before = _window_round(state.window.in_frame(bounding_box(state.extent > 0.5)), picture)
-    window = before.moved(*state.velocity, picture.size)
+    # While much of the object is hidden, what is left of it says little of its motion or colours.
+    sight = min(float((state.belief > 0.5).sum()) / state.window.scale**2 / state.area / P["sight"], 1) ** 2
+    shift = state.velocity
+    if sight > 0.5 and P["match"]:
+        shift = best_shift(last.rgb, picture.rgb, state.window, state.belief, shift, P["pen"] * (state.age > 0))
+    window = before.moved(*shift, picture.size)
+    moved = np.array([window.left - before.left, window.top - before.top])
     features = describe(window.crop(picture.rgb))
     motion = Motion(features, describe(before.crop(last.rgb)))
     belief, extent, has_moved = (
@@ -169,7 +175,9 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
     )
     carried = motion.carry(belief)
     has_moved = motion.carry(has_moved) * motion.trust**0.3
-    extent = _shifted(extent, -motion.mean_flow(carried > 0.5)) * np.float32(P["edec"])
+    measured = moved - motion.mean_flow(carried * motion.trust ** P["tw"]) / window.scale
+    velocity = state.velocity + sight * (measured - state.velocity)
+    extent = _shifted(extent, (velocity - moved) * window.scale) * np.float32(1 - P["edec"] * (P["eocc"] + (1 - P["eocc"]) * sight))
     supervoxels, regions = (
         FrameRegions(window.ids(labels, picture.size))
         for labels in (picture.finest_labels, picture.regions)
@@ -214,6 +222,7 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
         belief=belief,
         extent=np.maximum(extent, found),
         has_moved=has_moved,
+        velocity=velocity,
         area=state.area + (area - state.area) * (0.5 if area > state.area else P["adec"]),
         regions=state.regions.updated(regions, belief, P["rr"]),
         age=state.age + 1,
@@ -226,12 +235,10 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
     around = surroundings(found.astype(np.float32)) * (1 - belief) * still
     colours = histogram(bins, inside, around, COLOURS)
     placed_colours = histogram(placed_bins(features, inside), inside, around, PLACED_COLOURS)
-    shift = np.array([window.left - before.left, window.top - before.top])
     return mask, replace(
         state,
-        velocity=shift - motion.mean_flow(found) / window.scale,
-        colours=_blended(state.colours, colours),
-        placed_colours=_blended(state.placed_colours, placed_colours),
+        colours=_blended(state.colours, colours, P["rate"] * sight, P["brate"]),
+        placed_colours=_blended(state.placed_colours, placed_colours, P["lrate"] * sight, P["lbrate"] * sight),
     )
 
 
@@ -251,9 +258,9 @@ def _shifted(values: Floats, shift: Doubles) -> Floats:
     return np.asarray(moved, np.float32)
 
 
-def _blended(old: Floats, new: Floats) -> Floats:
+def _blended(old: Floats, new: Floats, *sides: float) -> Floats:
     """The object's side changes slowly, and its surroundings' side quickly."""
-    rates = np.tile(np.array([P["rate"], P["brate"]], np.float32), old.shape[-2]).reshape(-1, 2)
+    rates = np.tile(np.array(sides, np.float32), old.shape[-2]).reshape(-1, 2)
     blend = old + rates * (new - old)
     blend[blend < 1e-12] = 0  # Arithmetic on denormal numbers is many times slower.
     return blend
