@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Mask
+from segcore._util.arrays import Mask
+from segcore.objects.interface import Picture
 from segcore.objects.motion import Motion
 from segcore.objects.pixels import describe, distance_to, pieces_at
 from segcore.objects.prompts import FramePrompts
@@ -60,17 +61,17 @@ class Change:
         added = self.added & ~pieces_at(self.added, outside)
         return Change(added, self.removed & ~pieces_at(self.removed, inside), self.revives)
 
-    def carried(self, last: Bytes, rgb: Bytes, old: Mask, new: Mask) -> "Change":
+    def carried(self, last: Picture, picture: Picture, old: Mask, new: Mask) -> "Change":
         """In the next picture, where tracking gave the `old` mask before and gives `new` now."""
         added, removed = new & ~old, old & ~new
         if self.revives and not old.any():
             return Change(added, removed, revives=True)
         if not self.area:
             return Change(self.added, self.removed)
-        frame, box = rgb.shape[1::-1], bounding_box(self.added | self.removed)
+        frame, box = picture.size, bounding_box(self.added | self.removed)
         margin = max(0.4 * np.sqrt(np.count_nonzero(old | new)), 0.05 * max(frame))
-        window = Window.around(box, margin, (frame[0], frame[1]), _PIXELS)
-        motion = Motion(describe(window.crop(rgb)), describe(window.crop(last)))
+        window = Window.around(box, margin, frame, _PIXELS)
+        motion = Motion(describe(window.crop(picture.rgb)), describe(window.crop(last.rgb)))
         return Change(
             _continued(self.added, added, window, motion),
             _continued(self.removed, removed, window, motion),

@@ -24,12 +24,12 @@ class Followed(NamedTuple):
 
 
 class Follower:
-    """A tracker at one frame. Its `state` and `light` are all that a later one needs to go on."""
+    """A tracker at one frame. A later one can carry on from its `mask`, `state` and `light`."""
 
     def __init__(
         self, tracker: AnyTracker, picture: Picture, mask: Mask, state: Any, light: Light
     ) -> None:
-        self._tracker, self._mask = tracker, mask
+        self._tracker, self.mask = tracker, mask
         self.picture = replace(picture, rgb=light.shown(picture.rgb))
         self.state, self.light = state, light
 
@@ -57,17 +57,17 @@ class Follower:
 
         for mask, state in self._tracker.follow(self.state, self.picture, shown()):
             skipped = list(takewhile(lambda frame: isinstance(frame, str), waiting))
-            before = self._mask
+            before = self.mask
             for place, kind in enumerate(skipped, 1):
                 if waiting.popleft() == kind == "flash":
-                    self._mask = _between(before, mask, place / (len(skipped) + 1))
-                yield Followed(self._mask, None)
+                    self.mask = _between(before, mask, place / (len(skipped) + 1))
+                yield Followed(self.mask, None)
             picture = waiting.popleft()
             assert isinstance(picture, Picture)
-            self.picture, self._mask, self.state = picture, mask, state
+            self.picture, self.mask, self.state = picture, mask, state
             yield Followed(mask, picture)
         for _ in waiting:
-            yield Followed(self._mask, None)
+            yield Followed(self.mask, None)
 
 
 def _between(first: Mask, second: Mask, share: float) -> Mask:

@@ -6,20 +6,29 @@ from contextlib import closing
 from dataclasses import replace
 from tempfile import SpooledTemporaryFile
 
-import numpy as np
-
 from segcore.formats.stored import StoredResult
 from segcore.objects.follower import Skipped
 from segcore.objects.interface import Picture, Scene
 from segcore.objects.light import Light
+from segcore.objects.prompts import Tracker
 
 _NEIGHBOURS = (1, -1, 2, -2, 3, -3)
 _IN_MEMORY = 64 << 20
 
 
-def step_borders(result: StoredResult, length: int) -> list[int]:
-    """Frames about `length` apart, at which one step may hand over to another."""
-    return list(range(length, len(result) - length // 4, length))
+def step_borders(result: StoredResult, tracker: Tracker) -> list[int]:
+    """The frames at which one step may hand over to another, a few seconds of work apart.
+
+    They are further apart where reaching them would take too much decoding.
+    """
+    manifest, count = result.manifest, len(result)
+    length, waste = (128, 4) if tracker == "graph" else (24, 32)
+    if tracker == "graph":  # Unlike the model's, its time grows with the frame.
+        length = min(max(length * 1_000_000 // (manifest.width * manifest.height), 32), length)
+    flash = manifest.frames.flash
+    places = range(length, count - length // 4, length)
+    borders = [0, *(frame for frame in places if flash is None or not flash[frame]), count]
+    return [borders[run.start] for run in result.source.plan().runs(borders, waste=waste)[1:]]
 
 
 def read_scene(result: StoredResult, frame: int, regions: int | None = None) -> Scene:
@@ -40,13 +49,15 @@ def read_frames(
     Each is decoded once. `tick` is called for every frame that is read.
     """
     span = range(min(frames[0], frames[-1]), max(frames[0], frames[-1]) + 1)
+    held, flash = result.manifest.frames.held, result.manifest.frames.flash
     with closing(_rising(result, span, tick)) as rising:
         pictures = rising if frames.step > 0 else _reversed(rising)
-        last = next(pictures)
-        yield last
-        for picture in pictures:
-            yield "repeat" if np.array_equal(picture.rgb, last.rgb) else picture
-            last = picture
+        yield next(pictures)
+        for frame, picture in zip(frames[1:], pictures, strict=True):
+            if held is not None and held[max(frame, frame - frames.step)]:
+                yield "repeat"
+            else:
+                yield "flash" if flash is not None and flash[frame] else picture
 
 
 def _rising(

@@ -1,17 +1,33 @@
 """Trackers by name."""
 
-from functools import cache
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from segcore.objects.graph.tracker import GraphTracker
 from segcore.objects.interface import AnyTracker
 from segcore.objects.prompts import Tracker
 
+_GRAPH = GraphTracker()
 
-@cache
-def load_tracker(name: Tracker) -> AnyTracker:
-    """One that `available_trackers` names. Threads can share it."""
+
+def load_tracker(
+    name: Tracker, threads: int = 1, tick: Callable[[], None] = lambda: None
+) -> AnyTracker:
+    """One that `available_trackers` names, to run on `threads` cores. Threads can share it.
+
+    `tick` is called now and then while a model is fetched and loaded.
+    """
     if name == "graph":
-        return GraphTracker()
-    from segcore.objects.sam2.tracker import Sam2Tracker  # It imports torch, which is optional.
+        return _GRAPH
+    pool = ThreadPoolExecutor(1)
+    loading = pool.submit(_sam2)
+    pool.shutdown(wait=False)
+    while not wait([loading], 0.5).done:
+        tick()
+    return loading.result()(threads)
 
-    return Sam2Tracker()
+
+def _sam2() -> Callable[[int], AnyTracker]:
+    from segcore.objects.sam2 import tracker  # It imports torch, which is optional.
+
+    return tracker.loaded().on_threads

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
+from threading import Lock
+from typing import Self
 
 import numpy as np
+import torch
 
 from segcore._util.arrays import Doubles, Mask
 from segcore.formats.frame_regions import FrameRegions
@@ -48,6 +52,11 @@ class Sam2Tracker:
 
     def __init__(self) -> None:
         self._model = Model()
+
+    def on_threads(self, count: int) -> Self:
+        """Give the model so many cores, when the calling thread runs it."""
+        torch.set_num_threads(count)
+        return self
 
     def from_box(self, scene: Scene, box: BoxPrompt) -> Mask:
         return choosing.from_box(self._model, scene, box)
@@ -164,6 +173,15 @@ class Sam2Tracker:
         before, early = self._filled(state, first, key, pictures[:middle])
         after, late = self._filled(state, key, second, pictures[middle + 1 :])
         return [*before, key.mask, *after], early + 1 + late
+
+
+def loaded() -> Sam2Tracker:
+    """This process's one copy of the model."""
+    with _LOADING:
+        return _load()
+
+
+_LOADING, _load = Lock(), cache(Sam2Tracker)
 
 
 def _window_at(centre: Doubles, sides: Doubles, picture: Picture) -> Window:
