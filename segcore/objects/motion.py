@@ -109,12 +109,20 @@ def best_shift(
     area = Window.around(box, max(0.5 * size, 0.06 * max(frame)), frame, 1).moved(*expected, frame)
     steps = np.array([thing.width / thing.columns, thing.height / thing.rows])
     area = replace(area, columns=round(area.width / steps[0]), rows=round(area.height / steps[1]))
-    weights, costs = thing.taken_from(window, inside), np.zeros((area.rows - thing.rows + 1, area.columns - thing.columns + 1), np.float32)
-    planes = (one.transpose(2, 0, 1).astype(np.float32, order="C") for one in (thing.crop(last), area.crop(rgb)))
+    weights, costs = (
+        thing.taken_from(window, inside),
+        np.zeros((area.rows - thing.rows + 1, area.columns - thing.columns + 1), np.float32),
+    )
+    planes = (
+        one.transpose(2, 0, 1).astype(np.float32, order="C")
+        for one in (thing.crop(last), area.crop(rgb))
+    )
     _match(*planes, weights, costs)
     rows, columns = np.indices(costs.shape)
     shifts = np.dstack([columns, rows]) * steps + (area.left - thing.left, area.top - thing.top)
-    costs = (costs + weights.sum()) * (1 + (doubt + 0.05) * np.linalg.norm(shifts - expected, axis=2) / size)
+    costs = (costs + weights.sum()) * (
+        1 + (doubt + 0.05) * np.linalg.norm(shifts - expected, axis=2) / size
+    )
     return np.asarray(shifts.reshape(-1, 2)[costs.argmin()])
 
 

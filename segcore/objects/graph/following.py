@@ -30,44 +30,49 @@ from segcore.objects.shares import Shares, label_means, painted
 from segcore.objects.window import Box, Window, bounding_box
 
 WEIGHTS = {
-    "bias": -0.33,
+    "bias": -0.4,
     "carried": 0.6,
-    "votes": 0.5,
+    "votes": 0.3,
     "depth": 0.4,
-    "distance": 0.6,
-    "extent": 0.7,
-    "colour": 0.95,
-    "prompted_colour": 0.3,
-    "placed_colour": 0.5,
+    "distance": 0.45,
+    "extent": 0.65,
+    "colour": 0.9,
+    "prompted_colour": 0.5,
+    "placed_colour": 0.45,
     "motion": 0.75,
-    "own_flow": 0.9,
-    "has_moved": 0.35,
-    "supervoxel": 0.7,
-    "region": 0.4,
-    "prompted_region": 0.45,
+    "own_flow": 1.1,
+    "has_moved": 0.25,
+    "supervoxel": 0.8,
+    "region": 0.5,
+    "prompted_region": 0.55,
 }
 P = {
     "px": 40000,
-    "margin": 0.25,
+    "margin": 0.23,
     "zoom": 1.5,
     "rate": 0.03,
-    "brate": 0.15,
+    "brate": 0.13,
     "lrate": 0.03,
-    "lbrate": 0.15,
+    "lbrate": 0.13,
     "gain": 1.5,
-    "edec": 0.07, "eocc": 0.5, "sight": 0.75, "match": 1, "pen": 0.3, "tw": 1,
-    "dsz": 0.15,
-    "con": 0.1,
-    "mb": 2,
-    "mr": 0.3,
+    "edec": 0.08,
+    "eocc": 0.5,
+    "sight": 0.67,
+    "match": 1,
+    "pen": 0.3,
+    "tw": 1,
+    "dsz": 0.3,
+    "con": 0.07,
+    "mb": 1.7,
+    "mr": 0.5,
     "adec": 0.05,
-    "rr": 0.1,
+    "rr": 0.2,
     "s0": 0.15,
-    "s1": 0.9,
-    "s2": 1.3,
-    "s3": 0.6,
-    "s4": 0.7,
-    "s5": 0.5,
+    "s1": 0.7,
+    "s2": 1.25,
+    "s3": 0.45,
+    "s4": 0.8,
+    "s5": 0.45,
 }
 _SURVEY = 8  # Frames between two looks at the whole frame.
 
@@ -161,10 +166,15 @@ def pooled(scores: Floats, features: Floats, supervoxels: FrameRegions | None = 
 def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, GraphState]:
     before = _window_round(state.window.in_frame(bounding_box(state.extent > 0.5)), picture)
     # While much of the object is hidden, what is left of it says little of its motion or colours.
-    sight = min(float((state.belief > 0.5).sum()) / state.window.scale**2 / state.area / P["sight"], 1) ** 2
+    sight = (
+        min(float((state.belief > 0.5).sum()) / state.window.scale**2 / state.area / P["sight"], 1)
+        ** 2
+    )
     shift = state.velocity
     if sight > 0.5 and P["match"]:
-        shift = best_shift(last.rgb, picture.rgb, state.window, state.belief, shift, P["pen"] * (state.age > 0))
+        shift = best_shift(
+            last.rgb, picture.rgb, state.window, state.belief, shift, P["pen"] * (state.age > 0)
+        )
     window = before.moved(*shift, picture.size)
     moved = np.array([window.left - before.left, window.top - before.top])
     features = describe(window.crop(picture.rgb))
@@ -177,7 +187,9 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
     has_moved = motion.carry(has_moved) * motion.trust**0.3
     measured = moved - motion.mean_flow(carried * motion.trust ** P["tw"]) / window.scale
     velocity = state.velocity + sight * (measured - state.velocity)
-    extent = _shifted(extent, (velocity - moved) * window.scale) * np.float32(1 - P["edec"] * (P["eocc"] + (1 - P["eocc"]) * sight))
+    extent = _shifted(extent, (velocity - moved) * window.scale) * np.float32(
+        1 - P["edec"] * (P["eocc"] + (1 - P["eocc"]) * sight)
+    )
     supervoxels, regions = (
         FrameRegions(window.ids(labels, picture.size))
         for labels in (picture.finest_labels, picture.regions)
@@ -238,7 +250,9 @@ def _step(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, Gra
     return mask, replace(
         state,
         colours=_blended(state.colours, colours, P["rate"] * sight, P["brate"]),
-        placed_colours=_blended(state.placed_colours, placed_colours, P["lrate"] * sight, P["lbrate"] * sight),
+        placed_colours=_blended(
+            state.placed_colours, placed_colours, P["lrate"] * sight, P["lbrate"] * sight
+        ),
     )
 
 

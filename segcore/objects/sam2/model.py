@@ -25,7 +25,7 @@ _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _POINTER_SPAN = 15
 
 Point = tuple[float, float, int]
-"""x and y in the input's pixels, and 0 for outside, 1 for inside, or 2 and 3 for a box's corners."""
+"""x and y in the input's pixels, then 0 for outside, 1 for inside, 2 and 3 for a box's corners."""
 
 
 @dataclass(frozen=True)
@@ -61,33 +61,29 @@ class Memory:
 class Model:
     """On a GPU if there is one, and in bfloat16 where the hardware has it. Threads can share it."""
 
-    def __init__(self, side: int = SIDE) -> None:
+    def __init__(self) -> None:
         folder = weights_folder()
-        gpu = torch.cuda.is_available()
-        self._device = torch.device("cuda" if gpu else "cpu")
-        half = torch.cuda.is_bf16_supported() if gpu else _cpu_has_bfloat16()
-        self._dtype = torch.bfloat16 if half else torch.float32
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._dtype = best_dtype()
         fields = json.loads((folder / "config.json").read_bytes())
         fields.pop("memory_attention_rope_theta", None)  # It is the default, under an old name.
         config: Any = Sam2VideoConfig.from_dict(fields)
-        config.image_size = config.prompt_encoder_config.image_size = side
-        config.vision_config.backbone_config.image_size = [side, side]
-        config.vision_config.backbone_feature_sizes = [[side // k] * 2 for k in (4, 8, 16)]
-        config.memory_attention_rope_feat_sizes = [side // 16] * 2
+        config.image_size = config.prompt_encoder_config.image_size = SIDE
+        config.vision_config.backbone_config.image_size = [SIDE, SIDE]
+        config.vision_config.backbone_feature_sizes = [[SIDE // k] * 2 for k in (4, 8, 16)]
+        config.memory_attention_rope_feat_sizes = [SIDE // 16] * 2
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         net: Any = Sam2VideoModel.from_pretrained(folder, config=config, dtype=self._dtype)
         self._net = net.to(self._device).eval().requires_grad_(False)
-        self._cells = side // 16
         self._image_positions = net.get_image_wide_positional_embeddings()
-        shape = torch.Size([1, net.mem_dim, self._cells, self._cells])
+        shape = torch.Size([1, net.mem_dim, SIDE // 16, SIDE // 16])
         positions = net.memory_encoder.position_encoding(shape, self._device, self._dtype)
         self._memory_positions = positions.flatten(2).permute(2, 0, 1)
 
     @torch.inference_mode()
     def encode(self, rgb: Bytes) -> Encoding:
         """A (SIDE, SIDE, 3) picture."""
-        pixels = self._tensor(((rgb / 255 - _MEAN) / _SPREAD).astype(np.float32))
-        output = self._net.get_image_features(pixels.permute(2, 0, 1)[None], return_dict=True)
+        output = self._net.get_image_features(self._tensor(normalised(rgb))[None], return_dict=True)
         *detail, features = output.fpn_hidden_states
         return Encoding(
             [_as_map(one) for one in detail], features, output.fpn_position_encoding[-1]
@@ -132,7 +128,7 @@ class Model:
 
     @torch.inference_mode()
     def remember(self, picture: Encoding, cover: Floats, pointer: Floats | None = None) -> Memory:
-        """From the (SIDE, SIDE) share of each pixel that is the object, and its proposal's pointer."""
+        """From the (SIDE, SIDE) share of each pixel that is the object, and any pointer for it."""
         net, mask = self._net, self._tensor(cover)[None, None]
         features = net.memory_encoder(_as_map(picture.features), 20 * mask - 10)[0]
         if not (cover > 0.5).any():
@@ -176,9 +172,18 @@ class Model:
         return torch.tensor(values, dtype=self._dtype, device=self._device)
 
 
-def _cpu_has_bfloat16() -> bool:
-    """Where it is only emulated, it is slower than float32."""
-    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+def best_dtype() -> torch.dtype:
+    """bfloat16, unless the hardware only emulates it, which is slower than float32."""
+    if torch.cuda.is_available():
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def normalised(rgb: Bytes) -> Floats:
+    """An (H, W, 3) picture as the (3, H, W) that the model takes."""
+    return np.asarray((rgb / 255 - _MEAN) / _SPREAD, np.float32).transpose(2, 0, 1)
 
 
 def _as_map(tokens: torch.Tensor) -> torch.Tensor:
