@@ -1,0 +1,133 @@
+"""How further prompts change an object."""
+
+import numpy as np
+import pytest
+
+from segcore.objects.graph import following
+from tests.objects.scenes import Clip, ball, cat, render
+
+
+@pytest.fixture
+def tracked(monkeypatch):
+    """Gains an item for each frame that the tracker works on."""
+    calls, advance = [], following.advance
+    monkeypatch.setattr(following, "advance", lambda *given: calls.append(1) or advance(*given))
+    return calls
+
+
+def shares(clip, sprite):
+    """How much of a sprite the object has, in each frame."""
+    return (clip.found() & clip.thing(sprite)).sum((1, 2)) / clip.thing(sprite).sum((1, 2))
+
+
+def test_a_click_adds_a_part_throughout_if_no_prompt_says_otherwise(pair, short_steps):
+    rough = pair.mask(0, 1) | {"rough": True}
+    pair.result.mark_object("it", masks=[rough])
+    assert shares(pair, 2).max() < 0.2
+    pair.result.mark_object("it", clicks=[pair.click(8, 2)])
+    assert shares(pair, 2).min() > 0.8
+    assert pair.scores(1, 2).min() > 0.88
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_each_of_two_contrary_prompts_holds_for_the_frames_nearer_to_it(pair, short_steps, at_once):
+    masks, clicks = [pair.mask(0, 1, 2)], [pair.click(10, 2, add=False)]
+    if not at_once:
+        pair.result.mark_object("it", masks=masks)
+    pair.result.mark_object("it", masks=masks * at_once, clicks=clicks)
+    assert shares(pair, 2)[:5].min() > 0.8
+    assert shares(pair, 2)[5:].max() < 0.2
+    assert shares(pair, 1).min() > 0.88
+
+
+def test_a_correction_passes_through_a_frame_whose_clicks_allow_it(pair):
+    pair.result.mark_object("it", masks=[pair.mask(0, 1)], clicks=[pair.click(12, 1)])
+    pair.result.mark_object("it", clicks=[pair.click(9, 2)])
+    assert shares(pair, 2)[9:].min() > 0.8
+
+
+def test_a_click_holds_against_a_later_correction(pair):
+    pair.result.mark_object("it", masks=[pair.mask(0, 1)], clicks=[pair.click(14, 2, add=False)])
+    pair.result.mark_object("it", clicks=[pair.click(8, 2)])
+    assert shares(pair, 2)[8] > 0.8
+    assert shares(pair, 2)[14:].max() < 0.2
+
+
+def test_a_correction_leaves_the_rest_of_the_outline_as_it_was(pair):
+    pair.result.mark_object("it", masks=[pair.mask(0, 1)])
+    before = pair.found()
+    pair.result.mark_object("it", clicks=[pair.click(8, 2)])
+    left_of_the_cat = np.arange(192) < 50 + 2 * np.arange(16)[:, None, None]
+    assert not ((pair.found() != before) & left_of_the_cat).any()
+
+
+def test_only_what_a_prompt_can_change_is_tracked(pair, tracked):
+    pair.result.mark_object("it", masks=[pair.mask(0, 1), pair.mask(10, 1)])
+    before = pair.found()
+    tracked.clear()
+    pair.result.mark_object("it", clicks=[pair.click(4, 1)])
+    assert not tracked
+    pair.result.mark_object("it", clicks=[pair.click(13, 2)])
+    assert len(tracked) == 5
+    assert np.array_equal(pair.found()[:11], before[:11])
+
+
+def test_no_order_of_prompts_makes_a_frame_tracked_more_than_three_times(pair, tracked):
+    clicks = [pair.click(frame, 2, add=frame % 4 == 1) for frame in (13, 1, 11, 3, 9, 5, 15)]
+    pair.result.mark_object("it", masks=[pair.mask(7, 1)], clicks=clicks)
+    assert len(tracked) <= 3 * 15
+    for click in clicks:
+        assert pair.found()[click["frame"], click["y"], click["x"]] == click["add"]
+
+
+def test_a_click_can_be_taken_back(pair):
+    kept = {"masks": [pair.mask(0, 1)], "clicks": [pair.click(3, 1)]}
+    pair.result.mark_object("it", **kept)
+    before = pair.found()
+    pair.result.mark_object("it", clicks=[pair.click(10, 2)])
+    pair.result.mark_object("it", replace=True, **kept)
+    assert np.array_equal(pair.found()[10], before[10])
+    assert shares(pair, 2).max() < 0.2
+
+
+def test_a_new_mask_replaces_the_prompts_of_its_frame(pair):
+    pair.result.mark_object("it", masks=[pair.mask(0, 1)], clicks=[pair.click(6, 2)])
+    pair.result.mark_object("it", masks=[pair.mask(6, 1)])
+    assert pair.scores(1)[6] == 1
+    pair.result.mark_object("it", masks=[pair.mask(0, 2), pair.mask(6, 2)])
+    assert pair.scores(2).min() > 0.8
+
+
+def test_a_click_brings_back_an_object_that_was_taken_for_gone(tmp_path):
+    pictures, truth = render(ball((130, 56), (14, 0)), ball((-60, 56), (8, 0), (255, 90, 60)))
+    clip = Clip.of(tmp_path, pictures, truth)
+    clip.result.mark_object("it", masks=[clip.mask(0, 1)])
+    assert not clip.found()[8:].any()
+    clip.result.mark_object("it", clicks=[clip.click(12, 2)])
+    assert clip.scores(1, 2)[10:].min() > 0.8
+
+
+def test_each_shot_has_the_prompts_that_are_made_in_it(tmp_path, tracked):
+    clip = Clip.of(tmp_path, *render(cat((50, 60))), cuts={"add": [6, 11]})
+    clip.result.mark_object("it", masks=[clip.mask(2, 1)])
+    assert clip.found().any((1, 2)).tolist() == [True] * 6 + [False] * 10
+    tracked.clear()
+    clip.result.mark_object("it", masks=[clip.mask(13, 1)], clicks=[clip.click(8, 1, add=False)])
+    assert clip.found().any((1, 2)).tolist() == [True] * 6 + [False] * 5 + [True] * 5
+    assert len(tracked) == 4
+
+
+def test_the_preview_is_what_tracking_stores(pair):
+    box = {"frame": 2, "left": 28, "top": 34, "width": 52, "height": 52}
+    for prompts in (
+        {"boxes": [box]},
+        {"clicks": [pair.click(2, 2)]},
+        {"clicks": [pair.click(9, 2, add=False)]},
+        {"clicks": [pair.click(9, 1, add=False)]},
+        {"masks": [pair.mask(12, 2)]},
+    ):
+        frame = next(iter(prompts.values()))[0]["frame"]
+        shown = pair.result.preview_object("it", frame, **prompts)
+        pair.result.mark_object("it", **prompts)
+        assert np.array_equal(shown, pair.found()[frame])
+        assert np.array_equal(pair.result.preview_object("it", 5), pair.found()[5])
