@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _REQUEST_GRACE_SECONDS = 10
 
 
-def serve(settings: Settings, host: str, port: int, workers: int) -> None:
+def serve(settings: Settings, host: str, port: int, workers: int | None) -> None:
     """Serve until SIGTERM or Ctrl-C, which stop the worker too."""
     if not settings.api_keys and not is_loopback(host):
         raise SegcoreError(
@@ -67,11 +67,12 @@ def _listen(host: str, port: int) -> socket.socket:
         raise SegcoreError("cannot_listen", f"Cannot listen on {host}:{port}: {error}") from None
 
 
-def _keep_worker(settings: Settings, slots: int, closing: threading.Event) -> None:
+def _keep_worker(settings: Settings, slots: int | None, closing: threading.Event) -> None:
     """Keep a worker process running. It watches its standard input, so it cannot outlive us."""
-    command = [sys.executable, "-P", "-m", "app", "worker", f"--concurrency={slots}", "--attached"]
+    command = [sys.executable, "-P", "-m", "app", "worker", "--attached"]
+    command += [f"--concurrency={slots}"] if slots else []
     environment = os.environ | {"SEGCORE_DATA_DIR": str(settings.data_dir)}
-    while slots and not closing.is_set():
+    while slots != 0 and not closing.is_set():
         with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE) as worker:
             while worker.poll() is None and not closing.wait(0.2):
                 pass

@@ -1,85 +1,92 @@
-"""The Celery application. A message only wakes workers: the job store says what is to be done.
+"""A worker's Celery application.
 
-A lost or repeated message therefore does no harm, and nothing waits on the broker's delivery.
+A worker leases a step only when it has a process free, and then sends the task to a queue of its
+own. So no step waits in a broker behind a busy worker, and tenants' turns stay exact. The job
+store says what is to be done: a lost message is sent again, and a repeated one does nothing.
 """
 
-import logging
-import sqlite3
-import ssl
-from contextlib import closing
-from pathlib import Path
+import os
+import socket
+from contextlib import suppress
+from typing import Any
 
 from celery import Celery
+from celery.worker.consumer import Consumer
+from celery.worker.state import maybe_shutdown
 from kombu import Connection, Queue
-from kombu.common import Broadcast
+from kombu.transport import memory
 
-from worker.locks import locked
 from worker.settings import WorkerSettings
 
-logger = logging.getLogger(__name__)
+RUN_STEP = "segcore.run_step"
+_WARM_UP_SECONDS = 3600  # The first process on a new installation compiles every kernel.
+_TRANSPORT_OPTIONS = ("socket_timeout", "socket_connect_timeout", "socket_keepalive")
 
-RUN_JOBS = "segcore.run_jobs"
-_QUEUE = "segcore"
 
-
-def make_celery(settings: WorkerSettings) -> Celery:
-    celery = Celery("segcore", set_as_current=False)
+def make_celery(settings: WorkerSettings, queue: str) -> Celery:
+    # These would overrule any configuration, and are meant for some other application.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    celery = Celery("segcore", set_as_current=False, include=["worker.run.task"], fixups=[])
     celery.conf.update(
-        task_default_queue=_QUEUE,
+        task_default_queue=queue,
+        task_queues=[Queue(queue, routing_key=queue, auto_delete=True)],
         task_ignore_result=True,
         task_publish_retry=False,
-        broker_connection_max_retries=None,
         broker_channel_error_retry=True,
-        worker_enable_remote_control=False,
         worker_prefetch_multiplier=0,
+        # A forked process would inherit the locks of the worker's threads.
+        worker_pool_start_method="spawn",
+        worker_proc_alive_timeout=_WARM_UP_SECONDS,
+        # In KiB. Allocators keep what a large step used, which would count against the next one.
+        worker_max_memory_per_child=settings.max_job_memory_bytes // 2 // 1024,
     )
     if settings.redis_url:
-        url = settings.redis_url.get_secret_value()
+        from worker.stores.redis import split_url  # Embedded workers need not load redis-py.
+
+        url, options = split_url(settings.redis_url.get_secret_value())
+        transport = {name: options[name] for name in _TRANSPORT_OPTIONS if name in options}
         celery.conf.update(
             broker_url=url,
-            # By itself, kombu accepts any certificate.
-            broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
-            # Every worker hears every message. In a queue, a busy one could take an idle one's.
-            task_queues=[Broadcast(_QUEUE)],
-            broker_transport_options={
-                "socket_timeout": 3,
-                "socket_connect_timeout": 2,
-                "socket_keepalive": True,
-                "max_retries": 0,
-            },
+            broker_use_ssl={k: v for k, v in options.items() if k.startswith("ssl_")} or False,
+            broker_transport_options=transport | {"max_retries": 0},
         )
     else:
         celery.conf.update(
-            broker_url=_prepare_sqlite(settings.data_dir.resolve() / "broker.sqlite"),
-            task_queues=[Queue(_QUEUE, routing_key=_QUEUE)],
+            broker_url="memory://localhost",
+            broker_transport=f"{__name__}:LocalTransport",
+            worker_enable_remote_control=False,
         )
     return celery
 
 
-def wake_workers(celery: Celery) -> None:
-    try:
-        # Celery does not declare a broadcast's exchange. kombu would then take it for a direct
-        # one, and push the message onto a list that nobody reads.
-        queue = celery.amqp.queues[_QUEUE]
-        declare = queue.exchange if isinstance(queue, Broadcast) else queue
-        celery.send_task(RUN_JOBS, declare=[declare])
-    except Exception as error:  # Workers also look by themselves, so the job is only delayed.
-        logger.warning("could not wake the workers", extra={"cause": type(error).__name__})
+class PersistentConsumer(Consumer):
+    """Tries a lost broker every second. Celery's own pause would grow to half a minute."""
+
+    def ensure_connected(self, conn: Connection) -> Connection:
+        conn.ensure_connection(interval_start=1, interval_step=0, callback=maybe_shutdown)
+        return conn
 
 
-def _prepare_sqlite(path: Path) -> str:
-    from kombu.transport.sqlalchemy import Transport
-    from sqlalchemy import URL
+class LocalTransport(memory.Transport):  # type: ignore[misc]
+    """kombu's queue in memory, made to wake Celery's event loop.
 
-    Transport.polling_interval = 0.1  # It is no transport option here.
-    url = f"sqla+{URL.create('sqlite', database=str(path))}"
-    # Processes that start together would each try to create the tables.
-    with locked(path.parent), Connection(url) as connection, closing(sqlite3.connect(path)) as db:
-        Queue(_QUEUE).declare(channel=connection.default_channel)
-        # The transport only hides the messages that it has delivered.
-        db.executescript("""
-            PRAGMA journal_mode = WAL;
-            CREATE TRIGGER IF NOT EXISTS prune AFTER UPDATE OF visible ON kombu_message
-            BEGIN DELETE FROM kombu_message WHERE id = new.id; END;
-        """)
-    return url
+    Without that loop, Celery would poll, and would use a pool whose processes share a lock: one
+    that is killed while it is idle then blocks the others for good.
+    """
+
+    implements = memory.Transport.implements.extend(asynchronous=True)
+    bell, ear = socket.socketpair()
+
+    class Channel(memory.Channel):  # type: ignore[misc]
+        def _put(self, queue: str, message: object, **options: object) -> None:
+            super()._put(queue, message, **options)
+            LocalTransport.bell.send(b"!")
+
+    def register_with_event_loop(self, connection: Any, loop: Any) -> None:
+        def deliver() -> None:
+            self.ear.recv(1)
+            with suppress(TimeoutError):
+                self.drain_events(connection, timeout=0)
+
+        loop.add_reader(self.ear, deliver)

@@ -4,7 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
-from worker.errors import Unavailable
+from worker.errors import Unavailable, is_disk_full
+from worker.stores.object_store import StorageRefused
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +27,12 @@ def repeat(
             try:
                 chore()
                 outage = False
-            except Unavailable as error:
-                if not outage:
-                    logger.warning(str(error), extra={"cause": error.cause})
+            except Exception as error:
+                if not (isinstance(error, Unavailable | StorageRefused) or is_disk_full(error)):
+                    logger.exception("a background chore failed")
+                elif not outage:
+                    logger.warning(str(error), extra={"cause": repr(error.__cause__)})
                 outage = True
-            except Exception:
-                logger.exception("a background chore failed")
             if (sooner or until).wait(seconds) and sooner:
                 sooner.clear()
 

@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     HttpUrl,
     IPvAnyNetwork,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     RedisDsn,
@@ -55,9 +56,9 @@ class WorkerSettings(BaseSettings):
     retention_seconds: PositiveFloat | None = None
 
     threads: PositiveInt | None = None
+    previewers: NonNegativeInt = 1
     short_job_frames: float = Field(900, ge=0)
     lease_seconds: PositiveFloat = 20
-    checkpoint_seconds: PositiveFloat = 15
     stall_seconds: PositiveFloat = 900
     drain_seconds: PositiveFloat = 20
 

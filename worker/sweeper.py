@@ -9,8 +9,9 @@ from functools import cache, partial
 from worker import webhooks
 from worker.backend import Backend
 from worker.errors import Conflict, Unavailable
-from worker.jobs import deletion, machine
-from worker.jobs.records import Idempotency, JobRecord, Presence, Timed, VideoRecord
+from worker.jobs import deletion, leases, machine, steps, tombstones
+from worker.jobs.previews import Preview, PreviewAnswer
+from worker.jobs.records import Deletion, Idempotency, JobRecord, Presence, Timed, VideoRecord
 from worker.periodic import repeat
 from worker.stores.database import Transaction, id_of, now, stamp
 
@@ -24,6 +25,7 @@ class Sweeper:
         self._backend = backend
         self._leases_seen: dict[str, float] = {}
         self._create_storage_once = cache(backend.objects.ping)
+        self._upgrade_once = cache(machine.upgrade_unfinished)
 
     def start(self, until: threading.Event) -> None:
         """Each chore has a thread, so that a slow store or receiver holds up no other."""
@@ -39,11 +41,11 @@ class Sweeper:
         every term afresh.
         """
         try:
-            leases, clock = self._backend.db.store.scan("leases"), time.monotonic()
-            self._leases_seen = {lease: self._leases_seen.get(lease, clock) for lease in leases}
+            held, clock = self._backend.db.store.scan(steps.LEASES), time.monotonic()
+            self._leases_seen = {lease: self._leases_seen.get(lease, clock) for lease in held}
             for lease, since in self._leases_seen.items():
                 if clock - since > self._backend.settings.lease_seconds:
-                    machine.expire_lease(self._backend.db, lease)
+                    leases.expire(self._backend.db, lease)
         except Unavailable:  # Also from a store that is full, and refuses only writes.
             self._leases_seen = {}
             raise
@@ -51,6 +53,11 @@ class Sweeper:
     def expire_records(self) -> None:
         """Delete what a caller's `expires_at` or the operator's retention time says to."""
         db, retention = self._backend.db, self._backend.settings.retention_seconds
+        self._upgrade_once(db)
+        if self._backend.settings.redis_url is None:
+            self._backend.disk.keep_ballast()
+        for id in self._before(f"due:{steps.SpentRun.table}", now()):
+            steps.delete_spent(db, id)
         cutoffs = {"due": now()}
         if retention:
             cutoffs["retained"] = now() - timedelta(seconds=retention)
@@ -60,14 +67,14 @@ class Sweeper:
                 for id in self._before(index, cutoff):
                     if db.transact(partial(_expire, kind, id, index, cutoff)):
                         logger.info("expired", extra={f"{kind.table}_id": id})
-        for timed in (Idempotency, Presence):
+        for timed in (Idempotency, Presence, Deletion, Preview, PreviewAnswer):
             for id in self._before(f"due:{timed.table}", now()):
                 db.transact(partial(_forget, timed, id))
 
     def empty_tombs(self) -> None:
         self._create_storage_once()
         for prefix in self._before("due:tombstone", now()):
-            deletion.revisit(self._backend, prefix)
+            tombstones.revisit(self._backend, prefix)
 
     def send_webhooks(self) -> None:
         for id in self._before("due:webhook", now()):

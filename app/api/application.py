@@ -18,10 +18,19 @@ from app.api.admission import AdmissionMiddleware
 from app.api.openapi import document
 from app.api.readers import Readers
 from app.api.turns import THREADS_A_TENANT
-from app.routes import events, files, frames, jobs, operations, parameter_sets, submissions, videos
+from app.routes import (
+    events,
+    files,
+    frames,
+    jobs,
+    objects,
+    operations,
+    parameter_sets,
+    submissions,
+    videos,
+)
 from app.settings import Settings
 from worker.backend import Backend
-from worker.broker import make_celery, wake_workers
 from worker.sweeper import Sweeper
 
 _WEB = Path(__file__).parent.parent / "web"
@@ -43,7 +52,7 @@ def bare_app() -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (jobs, submissions, events, files, frames, videos, parameter_sets):
+    for module in (jobs, submissions, events, files, frames, objects, videos, parameter_sets):
         app.include_router(
             module.router, prefix="/v1", responses=problems.documented(401, 403, 422, 429, 502, 503)
         )
@@ -58,7 +67,6 @@ def create_app(settings: Settings, closing: threading.Event) -> FastAPI:
     app.state.closing = closing
     app.state.backend = backend = Backend(settings)
     app.state.readers = Readers(settings)
-    app.state.celery = make_celery(settings)
     app.frontend("/", directory=_WEB, fallback=None)
     problems.install(app)
     app.add_middleware(AdmissionMiddleware, settings=settings, backend=backend)
@@ -78,8 +86,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.readers.start()
     _make_room(app.state.backend.settings)
     Sweeper(app.state.backend).start(app.state.closing)
-    # Also connects to the broker, which the first job would otherwise wait for.
-    await to_thread.run_sync(wake_workers, app.state.celery)
     gc.freeze()  # A full collection would otherwise walk every module while requests wait.
     yield
     app.state.closing.set()

@@ -9,7 +9,6 @@ from pathlib import Path as FilePath
 from typing import Annotated, TypeVar
 
 from anyio import from_thread, to_thread
-from celery import Celery
 from fastapi import Depends, Path, Query, Request
 
 from app.api import reading
@@ -33,7 +32,6 @@ class Context:
     link: str | None
     """If the caller has no key: the id of the one job that its link opens."""
     backend: Backend
-    celery: Celery
     closing: threading.Event
     turn: Turn
     gone: Gone
@@ -86,7 +84,7 @@ async def _context(request: Request) -> Context:
     app, own = request.app.state, request.state
     tenant, link = own.caller
     gone = own.body.abandoned
-    return Context(tenant, link, app.backend, app.celery, app.closing, own.turn, gone, app.readers)
+    return Context(tenant, link, app.backend, app.closing, own.turn, gone, app.readers)
 
 
 Ctx = Annotated[Context, Depends(_context)]

@@ -8,8 +8,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from segcore.client.models import Kind
+from segcore.client.models import Kind, Lane
 from worker.jobs import totals
+from worker.jobs.steps import LEASES
 from worker.run.presence import live_workers
 from worker.stores.database import Database
 
@@ -25,13 +26,14 @@ class ServiceCollector(Collector):
     def _present(self) -> Iterator[Metric]:
         count = self._db.store.count
         depth = GaugeMetricFamily("segcore_queue_depth", "Queued jobs.", labels=["lane"])
-        short = count("queue:short")
-        depth.add_metric(["short"], short)
-        depth.add_metric(["long"], max(0, count("queue:any") - short))
+        for lane in get_args(Lane):
+            depth.add_metric([lane], count(f"queue:{lane}"))
         yield depth
         slots = sum(worker.slots for worker in live_workers(self._db))
         yield GaugeMetricFamily("segcore_worker_slots", "Slots of live workers.", slots)
-        yield GaugeMetricFamily("segcore_jobs_running", "Jobs that are running.", count("leases"))
+        running = sum(count(f"running:{lane}") for lane in get_args(Lane))
+        yield GaugeMetricFamily("segcore_jobs_running", "Jobs that are running.", running)
+        yield GaugeMetricFamily("segcore_steps_running", "Steps that are running.", count(LEASES))
         waiting = count("due:webhook")
         yield GaugeMetricFamily("segcore_webhooks_pending", "Webhooks not yet delivered.", waiting)
 

@@ -18,6 +18,7 @@ from app.settings import Settings
 from segcore.errors import VideoError
 from worker.errors import Unavailable
 from worker.run.child import Child, Crashed
+from worker.run.reading import CACHED_RESULTS
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Reader:
     """None while it starts."""
     tenant: str | None = None
     """Whose call it runs, or whose call ended its process."""
-    topics: deque[Hashable] = field(default_factory=lambda: deque(maxlen=reading.CACHED_RESULTS))
+    topics: deque[Hashable] = field(default_factory=lambda: deque(maxlen=CACHED_RESULTS))
     """What it worked on, the latest last."""
 
 

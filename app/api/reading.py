@@ -1,45 +1,36 @@
 """The calls that the API's helper processes run: whatever decodes a video for a request."""
 
-import gc
 import threading
-from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, get_args
+from typing import Any, get_args
 
+from pydantic import ValidationError
+
+from app.inputs import describe
+from segcore.client.models import DraftPrompts
+from segcore.errors import SegcoreError
+from segcore.objects.prompts import Prompts
+from segcore.params import Params
 from segcore.results.exports.spec import ExportSpec, Style
 from segcore.results.styles.options import StillOptions
 from segcore.video.metadata import VideoInfo
-from worker.backend import open_object_store
-from worker.periodic import repeat
+from worker.jobs.results import ResultLocation
 from worker.run.child import Link
+from worker.run.reading import OpenResults
 from worker.settings import WorkerSettings
-from worker.stores.object_store import ObjectStore
-
-if TYPE_CHECKING:
-    from segcore.results.result import Result
-
-Location = tuple[str, str]
-"""A result's prefix, and the key of its source."""
-
-CACHED_RESULTS = 6
 
 _settings: WorkerSettings
-_results: "dict[Location, Result]" = {}
-_lock = threading.Lock()
-_dropped = threading.Event()
+_results: OpenResults
 
 
 def warm(link: Link, settings: WorkerSettings) -> None:
     import segcore.results.still  # noqa: F401
     from segcore.video.warm import warm_up
 
-    global _settings
-    _settings = settings
-    _objects()
+    global _settings, _results
+    _settings, _results = settings, OpenResults(settings)
     warm_up()
-    if settings.s3_bucket is None:
-        repeat(_close_deleted, 0.25, until=threading.Event())
     # Uploads need not wait for this, which on a new installation compiles.
     threading.Thread(target=_draw_every_view, daemon=True).start()
 
@@ -50,7 +41,6 @@ def _draw_every_view() -> None:
 
     from segcore.formats.shots import ShotHierarchy
     from segcore.formats.stored import StoredResult
-    from segcore.params import Params
     from segcore.pipeline.given_labels import write_given_labels
     from segcore.results.still import still
 
@@ -71,57 +61,38 @@ def probe(link: Link, video: Path | str) -> VideoInfo:
 
     if isinstance(video, Path):
         return probe(video, _settings.limits)
-    with _objects().open(video) as file:
+    with _results.objects.open(video) as file:
         return probe(file, _settings.limits)
 
 
-def check_export(link: Link, location: Location, spec: ExportSpec) -> None:
-    _result(location).check(spec)
+def check_export(link: Link, location: ResultLocation, spec: ExportSpec) -> None:
+    _results.get(location).check(spec)
 
 
-def still(link: Link, location: Location, frame: int, options: StillOptions) -> bytes:
+def split_objects(
+    link: Link, location: ResultLocation | None, objects: dict[str, DraftPrompts]
+) -> dict[str, DraftPrompts]:
+    """Check prompts against a result, if there is one, and make several objects of a label map."""
+    from segcore.objects import checks
+
+    split = {}
+    for name, prompts in objects.items():
+        if location:
+            checks.check_prompts(_results.get(location).manifest, prompts.as_type(Prompts))
+        split |= checks.split_objects(name, prompts)
+    return split
+
+
+def regrouped_params(link: Link, location: ResultLocation, changes: dict[str, Any], objects: list[str]) -> Params:
+    from segcore.pipeline.segmentation import regroup_params
+
+    try:
+        return regroup_params(_results.get(location).manifest, changes, objects)
+    except ValidationError as error:
+        raise SegcoreError("invalid_parameters", describe(error.errors())) from None
+
+
+def still(link: Link, location: ResultLocation, frame: int, options: StillOptions) -> bytes:
     from segcore.results.still import still
 
-    return still(_result(location), frame, options)
-
-
-@cache
-def _objects() -> ObjectStore:
-    return open_object_store(_settings)
-
-
-def _result(location: Location) -> "Result":
-    """Keep the last few open: each holds its decoders' places, and what styles have drawn."""
-    with _lock:
-        result = _results.pop(location, None)
-    if result is None:
-        result = _open(*location)
-    with _lock:
-        _results[location] = result
-        if len(_results) > CACHED_RESULTS:
-            del _results[next(iter(_results))]
-            _dropped.set()
-    return result
-
-
-def _close_deleted() -> None:
-    """A deleted file keeps its space for as long as it is open, and any process may delete it."""
-    with _lock:
-        deleted = [place for place in _results if not any(_objects().keys(place[0]))]
-        for location in deleted:
-            del _results[location]
-    if deleted or _dropped.is_set():
-        _dropped.clear()
-        gc.collect()
-
-
-def _open(prefix: str, source_key: str) -> "Result":
-    from segcore.formats.manifest import Manifest
-    from segcore.results.result import Result
-
-    objects = _objects()
-    with objects.open(f"{prefix}manifest.json") as file:
-        manifest = Manifest.parse(file.read())
-    return Result(
-        manifest, lambda name: objects.open(prefix + name), partial(objects.open, source_key)
-    )
+    return still(_results.get(location), frame, options)

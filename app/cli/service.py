@@ -14,6 +14,8 @@ from segcore.errors import SegcoreError
 if TYPE_CHECKING:
     from app.settings import Settings
 
+_SLOTS = "Steps at a time, each on one core. Default: SEGCORE_THREADS, or all the cores."
+
 DataDir = Annotated[
     Path | None,
     typer.Option(help="For records, files and scratch. Default: SEGCORE_DATA_DIR or segcore-data."),
@@ -24,7 +26,9 @@ def serve(
     host: Annotated[str, typer.Option(help="Other than loopback needs API keys.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     data_dir: DataDir = None,
-    workers: Annotated[int, typer.Option(min=0, help="Jobs at a time; 0 is the API alone.")] = 1,
+    workers: Annotated[
+        int | None, typer.Option(min=0, help=f"{_SLOTS} 0 runs the API alone.")
+    ] = None,
 ) -> None:
     """Run the HTTP service and its web page, with a worker."""
     from app import server
@@ -33,7 +37,7 @@ def serve(
 
 
 def worker(
-    concurrency: Annotated[int, typer.Option(min=1, help="Jobs at a time.")] = 1,
+    concurrency: Annotated[int | None, typer.Option(min=1, help=_SLOTS)] = None,
     data_dir: DataDir = None,
     attached: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
@@ -56,7 +60,8 @@ def rebuild(data_dir: DataDir = None) -> None:
         restored = rebuild(Backend(_settings(data_dir)))
     except Unavailable as error:
         raise SegcoreError("unavailable", f"{error} ({error.__cause__})") from None
-    print(f"Restored {restored['job']} jobs and {restored['video']} videos.")
+    jobs, objects, videos = (restored[table] for table in ("job", "object", "video"))
+    print(f"Restored {jobs} jobs and {videos} videos, with {objects} objects.")
 
 
 def _settings(data_dir: Path | None) -> "Settings":

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import anyio
 from fastapi import APIRouter, Header, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, format_sse_event
 
 from app.api.context import Context, Ctx, Id
@@ -55,7 +54,7 @@ async def _events(ctx: Context, job_id: str, last_id: int | None) -> AsyncIterat
     with suppress(NotFound):  # The job was deleted.
         while not ctx.closing.is_set():
             with suppress(Unavailable):  # The stream outlasts an outage.
-                job, view, preview = await run_in_threadpool(look)
+                job, view, preview = await ctx.run(look)
                 if shown is None and job.revision == last_id:
                     shown = view
                 if view != shown:

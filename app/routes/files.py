@@ -14,15 +14,15 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
-from app.api import reading, tokens
+from app.api import tokens
 from app.api.conditions import CONDITIONAL, RangedFile, not_modified
 from app.api.context import Context, Ctx, Id
 from app.api.openapi import binary
 from app.api.problems import Refusal, documented
 from segcore.client.models import Artefact, Links, LinksRequest
 from worker.errors import Conflict, NotFound
-from worker.jobs.records import JobRecord, VideoRecord, owned, read_note, source_key
-from worker.jobs.submit import finished_segmentation
+from worker.jobs.records import JobRecord, VideoRecord, owned, read_note
+from worker.jobs.results import finished_segmentation
 
 router = APIRouter(tags=["results"], responses=documented(404))
 
@@ -34,7 +34,7 @@ _SOURCE_TYPES = {
     "gif": "image/gif",
 }
 _JSON: dict[str, Any] = {"content": {"application/json": {"schema": {"type": "object"}}}}
-_FILE: dict[int | str, dict[str, Any]] = {
+FILE_ANSWERS: dict[int | str, dict[str, Any]] = {
     200: binary("*/*"),
     206: {"description": "The range that was asked for."} | binary("*/*"),
     307: {"description": "On S3: a signed URL that lasts up to 15 minutes."},
@@ -44,7 +44,9 @@ _FILE: dict[int | str, dict[str, Any]] = {
 
 
 @router.get(
-    "/jobs/{job_id}/artefacts/{name}", response_class=Response, responses=_FILE | documented(409)
+    "/jobs/{job_id}/artefacts/{name}",
+    response_class=Response,
+    responses=FILE_ANSWERS | documented(409),
 )
 def get_artefact(ctx: Ctx, job_id: Id, name: Id, request: Request) -> Response:
     """One of a succeeded job's files. `Range` is honoured."""
@@ -53,9 +55,9 @@ def get_artefact(ctx: Ctx, job_id: Id, name: Id, request: Request) -> Response:
         raise Conflict("no_result", f"The job has no files: its status is {job.status}.")
     for artefact in job.artefacts:
         if artefact.name == name:
-            headers = _headers(download_name(job, artefact), artefact.media_type)
+            headers = file_headers(download_name(job, artefact), artefact.media_type)
             key = job.results_prefix() + name
-            return _serve(ctx, request, key, headers, artefact.sha256, artefact.bytes)
+            return serve(ctx, request, key, headers, artefact.sha256, artefact.bytes)
     names = ", ".join(artefact.name for artefact in job.artefacts)
     raise NotFound("artefact_not_found", f"The job has no file {name!r}. It has {names}.")
 
@@ -78,7 +80,7 @@ def get_manifest(ctx: Ctx, job_id: Id, request: Request) -> Response:
     return StreamingResponse(pieces, headers=headers, media_type="application/json")
 
 
-@router.get("/jobs/{job_id}/source", response_class=Response, responses=_FILE)
+@router.get("/jobs/{job_id}/source", response_class=Response, responses=FILE_ANSWERS)
 def get_source(ctx: Ctx, job_id: Id, request: Request) -> Response:
     """The job's video as it was uploaded. `Range` is honoured."""
     job = ctx.job(job_id)
@@ -89,7 +91,9 @@ def get_source(ctx: Ctx, job_id: Id, request: Request) -> Response:
     if video.info is None:
         raise NotFound("file_missing", "The video has not been fetched.")
     media_type = _SOURCE_TYPES.get(video.info.container, "application/octet-stream")
-    return _serve(ctx, request, video.key, _headers(video.name, media_type), video.id, video.bytes)
+    return serve(
+        ctx, request, video.key, file_headers(video.name, media_type), video.id, video.bytes
+    )
 
 
 @router.get(
@@ -121,10 +125,6 @@ def create_links(ctx: Ctx, job_id: Id, body: LinksRequest | None = None) -> Link
     )
 
 
-def location_of(job: JobRecord) -> reading.Location:
-    return job.results_prefix(), source_key(job.video_id)
-
-
 def download_name(job: JobRecord, artefact: Artefact) -> str:
     """A segmentation's files keep the names by which a folder of them opens as a result."""
     if job.kind == "segment":
@@ -147,13 +147,13 @@ def _shows_all_of_source(job: JobRecord) -> bool:
     return job.kind == "segment" and not (job.params.get("start") or job.params.get("end"))
 
 
-def _headers(name: str, media_type: str) -> dict[str, str]:
+def file_headers(name: str, media_type: str) -> dict[str, str]:
     plain = re.sub(r"[^A-Za-z0-9._-]+", "_", name)  # curl reads only this one.
     disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
     return {"Content-Type": media_type, "Content-Disposition": disposition}
 
 
-def _serve(
+def serve(
     ctx: Context, request: Request, key: str, headers: dict[str, str], version: str, size: int
 ) -> Response:
     place, etag = ctx.backend.objects.locate(key, headers, _SIGNED_SECONDS)

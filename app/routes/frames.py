@@ -12,11 +12,10 @@ from app.api.conditions import CONDITIONAL, not_modified
 from app.api.context import Context, Ctx, Id
 from app.api.openapi import binary
 from app.api.problems import documented
-from app.routes.files import location_of
 from segcore.params.group import Group
 from segcore.results.styles.options import FrameIndex, StillOptions, Style
 from segcore.version import __version__
-from worker.jobs.submit import finished_segmentation
+from worker.jobs.results import ResultLocation, finished_segmentation, locate_result
 
 router = APIRouter(
     prefix="/jobs/{job_id}/frames/{frame}",
@@ -104,14 +103,14 @@ async def draw_frame(ctx: Ctx, job_id: Id, frame: Frame, body: FrameRequest) -> 
     return await _draw(ctx, job_id, location, frame, body.options(), {"Cache-Control": "no-store"})
 
 
-def _locate(ctx: Context, job_id: str) -> reading.Location:
-    return location_of(finished_segmentation(ctx.backend.db, ctx.tenant, job_id))
+def _locate(ctx: Context, job_id: str) -> ResultLocation:
+    return locate_result(ctx.backend.db, finished_segmentation(ctx.backend.db, ctx.tenant, job_id))
 
 
 async def _draw(
     ctx: Context,
     job_id: str,
-    location: reading.Location,
+    location: ResultLocation,
     frame: int,
     options: StillOptions,
     headers: dict[str, str],

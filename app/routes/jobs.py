@@ -11,7 +11,7 @@ from app.api.problems import documented
 from segcore.client.models import Job, JobPage, Kind, Status, WebhookSecret
 from worker import webhooks
 from worker.jobs import deletion, machine
-from worker.jobs.records import JobRecord, job_index, owned
+from worker.jobs.records import JobRecord, job_index
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["jobs"])
@@ -43,18 +43,19 @@ def list_exports(ctx: Ctx, job_id: Id, cursor: Cursor = None, limit: Limit = 50)
 
 @router.post("/jobs/{job_id}/cancel", responses=documented(404))
 def cancel_job(ctx: Ctx, job_id: Id) -> Job:
-    """Stop a queued or running job. One that has already ended is returned as it is."""
+    """Stop a queued or running job. The exports and objects that it included stop too.
+
+    A job that has already ended is returned as it is.
+    """
     job = machine.cancel(ctx.backend.db, ctx.tenant, job_id)
     logger.info("cancel requested", extra={"job_id": job.id, "status": job.status})
-    return job.view()
+    return ctx.view(job)
 
 
 @router.delete("/jobs/{job_id}", status_code=204, responses=documented(404))
 def delete_job(ctx: Ctx, job_id: Id) -> None:
-    """Delete a job in any state, with its files, its exports and the video posted with it."""
-    deletion.delete_now(
-        ctx.backend, lambda txn: deletion.delete_job(txn, owned(txn, JobRecord, ctx.tenant, job_id))
-    )
+    """Delete a job in any state, with its files, exports, objects and posted video."""
+    deletion.delete_owned(ctx.backend, JobRecord, ctx.tenant, job_id)
     logger.info("job deleted", extra={"job_id": job_id})
 
 

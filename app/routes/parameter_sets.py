@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path
+from fastapi import APIRouter, Body, Path, Request, Response
 
+from app.api.conditions import CONDITIONAL, check_conditions, not_modified
 from app.api.context import Context, Ctx
 from app.api.problems import documented
 from segcore.client.models import SET_NAME, ParameterSet, ParameterSets, ParamsJson
 from segcore.params import Params
 from worker.jobs.records import ParameterSetRecord, owned
-from worker.stores.database import now
+from worker.stores.database import Transaction, now, stamp
 
 router = APIRouter(prefix="/parameter-sets", tags=["parameter sets"])
 
@@ -24,28 +25,55 @@ def list_parameter_sets(ctx: Ctx) -> ParameterSets:
     return ParameterSets(items=[ParameterSet(**dict(record)) for record in sets])
 
 
-@router.put("/{name}", responses=documented(400, 404, 413, 415))
-def put_parameter_set(ctx: Ctx, name: Name, params: Annotated[ParamsJson, Body()]) -> ParameterSet:
+@router.put("/{name}", responses=documented(400, 404, 412, 413, 415, 507))
+def put_parameter_set(
+    ctx: Ctx,
+    name: Name,
+    params: Annotated[ParamsJson, Body()],
+    request: Request,
+    response: Response,
+) -> ParameterSet:
     """Create or replace a set. Jobs that were already submitted keep their parameters."""
     Params.model_validate(params)
+    ctx.backend.disk.check()
     record = ParameterSetRecord(
         id=f"{ctx.tenant}/{name}", tenant=ctx.tenant, name=name, params=params, updated_at=now()
     )
-    ctx.backend.db.transact(lambda txn: txn.put(record))
+
+    def change(txn: Transaction) -> None:
+        earlier = txn.get(ParameterSetRecord, record.id)
+        check_conditions(request, earlier and _etag(earlier))
+        txn.put(record)
+
+    ctx.backend.db.transact(change)
+    response.headers["ETag"] = _etag(record)
     return ParameterSet(**dict(record))
 
 
-@router.get("/{name}", responses=documented(404))
-def get_parameter_set(ctx: Ctx, name: Name) -> ParameterSet:
+@router.get("/{name}", response_model=ParameterSet, responses=CONDITIONAL | documented(404))
+def get_parameter_set(
+    ctx: Ctx, name: Name, request: Request, response: Response
+) -> ParameterSet | Response:
     """One set."""
-    return ParameterSet(**dict(find_set(ctx, name)))
-
-
-@router.delete("/{name}", status_code=204, responses=documented(404))
-def delete_parameter_set(ctx: Ctx, name: Name) -> None:
-    """Delete a set. Jobs that were already submitted keep their parameters."""
     record = find_set(ctx, name)
-    ctx.backend.db.transact(lambda txn: txn.delete(ParameterSetRecord, record.id))
+    response.headers["ETag"] = _etag(record)
+    return not_modified(request, {"ETag": _etag(record)}) or ParameterSet(**dict(record))
+
+
+@router.delete("/{name}", status_code=204, responses=documented(404, 412))
+def delete_parameter_set(ctx: Ctx, name: Name, request: Request) -> None:
+    """Delete a set. Jobs that were already submitted keep their parameters."""
+
+    def change(txn: Transaction) -> None:
+        record = owned(txn, ParameterSetRecord, ctx.tenant, f"{ctx.tenant}/{name}")
+        check_conditions(request, _etag(record))
+        txn.delete(ParameterSetRecord, record.id)
+
+    ctx.backend.db.transact(change)
+
+
+def _etag(record: ParameterSetRecord) -> str:
+    return f'"{stamp(record.updated_at)}"'
 
 
 def find_set(ctx: Context, name: str) -> ParameterSetRecord:

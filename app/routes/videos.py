@@ -69,10 +69,7 @@ def get_video(ctx: Ctx, video_id: Id) -> Video:
 @router.delete("/{video_id}", status_code=204, responses=documented(404, 409))
 def delete_video(ctx: Ctx, video_id: Id) -> None:
     """Delete a video. It is in use while a job on it is queued, running or has a result."""
-    deletion.delete_now(
-        ctx.backend,
-        lambda txn: deletion.delete_video(txn, owned(txn, VideoRecord, ctx.tenant, video_id)),
-    )
+    deletion.delete_owned(ctx.backend, VideoRecord, ctx.tenant, video_id)
 
 
 @router.get("/{video_id}/parts", responses=documented(404, 409))
@@ -125,7 +122,7 @@ def _find(ctx: Context, id: str) -> VideoRecord:
 def _store(ctx: Context, upload: Upload, options: VideoOptions) -> NewVideo:
     info = ctx.probe(upload.path)
     video = videos.new_video(
-        ctx.tenant, upload.name, upload.path.stat().st_size, options.expires_at
+        ctx.tenant, upload.name, upload.path.stat().st_size, options.expires_at, options.keep
     )
     with videos.stored(ctx.backend, video, upload.path, info) as ready:
         ctx.backend.db.transact(lambda txn: txn.put(ready))
@@ -133,7 +130,7 @@ def _store(ctx: Context, upload: Upload, options: VideoOptions) -> NewVideo:
 
 
 def _begin(ctx: Context, body: UploadRequest) -> NewVideo:
-    video = videos.new_video(ctx.tenant, body.name, body.bytes, body.expires_at)
+    video = videos.new_video(ctx.tenant, body.name, body.bytes, body.expires_at, body.keep)
     videos.begin_upload(ctx.backend, video)
     return NewVideo(**dict(video), parts=_parts(ctx, video, videos.planned_parts(video)))
 

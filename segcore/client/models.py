@@ -2,7 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,8 @@ MAX_OBJECTS = 100
 SET_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 _METADATA_BYTES = 16_384
 _METADATA_DEPTH = 16
+
+_P = TypeVar("_P", bound=Prompts)
 
 Kind = Literal["segment", "export", "object"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -118,6 +120,8 @@ class Job(Model):
     """Not shown through a link."""
     params: ParamsJson
     """Resolved and frozen at submission. An export or an object shows its parent's."""
+    given_params: dict[str, Any] = Field({})
+    """Those that the parameter set and the request named, before the preset filled in the rest."""
     export_kind: str | None = None
     export: dict[str, Any] | None = None
     """An export's fields, without any that is over a kilobyte long."""
@@ -229,9 +233,9 @@ class DraftPrompts(Prompts):
     def _check(self) -> Self:
         return self
 
-    def complete(self) -> Prompts:
-        """Raises ValidationError unless there is enough to track."""
-        return Prompts(**{name: getattr(self, name) for name in Prompts.model_fields})
+    def as_type(self, kind: type[_P]) -> _P:
+        """The prompts alone. As `Prompts`, they raise ValidationError if they show nothing."""
+        return kind(**{name: getattr(self, name) for name in Prompts.model_fields})
 
 
 class ObjectRequest(DraftPrompts):
@@ -247,6 +251,19 @@ class PreviewRequest(DraftPrompts):
     frame: FrameIndex = 0
     """The frame whose mask is wanted."""
 
+    def over(self, saved: DraftPrompts) -> Prompts:
+        """These prompts, in place of the saved ones on their own frames and on `frame`."""
+        replaced = {self.frame, *self.frames} if self.frames else set()
+        fields: dict[str, Any] = {
+            kind: (
+                *(p for p in getattr(saved, kind) if p.frame not in replaced),
+                *getattr(self, kind),
+            )
+            for kind in ("clicks", "boxes", "masks")
+        }
+        tracker = self.tracker if "tracker" in self.model_fields_set else saved.tracker
+        return Prompts(**fields, tracker=tracker)
+
 
 class TrackedObject(Model):
     """A named thing in a segmentation's video."""
@@ -255,9 +272,11 @@ class TrackedObject(Model):
     prompts: DraftPrompts
     """As they were last saved, with the tracker that was asked for."""
     state: Literal["untracked", "tracking", "tracked", "failed"]
-    """Of these prompts. If `revision` is above 0, masks can be read in every state."""
+    """`tracked` if the masks were made from these very prompts.
+
+    If `revision` is above 0, masks can be read in every state."""
     job: Job | None
-    """The job that tracks these prompts, with its progress or error."""
+    """The latest job that was to track it, with its progress or error."""
     revision: int
     """Of the masks: 0 while there are none, and higher after each tracking."""
     tracker: Tracker | None

@@ -15,6 +15,8 @@ from segcore import Params, segment_video
 from tests.harness.processes import wait_for
 from tests.harness.service import CHEAP, in_phase, labels_digest, problem
 
+pytestmark = pytest.mark.slow
+
 
 def events(api, job, **headers):
     with api.stream("GET", f"/v1/jobs/{job['id']}/events", headers=headers) as answer:
@@ -34,6 +36,9 @@ def test_the_labels_are_those_of_the_library(api, finished, tiny_video, tmp_path
     assert (finished["kind"], finished["attempt"], finished["error"]) == ("segment", 1, None)
     assert finished["progress"]["frames_done"] == finished["progress"]["frames_total"] == 8
     assert finished["created_at"] <= finished["started_at"] <= finished["finished_at"]
+    usage, listed = finished["usage"], sum(file["bytes"] for file in finished["artefacts"])
+    assert usage["frames"] == 8 and usage["cpu_seconds"] > 0 and usage["stored_bytes"] > listed
+    assert (finished["given_params"], finished["warnings"]) == ({"regions": 30}, [])
 
 
 def test_artefacts_match_their_descriptions_and_honour_ranges(api, finished, tiny_video):
@@ -58,7 +63,8 @@ def test_artefacts_match_their_descriptions_and_honour_ranges(api, finished, tin
         "video/mp4",
     )
     problem(api.get(f"/v1/jobs/any {finished['id']}"), 404, "job_not_found")
-    problem(api.get(f"{base}/artefacts/record.json"), 404, "artefact_not_found")
+    for unlisted in ("record.json", "supervoxels.zip"):
+        problem(api.get(f"{base}/artefacts/{unlisted}"), 404, "artefact_not_found")
 
 
 def test_events_show_progress_and_previews_and_resume(api, long_video):
@@ -86,30 +92,32 @@ def test_events_show_progress_and_previews_and_resume(api, long_video):
 
 
 def test_cancelling_stops_the_work_and_a_short_job_does_not_wait(api, long_video, tiny_video):
-    slow = {"preset": "paper"}
-    running, waiting = api.submit(long_video, params=slow), api.submit(long_video, params=slow)
+    running = api.submit(long_video, params=CHEAP)
     api.wait(running, in_phase("track"))
-    assert (api.job(waiting)["lane"], api.job(waiting)["queue_position"]) == ("long", 1)
-    problem(api.get(f"/v1/jobs/{running['id']}/artefacts/labels.mkv"), 409, "no_result")
-
-    api.succeeded(api.submit(tiny_video))
-    assert [api.job(job)["status"] for job in (running, waiting)] == ["running", "queued"]
-
-    for job in (waiting, running, running):
-        assert api.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
-    wait_for(
-        lambda: not api.deployment.scratch_files() and not api.deployment.stored(running["id"])
-    )
+    urgent = api.submit(tiny_video, priority=1)
+    with api.deployment.holding("render"):
+        api.deployment.held(urgent)
+        assert api.job(running)["progress"]["fraction"] < 0.9
+        waiting = api.submit(long_video)
+        assert (waiting["lane"], waiting["queue_position"]) == ("short", 3)
+        problem(api.get(f"/v1/jobs/{running['id']}/artefacts/labels.mkv"), 409, "no_result")
+        for job in (waiting, running, urgent, urgent):
+            assert api.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
+        wait_for(lambda: api.deployment.events("step revoked", job_id=urgent["id"]))
+    wait_for(lambda: not api.deployment.scratch_files())
+    wait_for(lambda: not api.deployment.stored(running["id"]) | api.deployment.stored(urgent["id"]))
     assert (api.job(running)["artefacts"], api.job(waiting)["attempt"]) == ([], 0)
 
 
-def test_deleting_a_running_job_leaves_nothing(api, long_video):
-    job = api.wait(api.submit(long_video), in_phase("track"))
-    assert api.get(f"/v1/jobs/{job['id']}/preview").headers["content-type"] == "image/jpeg"
-    assert api.delete(f"/v1/jobs/{job['id']}").status_code == 204
-    problem(api.get(f"/v1/jobs/{job['id']}"), 404, "job_not_found")
-    problem(api.get(f"/v1/videos/{job['video_id']}"), 404, "video_not_found")
-    wait_for(lambda: not api.deployment.scratch_files())
+def test_deleting_a_running_job_leaves_nothing(api, tiny_video):
+    with api.deployment.holding("render"):
+        job = api.submit(tiny_video)
+        api.deployment.held(job)
+        assert api.get(f"/v1/jobs/{job['id']}/preview").headers["content-type"] == "image/jpeg"
+        assert api.delete(f"/v1/jobs/{job['id']}").status_code == 204
+        problem(api.get(f"/v1/jobs/{job['id']}"), 404, "job_not_found")
+        problem(api.get(f"/v1/videos/{job['video_id']}"), 404, "video_not_found")
+        wait_for(lambda: not api.deployment.scratch_files())
     assert not api.deployment.stored(job["id"]) | api.deployment.stored(job["video_id"])
 
 

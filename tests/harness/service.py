@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import av
@@ -79,12 +79,17 @@ class Client(httpx.Client):
 class Deployment:
     """Embedded, or on Redis and S3 if given an S3 server. Settings are keywords in lower case.
 
-    One more, `hold`, stops jobs at a frame: see hold/sitecustomize.py.
+    A worker runs one step at a time, and has no `sam2`, unless `threads` or `sam2` say otherwise.
     """
 
     def __init__(self, folder, s3=None, **settings):
         self.folder, self.s3, self.processes = folder, s3, []
-        self.env = _variables({"readers": 1} | settings)
+        self.env = _variables({"readers": 1, "threads": 1, "sam2": "off"} | settings)
+        paths = Path(__file__).with_name("hold"), os.environ.get("PYTHONPATH")
+        self.env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
+        self.env["SEGCORE_HOLD"] = folder / "hold"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.hold()
         if s3:
             self.redis = self._keep(RedisServer(folder / "redis"))
             self.env |= s3.settings() | {"SEGCORE_REDIS_URL": self.redis.url}
@@ -101,12 +106,31 @@ class Deployment:
         name = f"{arguments[0]}-{len(self.processes)}"
         data = self.folder / (name if self.s3 else "data")
         env = self.env | {"SEGCORE_DATA_DIR": data} | _variables(settings or {})
-        if "SEGCORE_HOLD" in env:
-            paths = Path(__file__).with_name("hold"), os.environ.get("PYTHONPATH")
-            env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
         process = Process([SEGCORE, *arguments], env, self.folder / f"{name}.log", **options)
         process.data = data
         return self._keep(process)
+
+    def hold(self, *steps):
+        """From now on, steps of these kinds or names do their work and then wait to finish."""
+        self.env["SEGCORE_HOLD"].write_text(" ".join(steps))
+
+    @contextmanager
+    def holding(self, *steps):
+        self.hold(*steps)
+        try:
+            yield
+        finally:
+            self.hold()
+
+    def events(self, message="", **facts):
+        """Log lines of all its processes, as `Process.events` gives them."""
+        own = (process for process in self.processes if hasattr(process, "data"))
+        return [event for process in own for event in process.events(message, **facts)]
+
+    def held(self, job, count=1):
+        """Wait until a job's steps have been held so often, and return the last log line."""
+        events = wait_for(lambda: self.events("held", job_id=job["id"])[count - 1 :])
+        return max(events, key=lambda event: event["time"])
 
     def worker(self, **settings):
         return self.run("worker", settings=settings)
@@ -144,7 +168,9 @@ class Deployment:
             shutil.copyfile(path, self.folder / "data" / "objects" / key)
 
     def scratch_files(self):
-        return [path for scratch in self.folder.glob("*/scratch") for path in _files(scratch)]
+        """Apart from those by which a worker's processes say that they are warm."""
+        files = (path for scratch in self.folder.glob("*/scratch") for path in _files(scratch))
+        return [path for path in files if not path.name.isdigit()]
 
     def _keep(self, process):
         self.processes.append(process)

@@ -1,166 +1,197 @@
 """Every change of a job's status.
 
-    queued ──claim──▶ running ──▶ succeeded | failed
-      ▲──requeue─────────┘        cancelled, from queued or running
+    queued ──▶ running ──▶ succeeded | failed        cancelled, from queued or running
 
-A claim gives the attempt a token, and every later write of that attempt checks it.
+A job that builds on a segmentation stays queued, and blocked, until that is ready for it.
 """
 
-import logging
-import secrets
-from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import ClassVar
+
+from pydantic import BaseModel, Field
 
 from segcore.client.models import Artefact, JobError, Status
-from worker.jobs import queue, totals
-from worker.jobs.deletion import bury, drop_work, release_video
-from worker.jobs.records import Checkpoint, JobRecord, Tombstone, owned
-from worker.stores.database import Database, Transaction, id_of, now
+from worker.jobs import objects, steps, totals
+from worker.jobs.records import JobRecord, Note, ObjectCopy, VideoRecord, has_ended, owned
+from worker.jobs.tombstones import bury
+from worker.stores.database import Database, Record, Transaction, id_of, now
 
-logger = logging.getLogger(__name__)
-
-MAX_CRASHES = 3
-
-_T = TypeVar("_T")
+_NOTES = ("preview", "spec", "source")
 
 
-class Revoked(Exception):
-    """The attempt no longer holds its job: that was cancelled, deleted or given to another."""
+class Stored(BaseModel):
+    """What a job's last step has put in place."""
+
+    token: str
+    artefacts: list[Artefact] = Field([])
+    objects: list[ObjectCopy] = Field([])
+    warnings: list[str] = Field([])
+    frames: int = 0
+    bytes: int = 0
 
 
-def claim(db: Database, source: queue.Queue) -> JobRecord | None:
-    """Start an attempt at the next job of a queue."""
+class _Checkpoint(Record):
+    """Version 1 kept one for each unfinished job."""
 
-    def change(txn: Transaction) -> JobRecord | None:
-        job = queue.take_next(txn, source)
-        if job:
-            job.status = "running"
-            job.attempt += 1
-            job.token = f"{job.attempt}-{secrets.token_hex(8)}"
-            job.started_at = job.started_at or now()
-            save(txn, job)
-        return job
-
-    return db.transact(change)
-
-
-def as_holder(db: Database, held: JobRecord, write: Callable[[Transaction, JobRecord], _T]) -> _T:
-    """Run a transaction on the current record, if the attempt that claimed `held` still has it."""
-
-    def change(txn: Transaction) -> _T:
-        job = txn.get(JobRecord, held.id)
-        if job is None or job.status != "running" or job.token != held.token:
-            raise Revoked
-        return write(txn, job)
-
-    return db.transact(change)
+    table: ClassVar[str] = "checkpoint"
 
 
 def save(txn: Transaction, job: JobRecord) -> None:
-    """Write a job. If it is running, that renews its lease."""
+    job.format_version = 2
     job.revision += 1
+    if not job.ended:
+        job.progress = steps.progress(job)
     txn.put(job)
 
 
-def record_checkpoint(txn: Transaction, job: JobRecord, checkpoint: Checkpoint) -> None:
-    if txn.get(Checkpoint, job.id) != checkpoint:
-        job.crashes = 0
-        txn.put(checkpoint)
-        save(txn, job)
+def start(txn: Transaction, job: JobRecord) -> None:
+    """Release a job's first step. Any steps that it had are forgotten."""
+    video = txn.get(VideoRecord, job.video_id) if job.source_url else None
+    job.blocked = False
+    steps.start_afresh(txn, job, "fetch" if video and not video.bytes else "begin")
+    save(txn, job)
 
 
-def as_succeeded(job: JobRecord, artefacts: list[Artefact]) -> JobRecord:
+def must_wait(job: JobRecord, base: JobRecord) -> bool:
+    return base.status != "succeeded" or (job.uses_objects and bool(base.tracking))
+
+
+def upgrade_unfinished(db: Database) -> None:
+    """Jobs that version 1 left queued or running start afresh, in their old place."""
+
+    def change(id: str, txn: Transaction) -> None:
+        job = txn.get(JobRecord, id)
+        if job and job.format_version == 1 and not job.ended:
+            job.spent_tokens += (job.token,) if job.token else ()
+            job.status, job.token = "queued", None
+            txn.delete(_Checkpoint, job.id)
+            start(txn, job)
+
+    for member in (*db.store.scan("leases"), *db.store.scan("queue:any")):
+        db.transact(partial(change, id_of(member)))
+
+
+def as_succeeded(job: JobRecord, stored: Stored) -> JobRecord:
     """The record as it will be once these files are stored."""
-    progress = job.progress.model_copy(update={"phase": "done", "fraction": 1, "eta_seconds": 0})
-    done = {"status": "succeeded", "artefacts": artefacts, "progress": progress}
-    return job.model_copy(update=done | {"finished_at": now()})
+    frames = {"frames_done": stored.frames, "frames_total": stored.frames}
+    progress = {"phase": "done", "fraction": 1, "eta_seconds": 0, **frames}
+    usage = {"frames": stored.frames, "stored_bytes": stored.bytes}
+    return job.model_copy(
+        update={
+            "status": "succeeded",
+            "token": stored.token,
+            "artefacts": stored.artefacts,
+            "warnings": job.warnings + stored.warnings,
+            "usage": job.usage.model_copy(update=usage),
+            "progress": job.progress.model_copy(update=progress),
+            "finished_at": now(),
+        }
+    )
 
 
-def succeed(txn: Transaction, job: JobRecord, artefacts: list[Artefact]) -> None:
-    if txn.get(Tombstone, job.results_prefix()):
-        raise Revoked
+def succeed(txn: Transaction, job: JobRecord, stored: Stored) -> None:
+    job = as_succeeded(job, stored)
+    txn.put(job)
     # Only now: an attempt that a stale job store thinks dead may have stored a good result.
-    for token in job.spent_tokens:
+    for token in set(job.spent_tokens) - {stored.token}:
         bury(txn, job.results_prefix(token))
-    _end(txn, as_succeeded(job, artefacts), "succeeded")
+        bury(txn, job.objects_prefix(token))
+    owner = owned(txn, JobRecord, job.tenant, job.parent_id or job.id)
+    for copy in stored.objects:
+        objects.attach(txn, owner, copy, job.id)
+    end(txn, job, "succeeded")
 
 
 def fail(txn: Transaction, job: JobRecord, error: JobError) -> None:
     job.error = error
-    _end(txn, job, "failed")
-
-
-def hand_back(txn: Transaction, job: JobRecord) -> None:
-    """Queue a running job again, in its old place."""
-    assert job.token
-    job.spent_tokens += (job.token,)
-    job.status, job.token = "queued", None
-    job.progress.eta_seconds = None
-    save(txn, job)
-
-
-def crash(txn: Transaction, job: JobRecord, cause: str) -> None:
-    """Try again, unless attempts keep dying without getting any further."""
-    job.crashes += 1
-    totals.count_crash(txn)
-    if job.crashes < MAX_CRASHES:
-        hand_back(txn, job)
-    else:
-        message = f"The job crashed {job.crashes} times in a row. The last time, {cause}."
-        fail(txn, job, JobError(code="crashed", message=message, retryable=False))
-
-
-def expire_lease(db: Database, member: str) -> None:
-    """Take a job from its silent worker, unless it has been written since `member` was seen."""
-
-    def change(txn: Transaction) -> bool:
-        job = txn.get(JobRecord, id_of(member))
-        if job is None or job.status != "running" or member != f"{job.revision} {job.id}":
-            return False
-        crash(txn, job, "its worker stopped answering")
-        return True
-
-    if db.transact(change):
-        logger.warning("lease ran out", extra={"job_id": id_of(member)})
-
-
-def abandon(db: Database, held: JobRecord) -> list[str]:
-    """Mark for deletion whatever an attempt that did not succeed has stored. Returns prefixes."""
-
-    def change(txn: Transaction) -> list[str]:
-        job = txn.get(JobRecord, held.id)
-        if job and job.status == "succeeded" and job.token == held.token:
-            return []  # It did succeed, and only the store's answer was lost.
-        prefixes = [held.results_prefix()]
-        if job is None or job.ended:
-            prefixes.append(held.work_prefix)
-        return [bury(txn, prefix) for prefix in prefixes]
-
-    return db.transact(change)
+    end(txn, job, "failed")
 
 
 def cancel(db: Database, tenant: str, id: str) -> JobRecord:
-    """End a job now. One that has already ended stays as it is."""
+    """End a job now, with those that were submitted with it. What has ended stays as it is."""
 
     def change(txn: Transaction) -> JobRecord:
         job = owned(txn, JobRecord, tenant, id)
-        if not job.ended:
-            _end(txn, job, "cancelled")
-        return job
+        cancel_if_unfinished(txn, job.id)
+        for included in job.included:
+            cancel_if_unfinished(txn, included.id)
+        return owned(txn, JobRecord, tenant, id)
 
     return db.transact(change)
 
 
-def _end(txn: Transaction, job: JobRecord, status: Status) -> None:
+def cancel_if_unfinished(txn: Transaction, id: str | None) -> None:
+    job = txn.get(JobRecord, id) if id else None
+    if job and not job.ended:
+        end(txn, job, "cancelled")
+
+
+def end(txn: Transaction, job: JobRecord, status: Status) -> None:
     job.status, job.finished_at = status, now()
+    save(txn, job)
     if status != "succeeded":
         job.progress.eta_seconds = None
         release_video(txn, job)
-    if job.webhook_url:
-        job.webhook_status, job.webhook_due = "pending", job.finished_at
     if job.attempt:
         # A cancelled job's worker may have stored results, and died before it could remove them.
         bury(txn, job.prefix if status == "cancelled" else job.work_prefix)
+        for token in job.spent_tokens if (status, job.kind) == ("cancelled", "object") else ():
+            bury(txn, job.objects_prefix(token))
     drop_work(txn, job)
     totals.count_job(txn, job)
-    save(txn, job)
+    _schedule_webhook(job)
+    release_blocked(txn, job)
+    tell_parent(txn, job)
+
+
+def tell_parent(txn: Transaction, job: JobRecord) -> None:
+    """Bring a segmentation up to date with the status of one of its exports or objects."""
+    parent = txn.get(JobRecord, job.parent_id) if job.parent_id else None
+    if parent is None:
+        return
+    for included in parent.included:
+        if included.id == job.id:
+            included.status, included.error = job.status, job.error
+            included.artefacts = job.artefacts
+            _schedule_webhook(parent)
+            txn.put(parent)
+    if job.ended and parent.tracking.get(job.object_name or "") == job.id:
+        del parent.tracking[job.object_name or ""]
+        txn.put(parent)
+        if parent.status == "succeeded":
+            release_blocked(txn, parent)
+
+
+def release_blocked(txn: Transaction, base: JobRecord) -> None:
+    """Start the jobs that no longer have to wait for an ended one, or cancel them if it failed."""
+    for member in txn.store.scan(f"blocked:{base.id}"):
+        job = txn.get(JobRecord, id_of(member))
+        if job is None or job.ended or not job.blocked:
+            continue
+        if base.status != "succeeded":
+            end(txn, job, "cancelled")
+        elif not must_wait(job, base):
+            start(txn, job)
+
+
+def drop_work(txn: Transaction, job: JobRecord) -> None:
+    """Delete the records that only an unfinished job needs."""
+    steps.discard(txn, job)
+    for note in _NOTES:
+        txn.delete(Note, f"{note}:{job.id}")
+
+
+def release_video(txn: Transaction, job: JobRecord) -> VideoRecord | None:
+    """Note that a segmentation no longer needs its video. One that was never accepted goes."""
+    video = txn.get(VideoRecord, job.video_id) if job.kind == "segment" else None
+    if video:
+        video.used_at, video.held = now(), False
+        if video.status != "ready":
+            video.expires_at = now()
+        txn.put(video)
+    return video
+
+
+def _schedule_webhook(job: JobRecord) -> None:
+    if job.webhook_url and not job.webhook_status and all(map(has_ended, (job, *job.included))):
+        job.webhook_status, job.webhook_due = "pending", now()

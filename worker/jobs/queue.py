@@ -1,82 +1,124 @@
-"""Who is next: tenants in turn, and each tenant's jobs by priority, then by age.
+"""Whose step is next: tenants in turn, a tenant's two lanes in turn, then by priority and age.
 
-A queue is an index sorted by tenant first, and a note names the tenant that was served last.
-Every queued job is in queue `any`, and short jobs are also in queue `short`.
+A job that has a ready step is listed in an index that sorts in just that way. Notes name the
+tenant that was served last, and the lane in which each tenant was.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-from typing import Literal
+import heapq
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
+from segcore.client.models import Lane
 from segcore.params import Params
 from segcore.video.metadata import VideoInfo
-from worker.jobs.records import JobRecord, Note, read_note
+from worker.jobs.records import JobRecord, Note, Queue, read_note
 from worker.stores.database import Database, Transaction, id_of
+from worker.stores.job_store import JobStore
 
-Queue = Literal["any", "short"]
-
-_PRESET_COST = {"fast": 0.5, "balanced": 1.0, "quality": 2.0, "paper": 30.0}
-_METHOD_COST = {"regions": 1.0, "layers": 2.0}
-
-
-def estimated_frames(info: VideoInfo, params: Params) -> float:
-    """Roughly how much work a segmentation is, in frames of 854×480 at `balanced`."""
-    rate = info.frame_rate
-    length = info.duration or (info.frames / rate if info.frames else float("inf"))
-    seconds = min(params.end or length, length) - (params.start or 0)
-    shrink = min(1.0, (params.max_size or float("inf")) / max(info.width, info.height))
-    # Much of the engine works at a fixed size, so cost follows the side rather than the area.
-    side = shrink * math.sqrt(info.width * info.height / (854 * 480))
-    frames = seconds * min(rate, params.max_fps or rate)
-    return frames * side * _PRESET_COST[params.preset] * _METHOD_COST[params.method]
+_SECONDS_PER_SHORT_FRAME = 0.1
+_LEAST_JUDGED_SECONDS = 5
 
 
-def take_next(txn: Transaction, queue: Queue) -> JobRecord | None:
-    """The job whose turn it is. The turn passes on when the transaction commits."""
-    index, served = f"queue:{queue}", read_note(txn, f"turn:{queue}")
-    for after in (_past(served), ""):
-        # More than one, because another worker may take the first between the scan and the read.
-        for member in txn.store.scan(index, after, limit=8):
-            job = txn.get(JobRecord, id_of(member))
-            if job and job.status == "queued":
-                txn.put(Note(id=f"turn:{queue}", text=job.tenant))
-                return job
-    return None
+@dataclass(frozen=True)
+class Claimant:
+    """What a worker's slot can take."""
+
+    queues: tuple[Queue, ...]
+    other_versions: Collection[str | None] = ()
+    """Of live workers. A job that one of these has begun is left to it."""
+    skipped_tenants: Collection[str] = ()
+
+    @property
+    def turn(self) -> str:
+        return "turn:transfer" if self.queues == ("transfer",) else "turn:step"
+
+
+def first_lane(info: VideoInfo | None, params: Params, short_frames: float) -> Lane:
+    """A video of unknown length starts as short, so that its length is soon known."""
+    seconds = info and (info.duration or (info.frames or 0) / info.frame_rate)
+    if not (info and seconds):
+        return "short"
+    seconds = min(params.end or seconds, seconds) - (params.start or 0)
+    frames = seconds * min(info.frame_rate, params.max_fps or info.frame_rate)
+    return "short" if frames <= short_frames else "long"
+
+
+def review_lane(job: JobRecord, short_frames: float) -> None:
+    """Move a job to the long lane once its plan, or its pace, shows that it belongs there."""
+    run = job.run
+    allowed = max(short_frames * _SECONDS_PER_SHORT_FRAME * run.fraction, _LEAST_JUDGED_SECONDS)
+    slow = run.fraction > 0 and job.run_seconds > allowed
+    if slow or max(run.frames_total.values(), default=0) > short_frames:
+        job.lane = "long"
+
+
+def candidates(txn: Transaction, claimant: Claimant, job_id: str | None) -> Iterator[JobRecord]:
+    """The jobs that may have a step for a slot, in turn."""
+    for id in [job_id] if job_id else _in_turn(txn, claimant):
+        job = txn.get(JobRecord, id)
+        if job and not job.ended and job.run.engine_version not in claimant.other_versions:
+            yield job
+
+
+def pass_turn(txn: Transaction, claimant: Claimant, job: JobRecord) -> None:
+    txn.put(Note(id=claimant.turn, text=job.tenant))
+    txn.put(Note(id=f"{claimant.turn}:{job.tenant}", text=job.lane))
+
+
+def _in_turn(txn: Transaction, claimant: Claimant) -> Iterator[str]:
+    store = txn.store
+    indexes = [f"ready:{queue}" for queue in claimant.queues]
+    if not (indexes := [index for index in indexes if store.scan(index, limit=1)]):
+        return
+    served = read_note(txn, claimant.turn)
+    for after, before in ((_past(served), "~"), ("", _past(served))):
+        for tenant in heapq.merge(*(_tenants(store, index, after, before) for index in indexes)):
+            if tenant in claimant.skipped_tenants:
+                continue
+            last = read_note(txn, f"{claimant.turn}:{tenant}")
+            for lane in ("long", "short") if last == "short" else ("short", "long"):
+                place = f"{tenant} {lane}"
+                # Several, because another worker may take the first between the scan and the read.
+                found = (store.scan(index, place, _past(place), limit=16) for index in indexes)
+                yield from map(id_of, heapq.merge(*found))
 
 
 def positions(db: Database, jobs: Sequence[JobRecord]) -> list[int | None]:
-    """For each queued job, its place in its lane if nothing else were submitted."""
-    turns: dict[str, dict[str, int]] = {}
+    """For each queued job, its place in its lane if nothing else were submitted.
+
+    The jobs that are running there count as ahead of it.
+    """
+    lanes: dict[Lane, tuple[int, dict[str, int]]] = {}
 
     def position(job: JobRecord) -> int:
-        queue = "short" if job.lane == "short" else "any"
-        if queue not in turns:
-            turns[queue] = _waiting_in_turn(db, queue)
-        ahead = db.store.count(f"queue:{queue}", job.tenant, job.queue_order)
-        place, rounds = ahead + 1, ahead + 1
-        for tenant, waiting in turns[queue].items():
+        if job.lane not in lanes:
+            lanes[job.lane] = db.store.count(f"running:{job.lane}"), _waiting_in_turn(db, job.lane)
+        running, waiting = lanes[job.lane]
+        ahead = db.store.count(f"queue:{job.lane}", job.tenant, job.queue_order)
+        place, rounds = running + ahead + 1, ahead + 1
+        for tenant, count in waiting.items():
             if tenant == job.tenant:
                 rounds = ahead  # Those who come after us have had one turn fewer.
             else:
-                place += min(waiting, rounds)
+                place += min(count, rounds)
         return place
 
     return [position(job) if job.status == "queued" else None for job in jobs]
 
 
-def _waiting_in_turn(db: Database, queue: str) -> dict[str, int]:
-    index, served = f"queue:{queue}", read_note(db, f"turn:{queue}")
-    tenants = sorted(_tenants(db, index), key=lambda tenant: tenant <= served)
+def _waiting_in_turn(db: Database, lane: Lane) -> dict[str, int]:
+    index, served = f"queue:{lane}", read_note(db, "turn:step")
+    tenants = sorted(_tenants(db.store, index, "", "~"), key=lambda tenant: tenant <= served)
     return {tenant: db.store.count(index, tenant, _past(tenant)) for tenant in tenants}
 
 
-def _tenants(db: Database, index: str) -> Iterator[str]:
-    tenant = ""
-    while members := db.store.scan(index, _past(tenant), limit=1):
+def _tenants(store: JobStore, index: str, after: str, before: str) -> Iterator[str]:
+    while members := store.scan(index, after, before, limit=1):
         tenant = members[0].partition(" ")[0]
         yield tenant
+        after = _past(tenant)
 
 
-def _past(tenant: str) -> str:
-    """Sorts after a tenant's members and before any other's: "!" follows the space."""
-    return f"{tenant}!"
+def _past(words: str) -> str:
+    """Sorts after the members that start with these words, and before any others."""
+    return f"{words}!"

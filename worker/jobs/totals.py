@@ -8,6 +8,16 @@ from worker.jobs.records import JobRecord
 from worker.stores.database import Database, Record, Transaction
 
 SECONDS_BUCKETS = (1, 5, 15, 60, 300, 1800, 7200, 28800, float("inf"))
+FAILURE_CODES = (
+    "crashed",
+    "damaged",
+    "disk_full",
+    "internal_error",
+    "memory_limit",
+    "storage_refused",
+    "time_limit",
+)
+"""Those that an operator would alert on. Their counters exist before the first failure."""
 
 
 class Totals(Record):
@@ -30,7 +40,7 @@ def count_job(txn: Transaction, job: JobRecord) -> None:
     if job.error:
         amounts[f"failures {job.error.code}"] = 1
     if job.status == "succeeded":
-        amounts[f"frames {job.kind}"] = job.progress.frames_done
+        amounts[f"frames {job.kind}"] = job.usage.frames
         amounts[f"seconds {job.kind}"] = job.run_seconds
         amounts |= {f"within {job.kind} {b}": 1 for b in SECONDS_BUCKETS if job.run_seconds <= b}
     _add(txn, amounts)

@@ -15,15 +15,18 @@ from segcore.errors import SegcoreError, VideoError
 from segcore.video.metadata import VideoInfo
 from worker.backend import Backend
 from worker.errors import Conflict, NotFound, TooLarge, Unavailable
-from worker.jobs.deletion import bury, delete_now, delete_video, purge
+from worker.jobs.deletion import delete_video
 from worker.jobs.records import COPY_NAME, RecordCopy, VideoRecord, owned
+from worker.jobs.tombstones import bury, purge
 from worker.stores.database import Transaction, now
 
 _MIN_PART_BYTES = 16 * 2**20
 _MAX_PARTS = 1000
 
 
-def new_video(tenant: str, name: str, size: int, expires_at: datetime | None) -> VideoRecord:
+def new_video(
+    tenant: str, name: str, size: int, expires_at: datetime | None, keep: bool = True
+) -> VideoRecord:
     return VideoRecord(
         id=uuid4().hex,
         tenant=tenant,
@@ -33,6 +36,8 @@ def new_video(tenant: str, name: str, size: int, expires_at: datetime | None) ->
         created_at=now(),
         used_at=now(),
         expires_at=expires_at,
+        posted=not keep,
+        unused=not keep,
     )
 
 
@@ -50,20 +55,22 @@ def stored(
     try:
         ready = video.model_copy(update={"status": "ready", "info": info})
         backend.objects.put(video.key, path)
-        if not video.posted:
-            _store_copy(backend, ready)
+        _store_copy(backend, ready)
         yield ready
     finally:
         with suppress(Unavailable):
-            delete_now(backend, undo)
+            purge(backend, backend.db.transact(undo))
 
 
 def begin_upload(backend: Backend, video: VideoRecord) -> None:
     limit = backend.settings.max_upload_bytes
     if video.bytes > limit:
         raise TooLarge("too_large", f"The video has {video.bytes} bytes; the limit is {limit}.")
+    if backend.settings.s3_bucket is None:
+        backend.disk.check(2 * video.bytes)  # The parts, and the file that they are joined into.
     backend.db.transact(lambda txn: txn.put(video))
     video.upload_id = backend.objects.begin_upload(video.key)
+    _store_copy(backend, video)
     backend.db.transact(lambda txn: txn.put(video))
 
 
@@ -97,29 +104,29 @@ def complete_upload(
             )
         with suppress(NotFound):
             backend.objects.finish_upload(video.key, video.upload_id or "")
-        video = _judge(backend, video, probe)
+        video = _check(backend, video, probe)
     if video.error:
         raise SegcoreError(video.error.code, video.error.message)
     return video
 
 
-def _judge(backend: Backend, video: VideoRecord, probe: Callable[[str], VideoInfo]) -> VideoRecord:
+def _check(backend: Backend, video: VideoRecord, probe: Callable[[str], VideoInfo]) -> VideoRecord:
     try:
-        assignment = video.model_copy(update={"status": "ready", "info": probe(video.key)})
-        _store_copy(backend, assignment)
+        checked = video.model_copy(update={"status": "ready", "info": probe(video.key)})
+        _store_copy(backend, checked)
     except VideoError as error:
         backend.objects.ping()  # A read that failed in an outage is no reason to reject.
         cause = JobError(code=error.code, message=error.message, retryable=False)
-        assignment = video.model_copy(update={"status": "rejected", "error": cause})
+        checked = video.model_copy(update={"status": "rejected", "error": cause})
 
     def change(txn: Transaction) -> VideoRecord:
         current = owned(txn, VideoRecord, video.tenant, video.id)
         if current.status != "uploading":
             return current
-        if assignment.error:
+        if checked.error:
             bury(txn, video.prefix)
-        txn.put(assignment)
-        return assignment
+        txn.put(checked)
+        return checked
 
     settled = backend.db.transact(change)
     purge(backend, [video.prefix] if settled.error else [])

@@ -1,179 +1,169 @@
-"""One attempt at a job: fetch its inputs, compute in a helper process, store the results."""
+"""One attempt at a step, as the worker's own process sees it: send it, watch it, record its end."""
 
-import hashlib
 import logging
+import os
+import signal
 import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
+from typing import Any
 
-from pydantic import ValidationError
+import psutil
 
-from segcore.client.models import Artefact, JobError
-from segcore.errors import SegcoreError
-from segcore.params import Params
+from segcore.client.models import JobError
 from worker.backend import Backend
 from worker.errors import is_disk_full
-from worker.jobs import machine
-from worker.jobs.deletion import purge
-from worker.jobs.records import COPY_NAME, JobRecord, RecordCopy, VideoRecord, owned, read_note
-from worker.run import compute
-from worker.run.checkpoints import Checkpoints
-from worker.run.child import Child, Crashed, Stopped
+from worker.jobs import leases
+from worker.jobs.tombstones import purge
+from worker.run import channel, task
+from worker.run.child import Crashed, Stopped
 from worker.run.lease import Lease
-from worker.stores.database import Transaction
 
 logger = logging.getLogger(__name__)
 
-Ending = Callable[[Transaction, JobRecord], None]
+Launch = Callable[[dict[str, Any]], None]
+"""Has `task.run` called with these arguments somewhere, or fails to."""
+
+_WATCH_SECONDS = 0.1
+_RESEND_SECONDS = 2
+_STOP_SECONDS = 1
 
 
 class Attempt:
     def __init__(
         self,
         backend: Backend,
-        job: JobRecord,
-        child: Child,
+        claim: leases.Claim,
+        launch: Launch,
         threads: int,
         stopping: threading.Event,
     ) -> None:
-        self._backend, self._job, self._child, self._threads = backend, job, child, threads
-        self._lease = Lease(backend, job, stopping)
-        self._checkpoints = Checkpoints(backend, self._lease)
-        self._heard = self._watched = 0.0
-        self._hurried: float | None = None
+        self._backend, self._claim, self._launch = backend, claim, launch
+        self._threads, self._stopping = threads, stopping
+        self._lease = Lease(backend, claim)
+        self._pid: int | None = None
+        self._began = self._heard = time.monotonic()
+        self._drain_began: float | None = None
 
-    def run(self) -> None:
-        """See the job to its end, or back to the queue."""
-        self._log("attempt started", threads=self._threads, helper_pid=self._child.pid)
-        with self._lease, closing(self._checkpoints), suppress(machine.Revoked, Stopped):
-            outcome, ending = self._work()
-            self._lease.patiently(partial(self._lease.write, ending))
-            self._log(f"attempt {outcome}", run_seconds=round(self._job.run_seconds, 3))
-            if outcome == "succeeded":
-                return
-        purge(self._backend, machine.abandon(self._backend.db, self._job))
+    def run(self) -> bool:
+        """See the step to its end, or back to the queue. Returns whether it finished."""
+        with self._lease:
+            try:
+                event, write = self._judge(self._supervise())
+                self._lease.end(write, self._stopping)
+            except leases.Revoked:
+                event = "revoked"
+        self._log(event, seconds=round(time.monotonic() - self._began, 3))
+        if event != "finished":
+            purge(self._backend, leases.abandon(self._backend.db, self._claim))
+        return event == "finished"
 
-    def _work(self) -> tuple[str, Ending]:
+    def _supervise(self) -> channel.Ending | Crashed:
         try:
             # Left before the ending is written, which on a full disk needs the space.
-            with self._backend.scratch() as folder:
-                space = compute.Workspace(folder)
-                video = self._fetch_source(space)
-                files = self._segment(space) if self._job.kind == "segment" else self._export(space)
-                artefacts = self._store(space, files, video)
-            return "succeeded", partial(machine.succeed, artefacts=artefacts)
-        except machine.Revoked:
-            self._log("attempt revoked")
-            raise
-        except Stopped:
-            return "handed back", machine.hand_back
-        except Crashed as crash:
-            return f"crashed: {crash}", partial(machine.crash, cause=str(crash))
-        except Exception as error:
-            failure = self._explain(error)
-            return f"failed: {failure.code}", partial(machine.fail, error=failure)
+            with self._backend.scratch() as folder, closing(channel.Receiver(folder)) as receiver:
+                claim = self._claim
+                names = {"job_id": claim.job.id, "step_id": claim.step.id, "token": claim.token}
+                order = names | {"folder": str(folder), "threads": self._threads}
+                return self._follow(receiver, partial(self._launch, order))
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            return task.DISK_FULL
 
-    def _fetch_source(self, space: compute.Workspace) -> VideoRecord:
-        db, job, patiently = self._backend.db, self._job, self._lease.patiently
-        video = patiently(lambda: owned(db, VideoRecord, job.tenant, job.video_id))
-        patiently(partial(self._backend.objects.fetch, video.key, space.source))
-        space.work.mkdir()
-        return video
+    def _follow(
+        self, receiver: channel.Receiver, send: Callable[[], None]
+    ) -> channel.Ending | Crashed:
+        sent = watched = float("-inf")
+        while True:
+            if time.monotonic() - watched >= _WATCH_SECONDS:
+                watched = time.monotonic()
+                if reason := self._reason_to_stop():
+                    self._stop(receiver)
+                    return reason
+            if self._pid is None and time.monotonic() - sent >= _RESEND_SECONDS:
+                send()
+                sent = time.monotonic()
+            try:
+                message = receiver.receive(_WATCH_SECONDS)
+            except (EOFError, OSError):
+                # An init system may signal every process of a worker that is to stop.
+                stopping = self._stopping.wait(_WATCH_SECONDS)
+                return Stopped() if stopping else Crashed("its process died")
+            if isinstance(message, channel.Report):
+                self._hear(message)
+            elif message is not None:
+                return message
 
-    def _segment(self, space: compute.Workspace) -> dict[str, str]:
-        job, settings = self._job, self._backend.settings
-        try:
-            params = Params.model_validate(job.params)
-        except ValidationError:
-            message = "The service was upgraded, and no longer takes this job's parameters."
-            raise SegcoreError("parameters_outdated", message) from None
-        self._checkpoints.restore(space.work)
-        arguments = params, job.video_name, settings.limits, self._threads
-        try:
-            return self._compute(compute.segment, space, *arguments, settings.checkpoint_seconds)
-        except (Stopped, Crashed):
-            self._checkpoints.flush()
-            raise
-
-    def _export(self, space: compute.Workspace) -> dict[str, str]:
-        db, job, patiently = self._backend.db, self._job, self._lease.patiently
-        parent = patiently(lambda: owned(db, JobRecord, job.tenant, job.parent_id or ""))
-        for name in {artefact.name for artefact in parent.artefacts} - {"regions.mp4"}:
-            key = parent.results_prefix() + name
-            patiently(partial(self._backend.objects.fetch, key, space.work / name))
-        spec = patiently(lambda: read_note(db, f"spec:{job.id}"))
-        return self._compute(compute.export, space, spec)
-
-    def _compute(self, function: Callable[..., dict[str, str]], *args: object) -> dict[str, str]:
-        self._heard = self._watched = time.monotonic()
-        return self._child.call(function, *args, on_note=self._hear, watch=self._watch)
-
-    def _hear(self, note: compute.Report | compute.Snapshot) -> None:
+    def _hear(self, report: channel.Report) -> None:
         self._heard = time.monotonic()
-        if isinstance(note, compute.Snapshot):
-            self._checkpoints.save(note.folder)
-        else:
-            self._lease.report(note.progress, note.preview)
+        self._lease.note(report)
+        if self._pid is None:
+            self._pid = report.pid
+            self._log("started", step_pid=report.pid)
 
-    def _watch(self) -> None:
+    def _reason_to_stop(self) -> JobError | Stopped | Crashed | None:
         settings, clock = self._backend.settings, time.monotonic()
-        self._job.run_seconds += clock - self._watched
-        self._watched = clock
-        self._lease.check()
-        if self._child.memory() > settings.max_job_memory_bytes:
-            self._child.kill()
-            raise MemoryError
-        if self._job.run_seconds > settings.max_run_seconds:
-            limit = f"{settings.max_run_seconds:g} seconds"
-            raise SegcoreError("time_limit", f"The job ran for longer than the limit of {limit}.")
+        if self._stopping.is_set():
+            self._drain_began = self._drain_began or clock
+            if self._pid is None or clock - self._drain_began > settings.drain_seconds:
+                return Stopped()
+        if self._lease.revoked:
+            return Stopped()
+        if self._backend.disk.is_exhausted():
+            return task.DISK_FULL
+        if self._pid is None:  # The broker is down, or the process that was to run it has ended.
+            return Stopped() if clock - self._heard > settings.lease_seconds else None
+        if self._memory() > settings.max_job_memory_bytes:
+            self._kill()
+            return task.out_of_memory(settings)
+        if self._lease.run_seconds > settings.max_run_seconds:
+            message = f"The job ran for longer than the limit of {settings.max_run_seconds:g} s."
+            return JobError(code="time_limit", message=message, retryable=False)
         if clock - self._heard > settings.stall_seconds:
-            raise Crashed(f"it made no progress for {settings.stall_seconds:g} seconds")
-        if self._lease.stopping.is_set():
-            if self._hurried is None:
-                self._hurried = clock
-                self._child.hurry()
-            elif clock - self._hurried > settings.drain_seconds / 2:
-                raise Stopped
+            return Crashed(f"it made no progress for {settings.stall_seconds:g} seconds")
+        return None
 
-    def _store(
-        self, space: compute.Workspace, files: dict[str, str], video: VideoRecord
-    ) -> list[Artefact]:
-        job, patiently = self._job, self._lease.patiently
-        self._lease.report(job.progress.model_copy(update={"phase": "store", "eta_seconds": None}))
-        artefacts = []
-        for name, media_type in files.items():
-            path = space.out / name
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            patiently(partial(self._backend.objects.put, job.results_prefix() + name, path))
-            artefacts.append(
-                Artefact(
-                    name=name,
-                    url=f"/v1/jobs/{job.id}/artefacts/{name}",
-                    bytes=path.stat().st_size,
-                    sha256=digest,
-                    media_type=media_type,
-                )
-            )
-        copy = RecordCopy(job=machine.as_succeeded(job, artefacts), video=video)
-        patiently(partial(self._backend.put_json, job.results_prefix() + COPY_NAME, copy))
-        return artefacts
+    def _stop(self, receiver: channel.Receiver) -> None:
+        """Ask the step to end, and end its process if it has not within a second."""
+        if receiver.withdraw():
+            return
+        receiver.stop()
+        deadline = time.monotonic() + _STOP_SECONDS
+        with suppress(EOFError, OSError):
+            while time.monotonic() < deadline:
+                message = receiver.receive(_WATCH_SECONDS)
+                if isinstance(message, channel.Report):
+                    self._pid = message.pid
+                elif message is not None:
+                    return
+            self._kill()
 
-    def _explain(self, error: Exception) -> JobError:
-        if is_disk_full(error):
-            message = "The worker's disk is full. Submit the job again when there is room."
-            return JobError(code="disk_full", message=message, retryable=True)
-        if isinstance(error, MemoryError):
-            limit = self._backend.settings.max_job_memory_bytes // 2**20
-            message = f"The job needed more than {limit} MiB of memory. Try a smaller `max_size`."
-            return JobError(code="memory_limit", message=message, retryable=False)
-        if isinstance(error, SegcoreError):
-            return JobError(code=error.code, message=error.message, retryable=False)
-        logger.error("job failed unexpectedly", exc_info=error, extra={"job_id": self._job.id})
-        message = "The job met a fault in the service. The worker's log has the details."
-        return JobError(code="internal_error", message=message, retryable=False)
+    def _judge(self, ending: channel.Ending | Crashed) -> tuple[str, leases.Write[None]]:
+        match ending:
+            case leases.Outcome():
+                return "finished", partial(leases.finish, outcome=ending)
+            case JobError():
+                return f"failed: {ending.code}", partial(leases.fail, error=ending)
+            case Crashed():
+                return f"crashed: {ending}", partial(leases.crash, cause=str(ending))
+            case channel.FilesLost():
+                return "found earlier files missing", leases.redo
+        return "handed back", partial(leases.hand_back, began=self._pid is not None)
+
+    def _memory(self) -> int:
+        with suppress(psutil.Error):
+            if self._pid != os.getpid():  # A transfer runs on one of our own threads.
+                return psutil.Process(self._pid).memory_info().rss
+        return 0
+
+    def _kill(self) -> None:
+        with suppress(ProcessLookupError):
+            if self._pid and self._pid != os.getpid():
+                os.kill(self._pid, signal.SIGKILL)
 
     def _log(self, event: str, **facts: object) -> None:
-        logger.info(event, extra={"job_id": self._job.id, "attempt": self._job.attempt, **facts})
+        names = {"job_id": self._claim.job.id, "step": self._claim.step.step.name}
+        logger.info(f"step {event}", extra=names | facts)

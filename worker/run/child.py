@@ -1,7 +1,7 @@
 """A warm helper process that runs one call at a time.
 
-Video is decoded only in such a process, so a native crash, a hang or a memory blow-up costs the
-call that caused it and nothing else.
+Frames and previews for a waiting caller are made in such a process, so a native crash, a hang or
+a memory blow-up costs the call that caused it and nothing else.
 """
 
 import errno
@@ -48,15 +48,9 @@ class Fault(Exception):
 class Link:
     """A running call's line to the process that made it."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self) -> None:
         self.stop = threading.Event()
         """Raise `Stopped` as soon as possible."""
-        self.hurry = threading.Event()
-        """Save what can be saved, then raise `Stopped`."""
-
-    def tell(self, note: object) -> None:
-        self._connection.send(("note", note))
 
 
 class Child:
@@ -89,7 +83,6 @@ class Child:
         self,
         function: Callable[..., _T],
         *args: object,
-        on_note: Callable[[Any], None] = lambda note: None,
         watch: Callable[[], None] = lambda: None,
     ) -> _T:
         """Run `function(link, *args)` in the helper.
@@ -99,7 +92,7 @@ class Child:
         """
         self._send((function, args))
         try:
-            kind, value = self._outcome(on_note, watch)
+            kind, value = self._outcome(watch)
         except BaseException:
             self._stop()
             raise
@@ -107,17 +100,11 @@ class Child:
             raise value
         return cast(_T, value)
 
-    def hurry(self) -> None:
-        self._send("hurry")
-
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
 
-    def _outcome(
-        self, on_note: Callable[[Any], None], watch: Callable[[], None]
-    ) -> tuple[str, Any]:
-        watched = time.monotonic()
+    def _outcome(self, watch: Callable[[], None]) -> tuple[str, Any]:
         while True:
             if self._connection.poll(_WATCH_SECONDS):
                 try:
@@ -127,12 +114,8 @@ class Child:
                     code = self._process.returncode
                     how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
                     raise Crashed(f"its process died ({how})") from None
-                if kind != "note":
-                    return kind, value
-                on_note(value)
-            if time.monotonic() - watched >= _WATCH_SECONDS:
-                watch()
-                watched = time.monotonic()
+                return kind, value
+            watch()
 
     def _stop(self) -> None:
         deadline = time.monotonic() + _STOP_SECONDS
@@ -143,7 +126,7 @@ class Child:
 
         self._send("stop")
         with suppress(Crashed):
-            self._outcome(lambda note: None, watch)
+            self._outcome(watch)
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # If it has died, the next read says so.
@@ -160,14 +143,14 @@ def serve(descriptor: int) -> None:
     calls: SimpleQueue[tuple[Callable[..., object], tuple[object, ...], Link]] = SimpleQueue()
 
     def listen() -> None:
-        link = Link(connection)
+        link = Link()
         try:
             while True:
                 message = connection.recv()
-                if isinstance(message, str):
-                    getattr(link, message).set()
+                if message == "stop":
+                    link.stop.set()
                 else:
-                    link = Link(connection)
+                    link = Link()
                     calls.put((message[0], message[1], link))
         except (EOFError, OSError):
             pass  # The parent is gone.

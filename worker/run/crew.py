@@ -1,128 +1,112 @@
-"""A worker's slots, each with a warm helper process, and the jobs that go into them."""
+"""A worker's slots, and the steps that go into them."""
 
 import logging
 import threading
 import time
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from worker.backend import Backend
 from worker.errors import Unavailable
-from worker.jobs import machine
-from worker.jobs.queue import Queue
-from worker.jobs.records import JobRecord
+from worker.jobs import leases
+from worker.jobs.queue import Claimant
+from worker.jobs.records import Queue
 from worker.periodic import repeat
-from worker.run import compute
-from worker.run.attempt import Attempt
-from worker.run.child import Child
+from worker.run import task
+from worker.run.attempt import Attempt, Launch
 from worker.run.presence import Roll
 
 logger = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.5
-_SHORT_PATIENCE_SECONDS = 20
-"""A short job that has run this long no longer keeps the spare slot shut."""
-
-
-@dataclass
-class _Slot:
-    queue: Queue
-    child: Child | None = None
-    warm: bool = False
-    job: JobRecord | None = None
-
-    @property
-    def free(self) -> bool:
-        return self.warm and self.job is None and self.child is not None and self.child.alive
-
-    @property
-    def tied_up(self) -> bool:
-        job = self.job
-        return job is not None and (job.lane == "long" or job.run_seconds > _SHORT_PATIENCE_SECONDS)
+_POLL_SECONDS = 0.05
+_TURN_SECONDS = 2
+"""A job keeps its slot for this long, or each of its quick steps would wait for a slow one."""
+_TRANSFERS, _TRANSFERS_A_TENANT = 8, 2
 
 
 class Crew:
-    """`concurrency` slots take any job. A spare takes short ones while all those are tied up."""
+    """Each warm process of Celery's pool is a slot.
 
-    def __init__(self, backend: Backend, concurrency: int) -> None:
-        self.stopping = threading.Event()
-        self._backend = backend
-        self._regular = [_Slot("any") for _ in range(concurrency)]
-        self._spare = _Slot("short")
+    Transfers have threads instead. Their pace is set by a caller's server, which must not be able
+    to hold up anyone's computing.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        roll: Roll,
+        warm_processes: Callable[[], int],
+        launch: Launch,
+        stopping: threading.Event,
+    ) -> None:
+        self._backend, self._roll, self._warm_processes = backend, roll, warm_processes
+        self._launch, self._stopping = launch, stopping
+        self._computing: dict[threading.Thread, str] = {}
+        self._transferring: dict[threading.Thread, str] = {}
         self._lock = threading.Lock()
-        self._roll = Roll(backend, concurrency)
+        self._step_ended = threading.Event()
         self._reach_storage_once = cache(backend.objects.ping)
 
     def start(self) -> None:
-        repeat(self._tick, _TICK_SECONDS, self.stopping)
+        repeat(self._fill_slots, _POLL_SECONDS, self._stopping, sooner=self._step_ended)
 
-    def run_jobs(self) -> None:
-        """Run jobs on the calling thread for as long as there is one, and a slot for it."""
-        while claimed := self._claim():
-            slot, job, child, threads = claimed
+    def join(self) -> None:
+        """Once `stopping` is set, wait for the running steps to finish or be handed back."""
+        with self._lock:
+            threads = [*self._computing, *self._transferring]
+        for thread in threads:
+            thread.join()
+
+    def _fill_slots(self) -> None:
+        # A worker with wrong credentials would fail every job that it took.
+        self._reach_storage_once()
+        backend, versions = self._backend, self._roll.other_versions
+        if backend.settings.s3_bucket and not backend.disk.has_room():
+            return backend.disk.check()  # Other workers have disks of their own.
+        queues: tuple[Queue, ...] = ("engine", "sam2") if self._roll.has_sam2 else ("engine",)
+        with self._lock:
+            while len(self._computing) < self._warm_processes():
+                if not self._fill(self._computing, Claimant(queues, versions), self._launch):
+                    break
+            while len(self._transferring) < _TRANSFERS:
+                counts = Counter(self._transferring.copy().values())
+                busy = [tenant for tenant, count in counts.items() if count >= _TRANSFERS_A_TENANT]
+                claimant = Claimant(("transfer",), versions, busy)
+                if not self._fill(self._transferring, claimant, self._launch_thread):
+                    break
+
+    def _fill(self, slots: dict[threading.Thread, str], claimant: Claimant, launch: Launch) -> bool:
+        def work(claim: leases.Claim | None) -> None:
+            turn_ends = time.monotonic() + _TURN_SECONDS
             try:
                 with suppress(Unavailable):  # Then the lease runs out, and tombstones do the rest.
-                    Attempt(self._backend, job, child, threads, self.stopping).run()
-                # Allocators keep what a large job used, which would count against the next one.
-                if child.memory() > self._backend.settings.max_job_memory_bytes / 2:
-                    child.kill()
+                    while claim and self._attempt(claim, launch) and time.monotonic() < turn_ends:
+                        claim = self._claim(claimant, claim.job.id)
+                        self._step_ended.set()
+            except Exception:
+                logger.exception("a step could not be run")
             finally:
-                slot.job = None
+                del slots[thread]
+                self._step_ended.set()
 
-    def stop(self) -> None:
-        """Let running jobs save themselves and go back to the queue, then end the helpers."""
-        with self._lock:
-            self.stopping.set()
-        slots = [*self._regular, self._spare]
-        deadline = time.monotonic() + self._backend.settings.drain_seconds
-        while any(slot.job for slot in slots) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        for slot in slots:
-            if slot.child and not slot.job:
-                slot.child.kill()
-        with suppress(Unavailable):
-            self._roll.leave()
+        if not (claim := self._claim(claimant)):
+            return False
+        thread = threading.Thread(target=work, args=(claim,), daemon=True)
+        slots[thread] = claim.job.tenant
+        thread.start()
+        return True
 
-    def _open_slots(self) -> list[_Slot]:
-        if all(slot.tied_up for slot in self._regular):
-            return [self._spare]
-        return self._regular
+    def _claim(self, claimant: Claimant, job_id: str | None = None) -> leases.Claim | None:
+        return None if self._stopping.is_set() else leases.claim(self._backend.db, claimant, job_id)
 
-    def _claim(self) -> tuple[_Slot, JobRecord, Child, int] | None:
-        with self._lock, suppress(Unavailable):
-            slot = next((slot for slot in self._open_slots() if slot.free), None)
-            if slot and slot.child and not self.stopping.is_set():
-                threads = self._roll.threads()
-                slot.job = machine.claim(self._backend.db, slot.queue)
-                if slot.job:
-                    return slot, slot.job, slot.child, threads
-        return None
+    def _attempt(self, claim: leases.Claim, launch: Launch) -> bool:
+        alone = not any(claim.job.run.ready.values())
+        threads = 1 + max(0, self._warm_processes() - len(self._computing)) * alone
+        return Attempt(self._backend, claim, launch, threads, self._stopping).run()
 
-    def _tick(self) -> None:
-        """Replace dead helpers, and look for jobs that no message told of."""
-        # A worker with wrong credentials would hold its jobs for ever, as if in an outage.
-        self._reach_storage_once()
-        slots = self._open_slots()
-        for slot in slots:
-            if slot.job is None and not (slot.child and slot.child.alive):
-                slot.warm, slot.child = False, Child()
-                threading.Thread(target=self._warm, args=(slot, slot.child), daemon=True).start()
-            if slot.child and not slot.warm and not any(s.warm for s in self._regular):
-                break  # One helper compiles the kernels; the others then load them.
-        self._roll.renew(warm=all(slot.warm for slot in self._regular))
-        store = self._backend.db.store
-        if any(slot.free and store.scan(f"queue:{slot.queue}", limit=1) for slot in slots):
-            threading.Thread(target=self.run_jobs, daemon=True).start()
-
-    def _warm(self, slot: _Slot, child: Child) -> None:
-        try:
-            child.call(compute.warm)
-        except Exception:
-            if not self.stopping.is_set():
-                logger.exception("a helper process could not start")
-            child.kill()
-            return
-        slot.warm = True
-        logger.info("ready for jobs", extra={"queue": slot.queue})
-        self.run_jobs()
+    def _launch_thread(self, order: dict[str, Any]) -> None:
+        arguments = self._backend, time.thread_time
+        threading.Thread(target=task.run, args=arguments, kwargs=order, daemon=True).start()

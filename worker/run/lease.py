@@ -1,102 +1,93 @@
-"""An attempt's hold on its job: a heartbeat that carries progress and notices being revoked."""
+"""An attempt's hold on its step: a heartbeat that carries progress and notices being revoked."""
 
+import base64
 import logging
 import threading
 import time
-from collections.abc import Callable
-from typing import Self, TypeVar
+from typing import Self
 
-from segcore.client.models import JobProgress
 from worker.backend import Backend
 from worker.errors import Unavailable
-from worker.jobs import machine
+from worker.jobs import leases, queue, steps
 from worker.jobs.records import JobRecord, Note
+from worker.jobs.steps import StepRecord
 from worker.periodic import repeat
-from worker.run.child import Stopped
+from worker.run.channel import Report
 from worker.stores.database import Transaction
 
 logger = logging.getLogger(__name__)
 
-_T = TypeVar("_T")
 _BEAT_SECONDS = 0.2
 _RETRY_SECONDS = 0.5
 
 
 class Lease:
-    """Each beat stores `job.run_seconds` and what was last reported."""
-
-    def __init__(self, backend: Backend, job: JobRecord, stopping: threading.Event) -> None:
-        self.job = job
-        self.stopping = stopping
-        """Set when the worker is shutting down."""
-        self._backend = backend
-        self._preview: str | None = None
-        self._news = threading.Event()
-        self._revoked = threading.Event()
+    def __init__(self, backend: Backend, claim: leases.Claim) -> None:
+        self.revoked = False
+        self._backend, self._claim = backend, claim
+        self._report = self._written = Report(pid=0, cpu_seconds=0)
+        self._preview: bytes | None = None
+        self._run_seconds, self._renewed = claim.job.run_seconds, time.monotonic()
         self._over = threading.Event()
-        self._renewed = time.monotonic()
+        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        repeat(self._beat, _BEAT_SECONDS, self._over, sooner=self._news)
+        repeat(self._beat, _BEAT_SECONDS, self._over)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
 
-    def report(self, progress: JobProgress, preview: str | None = None) -> None:
-        """The first progress does not wait for the next beat."""
-        first = self.job.progress.phase == "waiting"
-        self._preview = preview or self._preview
-        self.job.progress = progress
-        if first:
-            self._news.set()
+    @property
+    def run_seconds(self) -> float:
+        """Of the whole job."""
+        return self._run_seconds + time.monotonic() - self._renewed
 
-    def check(self) -> None:
-        if self._revoked.is_set():
-            raise machine.Revoked
+    def note(self, report: Report) -> None:
+        self._report, self._preview = report, report.preview or self._preview
 
-    def write(self, change: Callable[[Transaction, JobRecord], None]) -> None:
-        """Change the job, along with its progress, if this attempt still holds it."""
-
-        def write(txn: Transaction, job: JobRecord) -> None:
-            job.progress = self.job.progress.model_copy()
-            job.run_seconds = self.job.run_seconds
-            change(txn, job)
-
-        machine.as_holder(self._backend.db, self.job, write)
-
-    def patiently(self, action: Callable[[], _T]) -> _T:
-        """Outlast an outage of either store, unless the job or the worker ends first."""
-        logged = False
+    def end(self, change: leases.Write[None], stopping: threading.Event) -> None:
+        """Make the attempt's last write, after any outage, unless the worker has to stop first."""
+        self._over.set()
         while True:
-            self.check()
             try:
-                return action()
-            except Unavailable as error:
-                if not logged:
-                    logger.warning(str(error), extra={"job_id": self.job.id, "cause": error.cause})
-                logged = True
-                if self.stopping.wait(_RETRY_SECONDS):
-                    raise Stopped from None
+                return self._write(change, always=True)
+            except Unavailable:
+                if stopping.wait(_RETRY_SECONDS):
+                    raise
 
     def _beat(self) -> None:
-        progress, preview = self.job.progress, self._preview
-        due = time.monotonic() - self._renewed > self._backend.settings.lease_seconds / 5
-
-        def beat(txn: Transaction, job: JobRecord) -> bool:
-            if not due and job.progress == progress:
-                return False
-            job.progress, job.run_seconds = progress, self.job.run_seconds
-            machine.save(txn, job)
-            if preview:
-                txn.put(Note(id=f"preview:{job.id}", text=preview))
-            return True
-
         try:
-            if machine.as_holder(self._backend.db, self.job, beat):
-                self._renewed = time.monotonic()
+            self._write(leases.renew, always=False)
+        except leases.Revoked:
+            self.revoked = True
+            self._over.set()
+
+    def _write(self, change: leases.Write[None], always: bool) -> None:
+        settings = self._backend.settings
+
+        def write(txn: Transaction, job: JobRecord, step: StepRecord) -> JobRecord | None:
+            # However many of its steps run, a job is written about five times a second.
+            pause = _BEAT_SECONDS * (job.run.running - 1)
+            news = report.frames_done != self._written.frames_done and elapsed > pause
+            if not (always or news or elapsed > settings.lease_seconds / 5):
+                return None
+            job.run_seconds += elapsed
+            job.usage.cpu_seconds += report.cpu_seconds - self._written.cpu_seconds
+            job.usage.cpu_seconds = round(job.usage.cpu_seconds, 3)
+            steps.advance(job, step, report.frames_done)
+            if preview:
+                txn.put(Note(id=f"preview:{job.id}", text=base64.b64encode(preview).decode()))
+            change(txn, job, step)
+            queue.review_lane(job, settings.short_job_frames)
+            return job
+
+        with self._lock:
+            if self._over.is_set() and not always:
+                return
+            report, preview, clock = self._report, self._preview, time.monotonic()
+            elapsed = clock - self._renewed
+            if job := leases.as_holder(self._backend.db, self._claim, write):
+                self._written, self._run_seconds, self._renewed = report, job.run_seconds, clock
                 if self._preview is preview:
                     self._preview = None
-        except machine.Revoked:
-            self._revoked.set()
-            self._over.set()

@@ -1,42 +1,106 @@
-"""The Celery worker."""
+"""The worker: Celery with its pool of processes, and the threads that feed and watch it."""
 
-from celery import signals
+import logging
+import os
+import socket
+import threading
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
+import psutil
+from celery import Celery, signals
+from celery.exceptions import SecurityWarning
+
+from segcore._util.machine import usable_cores
 from worker.backend import Backend
-from worker.broker import RUN_JOBS, make_celery
+from worker.broker import RUN_STEP, PersistentConsumer, make_celery
+from worker.errors import Unavailable
 from worker.logs import configure_logging
+from worker.periodic import repeat
 from worker.run.crew import Crew
+from worker.run.presence import Roll
+from worker.run.previewer import Previewers
 from worker.settings import WorkerSettings
 from worker.sweeper import Sweeper
 
+logger = logging.getLogger(__name__)
 
-def run_worker(settings: WorkerSettings, concurrency: int) -> None:
-    """Run jobs until SIGTERM or Ctrl-C."""
+_TICK_SECONDS = 0.25
+
+
+def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
+    """Run steps until SIGTERM or Ctrl-C. By default, one for each core."""
     configure_logging()
-    backend = Backend(settings)
-    crew = Crew(backend, concurrency)
-    crew.start()
-    Sweeper(backend).start(crew.stopping)
-
-    celery = make_celery(settings)
-
-    @celery.task(name=RUN_JOBS)
-    def run_jobs() -> None:
-        crew.run_jobs()
-
-    # With a receiver here, Celery leaves logging as it is.
-    signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_shutting_down.connect(lambda **_: crew.stopping.set(), weak=False)
-    try:
-        # Threads, because a task only supervises: the computing is in helper processes.
-        celery.Worker(
-            pool="threads",
-            concurrency=concurrency + 1,
+    # As root, Celery advises an option of its own command, which this is not.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    slots = concurrency or settings.threads or usable_cores()
+    backend, stopping = Backend(settings), threading.Event()
+    roll = Roll(backend, slots)
+    # The pool's processes read their settings from the environment. And they must not import a
+    # folder named `worker` or `app` that lies in the current directory.
+    os.environ.update(SEGCORE_DATA_DIR=str(settings.data_dir.resolve()), PYTHONSAFEPATH="1")
+    celery = make_celery(settings, f"segcore.{roll.id}")
+    with backend.scratch() as warm_folder:
+        celery.conf.warm_folder = str(warm_folder)
+        worker = celery.Worker(
+            hostname=f"segcore-{roll.id[:8]}@{socket.gethostname()}",
+            concurrency=slots,
+            consumer_cls=PersistentConsumer,
             quiet=True,
             without_mingle=True,
             without_gossip=True,
             without_heartbeat=True,
             redirect_stdouts=False,
-        ).start()
-    finally:
-        crew.stop()
+        )
+        pool = _Pool(celery, worker, warm_folder)
+        crew = Crew(backend, roll, lambda: len(pool.warm()), pool.send, stopping)
+        previewers = Previewers(backend, roll, stopping)
+
+        def tick() -> None:
+            warm = len(pool.warm())
+            if warm:  # By now the kernels are compiled.
+                previewers.start()
+            roll.renew(warm >= slots, previewers.warm)
+
+        def stop(**_: object) -> None:
+            stopping.set()
+            repeat(pool.kill_cold, _TICK_SECONDS, threading.Event())
+
+        signals.worker_shutting_down.connect(stop, weak=False)
+        repeat(tick, _TICK_SECONDS, stopping)
+        crew.start()
+        Sweeper(backend).start(stopping)
+        try:
+            worker.start()
+        finally:
+            stopping.set()
+            crew.join()
+            with suppress(Unavailable):
+                roll.leave()
+
+
+class _Pool:
+    def __init__(self, celery: Celery, worker: Any, warm_folder: Path) -> None:
+        self._celery, self._worker, self._warm_folder = celery, worker, warm_folder
+
+    def warm(self) -> set[int]:
+        """The processes that have loaded the engine, and still live."""
+        pids = {int(path.name) for path in self._warm_folder.iterdir()}
+        for pid in {pid for pid in pids if not psutil.pid_exists(pid)}:
+            (self._warm_folder / str(pid)).unlink(missing_ok=True)
+            pids.remove(pid)
+        return pids
+
+    def send(self, order: dict[str, Any]) -> None:
+        try:
+            self._celery.send_task(RUN_STEP, kwargs=order)
+        except Exception as error:  # The attempt sends it again.
+            logger.warning("could not reach the broker", extra={"cause": type(error).__name__})
+
+    def kill_cold(self) -> None:
+        """Celery's shutdown would wait for processes that are still compiling."""
+        with suppress(AttributeError, OSError, psutil.Error):  # The pool has not begun, or is gone.
+            for pid in set(self._worker.pool.info["processes"]) - self.warm():
+                psutil.Process(pid).kill()

@@ -1,35 +1,27 @@
-"""Holds a job still at one frame, so that a test can act there however fast the machine is.
+"""Holds steps still, so that a test can act there however fast the machine is.
 
-Python loads this into the processes of a service whose PYTHONPATH names this folder. With
-SEGCORE_HOLD="track 40", a job lingers on that frame until a checkpoint is due, and then waits
-before the next one: for SIGCONT, or until its worker tells it to stop.
+Python loads this into every process of a deployment. SEGCORE_HOLD names a file. While that lists a
+step's kind or name, the step does its work, logs "held", and waits to be counted as finished.
 """
 
 import logging
 import os
-import signal
+import sys
 import time
-from threading import Event
-from weakref import WeakSet
+from pathlib import Path
 
-from worker.run.child import Link
+if "--billiard-fork" in sys.orig_argv:
+    from worker.run import task
 
-phase, frame = os.environ["SEGCORE_HOLD"].split()
-tell, reporting, continued = Link.tell, WeakSet(), Event()
+    work, switch = task.work, Path(os.environ["SEGCORE_HOLD"])
 
+    def work_and_hold(space, record):
+        outcome, names = work(space, record), {record.step.kind, record.step.name}
+        if names & set(switch.read_text().split()):
+            logging.warning("held", extra={"job_id": space.job.id, "step": record.step.name})
+        while names & set(switch.read_text().split()):
+            space.stay_alive()
+            time.sleep(0.02)
+        return outcome
 
-def tell_and_hold(link, note):
-    if progress := getattr(note, "progress", None):
-        if link not in reporting:
-            reporting.add(link)
-            logging.warning("first progress", extra=progress.model_dump())
-        if (progress.phase, progress.frames_done) == (phase, int(frame)):
-            time.sleep(0.25)
-        if (progress.phase, progress.frames_done) == (phase, int(frame) + 1):
-            while not any(event.is_set() for event in (continued, link.stop, link.hurry)):
-                time.sleep(0.02)
-    tell(link, note)
-
-
-Link.tell = tell_and_hold
-signal.signal(signal.SIGCONT, lambda *_: continued.set())
+    task.work = work_and_hold
