@@ -19,7 +19,6 @@ def segment_video(
     limits: Limits | None = None,
     threads: int | None = None,
     source_name: str | None = None,
-    **_checkpoints: object,  # TEMPORARY, until the service runs steps.
 ) -> Result:
     """Segment a video, a still image, or a folder or zip of images, and write the result to `out`.
 

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Ints
+from segcore._util.machine import usable_cores
 from segcore._util.sizes import working_size
 from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.grouping.interface import BLOCK, look_ahead
@@ -91,13 +92,13 @@ def _grouped(
             small = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
             yield (held.repeats(signature(small)) and not cut, rgb), small, cut
 
-    method = method_for(params, WINDOW)
+    method, cores = method_for(params, WINDOW), usable_cores()
     waiting: deque[tuple[bool, Bytes, SupervoxelFrame]] = deque()
     features: list[Any] = []
     blocks: list[Any] = []
     state = before = None
     offset = next_offset = 1
-    with closing(track_frames(with_following(pictures()), method, 2)) as tracked:
+    with closing(track_frames(with_following(pictures()), method, lambda: cores > 1)) as tracked:
         for frame, observed, ends_shot in tracked:
             waiting.append((*frame, observed.supervoxels))
             features.append(observed.features)

@@ -7,7 +7,7 @@ import pytest
 import segcore
 from segcore import Params, segment_video
 from segcore.evaluation.sample import photo, sample_scene
-from segcore.stream import DELAY
+from segcore.stream import DELAY, _Slots
 from segcore.video.writer import Encoder
 
 SMALL = {"regions": 20, "tracking": {"pixels": 4000, "labels": 100}, "merging": {"window": 16}}
@@ -107,3 +107,17 @@ def test_any_size_of_frame_works(shape, preset):
 def test_streaming_names_a_bad_frame(frames, message):
     with pytest.raises(ValueError, match=message):
         list(segcore.segment(frames))
+
+
+def test_streamed_ids_take_few_slots_however_large_they_grow():
+    slots = _Slots(memory=3)
+    for first in range(1, 100_000, 1000):
+        ids = np.int32([7, first + 10, first + 1010, 7])
+        taken = slots.of(ids)
+        assert slots.ids[taken].tolist() == ids.tolist() and 0 < taken.min() <= taken.max() < 10
+
+
+def test_a_streamed_repeat_repeats_its_labels():
+    frames = np.repeat(list(sample_scene((128, 72), 10).frames(10)), 2, 0)
+    labels = np.stack(list(segcore.segment(frames, Params(**SMALL))))
+    assert np.array_equal(labels[::2], labels[1::2]) and not np.array_equal(labels[0], labels[2])

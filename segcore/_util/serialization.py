@@ -56,7 +56,7 @@ def loads(kind: type[_Value], content: bytes) -> _Value:
                 plane[:] = np.frombuffer(plain, np.uint8, math.prod(shape), offset)
                 offset += len(plane)
         return unpack(kind, arrays)
-    except (zstandard.ZstdError, KeyError, TypeError) as error:
+    except (zstandard.ZstdError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"not a stored {kind.__name__}: {error}") from error
 
 

@@ -13,38 +13,40 @@ import cv2
 _Item = TypeVar("_Item")
 _Out = TypeVar("_Out")
 _END = object()
+_DEPTH = 2
 
 
 def mapped(
-    function: Callable[[_Item], _Out], items: Iterable[_Item], depth: int
+    function: Callable[[_Item], _Out], items: Iterable[_Item], spare: Callable[[], bool]
 ) -> Generator[_Out, None, None]:
-    """Like `map`, with up to `depth` calls running ahead on another thread; 0 uses no thread.
+    """Like `map`, with a few calls running ahead on another thread whenever a core is `spare`.
 
-    Results and errors arrive in order. Closing the generator waits for the calls under way.
+    Calls never overlap, and results and errors arrive in order. Closing the generator waits for
+    the call under way.
     """
-    if depth == 0:
-        yield from map(function, items)
-        return
     pending: deque[Future[_Out]] = deque()
-    pool = ThreadPoolExecutor(1)
+    pool = ThreadPoolExecutor(1)  # Its thread starts with the first call.
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > depth:
+            if threaded := spare():
+                pending.append(pool.submit(function, item))
+            while len(pending) > _DEPTH * threaded:
                 yield pending.popleft().result()
+            if not threaded:
+                yield function(item)
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(items: Iterable[_Item], depth: int) -> Generator[_Item, None, None]:
-    """Run an iterator on its own thread, at most `depth` items ahead; 0 uses no thread.
+def ahead(items: Iterable[_Item], spare: Callable[[], bool]) -> Generator[_Item, None, None]:
+    """Run an iterator a few items ahead on its own thread, whenever a core is `spare`.
 
     Close the generator (`contextlib.closing`) before anything that the iterator reads from.
     """
     iterator = iter(items)
-    pulled = mapped(lambda _: next(iterator, _END), repeat(None), depth)
+    pulled = mapped(lambda _: next(iterator, _END), repeat(None), spare)
     try:
         yield from cast(Iterable[_Item], takewhile(lambda item: item is not _END, pulled))
     finally:

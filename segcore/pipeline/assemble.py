@@ -34,6 +34,7 @@ from segcore.params import Params
 from segcore.pipeline.chunks import ChunkStore
 from segcore.pipeline.files import open_result, read
 from segcore.pipeline.group import load_numbering
+from segcore.pipeline.parts import part_file
 from segcore.pipeline.plan import Plan, load_index
 from segcore.pipeline.region_totals import RegionTotals
 from segcore.pipeline.steps import Step, Workspace
@@ -66,9 +67,10 @@ def join_parts(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     name = videos_of(plan.params)[step.index]
 
     def parts() -> Iterable[Location]:
-        for part in step.needs:
-            workspace.report(0)
-            yield partial(workspace.open, part, name)
+        for render in step.needs:
+            for first in read(workspace, render, "parts", Longs):
+                workspace.report(0)
+                yield partial(workspace.open, render, part_file(Path(str(first)), name).name)
 
     join_video(parts(), workspace.folder / name, load_index(workspace), workspace.source)
     return []

@@ -12,6 +12,8 @@ from segcore.pipeline.steps import Step, Workflow
 Location = Path | Callable[[], BinaryIO]
 Report = Callable[[int, Callable[[], Bytes] | None], None]
 
+_THREADS = "threads"  # A file whose length is their number.
+
 
 @dataclass(frozen=True)
 class LocalJob:
@@ -28,18 +30,21 @@ class LocalJob:
         """Whether another process can find its files."""
         return not (callable(self.source) or callable(self.result))
 
-    def run(self, step: Step, threads: int, report: Report) -> Sequence[Step]:
+    def allow_threads(self, count: int) -> None:
+        """Tell the running steps, in whatever process, how many cores each may use."""
+        (self.scratch / _THREADS).write_bytes(bytes(count))
+
+    def run(self, step: Step, report: Report) -> Sequence[Step]:
         folder = self.scratch / step.name
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        return self.workflow.run(step, _Workspace(self, folder, threads, report))
+        return self.workflow.run(step, _Workspace(self, folder, report))
 
 
 @dataclass(frozen=True)
 class _Workspace:
     job: LocalJob
     folder: Path
-    threads: int
     listener: Report
 
     @property
@@ -47,6 +52,13 @@ class _Workspace:
         if isinstance(self.job.source, Exception):
             raise self.job.source
         return self.job.source
+
+    @property
+    def threads(self) -> int:
+        try:
+            return (self.job.scratch / _THREADS).stat().st_size or 1
+        except FileNotFoundError:
+            return 1
 
     @property
     def result_key(self) -> str:

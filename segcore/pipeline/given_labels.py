@@ -10,8 +10,9 @@ from segcore.formats.manifest import MANIFEST, Manifest
 from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
 from segcore.pipeline.assemble import describe, join_video
-from segcore.pipeline.parts import PartWriter
+from segcore.pipeline.parts import PartWriter, part_file
 from segcore.pipeline.plan import describe_source
+from segcore.pipeline.region_totals import RegionTotals
 from segcore.video.reader import VideoReader
 
 
@@ -25,15 +26,15 @@ def write_given_labels(
 ) -> Manifest:
     """`labels` has (H, W) ids for each frame that `params` selects, and `colours` RGB by id."""
     with TemporaryDirectory() as scratch, VideoReader(source, **params.selection) as reader:
-        index, folder = reader.plan(), Path(scratch)
-        with PartWriter(folder, reader.size, params.outputs, colours) as part:
+        index, stem, totals = reader.plan(), Path(scratch, "part"), RegionTotals(len(colours))
+        with PartWriter(stem, reader.size, params.outputs, colours, totals) as part:
             for frame in reader.frames():
                 opaque, own = frame.opaque(), labels[frame.index]
                 part.write(frame.index, own if opaque is None else own * opaque)
-        described, regions = describe_source(source, index, None), part.totals.regions(colours)
+        described, regions = describe_source(source, index, None), totals.regions(colours)
         manifest = describe(params, described, reader.size, index, shots, regions)
         with replacing_result(out, source, manifest.files) as stage:
             for name in manifest.files:
-                join_video([folder / name], stage / name, index, source)
+                join_video([part_file(stem, name)], stage / name, index, source)
             manifest.write(stage / MANIFEST)
     return manifest

@@ -18,20 +18,35 @@ from segcore.video.writer import Encoder, paint_table
 _RATE = 25  # Parts get their times when they are joined.
 
 
-class PartWriter:
-    """Writes its stretch of each of the result's videos, under that video's name."""
+def part_file(stem: Path, video: str) -> Path:
+    return stem.with_name(f"{stem.name}.{video}")
 
-    def __init__(self, folder: Path, size: Size, outputs: Sequence[Output], colours: Bytes) -> None:
-        """`colours` is (max id + 1, 3) RGB by id."""
-        self.totals = RegionTotals(len(colours))
-        self._folder, self._shape = folder, size[::-1]
+
+class PartWriter:
+    """Writes its stretch of each of the result's videos, as `part_file` names it."""
+
+    def __init__(
+        self,
+        stem: Path,
+        size: Size,
+        outputs: Sequence[Output],
+        colours: Bytes,
+        totals: RegionTotals,
+    ) -> None:
+        """`colours` is (max id + 1, 3) RGB by id. The regions are counted into `totals`."""
+        self._totals = totals
+        self._stem, self._shape = stem, size[::-1]
         self._labels = self._video = None
         self._fields: Encoder | None = None
         with ExitStack() as stack:
             if "labels" in outputs:
-                self._labels = stack.enter_context(Encoder(folder / LABELS, "labels", size, _RATE))
+                self._labels = stack.enter_context(
+                    Encoder(part_file(stem, LABELS), "labels", size, _RATE)
+                )
             if "video" in outputs:
-                self._video = stack.enter_context(Encoder(folder / VIDEO, "h264", size, _RATE))
+                self._video = stack.enter_context(
+                    Encoder(part_file(stem, VIDEO), "h264", size, _RATE)
+                )
                 self._table = paint_table(colours)
             self._encoders = stack.pop_all()
 
@@ -40,7 +55,7 @@ class PartWriter:
         if labels.shape != self._shape:
             raise ValueError(f"need labels of {self._shape}; got {labels.shape}")
         labels = np.ascontiguousarray(labels, np.int32)
-        self.totals.add(frame, labels)  # Also guards the look-ups below.
+        self._totals.add(frame, labels)  # Also guards the look-ups below.
         if self._labels:
             self._labels.write(labels)
         if self._video:
@@ -50,7 +65,9 @@ class PartWriter:
         """Add a picture of the method's inner state, which has a size of its own."""
         rgb = np.asarray(cv2.imdecode(png, cv2.IMREAD_COLOR_RGB), np.uint8)
         if self._fields is None:
-            encoder = Encoder(self._folder / FIELDS, "h264", (rgb.shape[1], len(rgb)), _RATE)
+            encoder = Encoder(
+                part_file(self._stem, FIELDS), "h264", (rgb.shape[1], len(rgb)), _RATE
+            )
             self._fields = self._encoders.enter_context(encoder)
         self._fields.write(rgb)
 

@@ -33,6 +33,7 @@ WARM_UP = 5
 TRACK_SHARE = 0.7
 """Of a run's time, as measured at 480p with the default preset. Rendering takes the rest."""
 
+_FEW_CHUNKS = 6  # Up to so many, one step's threads use two cores as well as two steps would.
 _PLAN, _INDEX = "plan-0", "frames.npz"
 
 
@@ -43,6 +44,8 @@ class Plan:
     size: Size
     chunks: Ints
     """The first frame of each chunk, and then the number of frames."""
+    cores: int | None
+    """That share the run, if known."""
     track_steps: Ints
     """For each chunk, the step that tracks it. Empty if the supervoxels are a result's."""
     settle_steps: Ints
@@ -108,6 +111,25 @@ def chunk_borders(frames: int) -> Ints:
     return np.append(starts, frames).astype(np.int32)
 
 
+def chunk_runs(index: FrameIndex, borders: list[int], lead: int, cores: int | None) -> list[range]:
+    """The chunks that each step takes. This decides only the time, and never the labels.
+
+    A step that starts between key frames decodes frames only to throw them away. With a known
+    number of cores, steps therefore run from key frame to key frame, but for the last few, which
+    are short so that all cores finish together. Otherwise all are short, and hold up no other job.
+    """
+    short, count = index.runs(borders, lead), len(borders) - 1
+    if cores is None:
+        return short
+    alone = cores == 1 or (cores == 2 and count <= _FEW_CHUNKS)
+    split = count if alone else max(count - 2 * cores, 0)
+    long = index.runs(borders[: split + 1], lead, waste=0.25) if split else []
+    if not alone and max(map(len, long), default=0) > count / cores:
+        return short
+    last = index.runs(borders[split:], lead) if split < count else []
+    return [*long, *(range(run.start + split, run.stop + split) for run in last)]
+
+
 def plan_tracking(
     workspace: Workspace,
     params: Params,
@@ -115,10 +137,11 @@ def plan_tracking(
     size: Size,
     index: FrameIndex,
     objects: Mapping[str, int],
+    cores: int | None,
 ) -> list[Step]:
     """Store the plan of a run that tracks, and return its track and settle steps."""
     chunks = chunk_borders(len(index))
-    runs, count = index.runs(chunks.tolist(), lead=WARM_UP), len(chunks) - 1
+    runs, count = chunk_runs(index, chunks.tolist(), WARM_UP, cores), len(chunks) - 1
     track_steps = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
     # A stretch waits for the frames just beyond it, so those that wait for the end are one.
     firsts = [0, *(c for c in range(STRETCH, count, STRETCH) if chunks[c] + REACH < chunks[-2])]
@@ -126,7 +149,14 @@ def plan_tracking(
     settle_steps = np.repeat(np.arange(len(firsts), dtype=np.int32), list(map(len, stretches)))
     texts = params.model_dump_json(), source.model_dump_json()
     plan = Plan(
-        *texts, size, chunks, track_steps, settle_steps, tuple(objects), tuple(objects.values())
+        *texts,
+        size,
+        chunks,
+        cores,
+        track_steps,
+        settle_steps,
+        tuple(objects),
+        tuple(objects.values()),
     )
     plan.save(workspace, index)
 

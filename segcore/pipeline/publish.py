@@ -8,20 +8,21 @@ from segcore.formats.manifest import MANIFEST, OUTPUT_FILES, SUPERVOXELS, Manife
 from segcore.formats.objects import object_file, object_names
 from segcore.formats.stored import StoredResult
 from segcore.params import Params
-from segcore.pipeline.runner import run_workflow
-from segcore.pipeline.steps import Workflow
+from segcore.pipeline.runner import cores_to_use, run_workflow
+from segcore.pipeline.segmentation import Regrouping, Segmentation
 from segcore.progress import ProgressCallback
 
 
 def run_into(
     out: Path,
-    workflow: Workflow,
+    workflow: Segmentation | Regrouping,
     params: Params,
     origin: Path | StoredResult,
     progress: ProgressCallback | None,
     cores: int | None,
 ) -> Manifest:
     """Replace any result in `out` with the one that a workflow makes of a video or a result."""
+    workflow = workflow.model_copy(update={"cores": cores_to_use(cores)})
     result = origin if isinstance(origin, StoredResult) else None
     video = origin if isinstance(origin, Path) else None
     source = origin.source.path if isinstance(origin, StoredResult) else origin

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -16,15 +17,15 @@ from segcore.pipeline.files import open_result, read, write
 from segcore.pipeline.group import Numbering, load_assignment, load_numbering
 from segcore.pipeline.outlines import conformed, owner_maps
 from segcore.pipeline.parts import PartWriter
-from segcore.pipeline.plan import TRACK_SHARE, Plan, open_video
+from segcore.pipeline.plan import TRACK_SHARE, Plan, chunk_runs, open_video
 from segcore.pipeline.previews import preview_of
+from segcore.pipeline.region_totals import RegionTotals
 from segcore.pipeline.rewinding import Rewinding
 from segcore.pipeline.steps import Step, Workspace
 from segcore.refine.frames import SWEEP, GroupedFrame, context, refined, swept_back
 from segcore.video.index import FrameIndex
 from segcore.video.reader import Frame
 
-_DEPTH = 2  # Frames that a stage may run ahead of the next, where cores are spare.
 _LONGEST_HOLD = 128  # More repeats than this at the end of a step get steps of their own.
 _FURTHEST = 3  # Frames of the video that are read for each frame of context, as some are held.
 
@@ -48,49 +49,63 @@ def render_steps(plan: Plan, index: FrameIndex, shown: Ints) -> list[Step]:
     borders = _borders(plan, shown)
     share = (1 - TRACK_SHARE if plan.tracks else 1) / plan.frames
     steps: list[Step] = []
-    for run in index.runs(borders, lead=_context(plan)[0]):
-        first, end = borders[run.start], borders[run.stop]
-        last = int(shown[np.searchsorted(shown, end) - 1])
-        holds = range(last + _LONGEST_HOLD, end, _LONGEST_HOLD)
-        owner = f"render-{len(steps)}"
-        for low, high in pairwise([first, *holds, end]):
-            steps.append(
-                Step(
-                    kind="render",
-                    index=len(steps),
-                    needs=() if low == first else (owner,),
-                    phase="finish",
-                    frames=high - low,
-                    weight=share * (high - low),
-                    arguments={"first": low, "repeated": low == first and bool(holds)},
-                )
+
+    def add(parts: list[int], end: int, needs: list[str], repeated: bool) -> None:
+        steps.append(
+            Step(
+                kind="render",
+                index=len(steps),
+                needs=needs,
+                phase="finish",
+                frames=end - parts[0],
+                weight=share * (end - parts[0]),
+                arguments={"parts": list(parts), "repeated": repeated},
             )
+        )
+
+    for run in chunk_runs(index, borders, _context(plan)[0], plan.cores):
+        parts = []
+        for chunk in run:
+            parts.append(borders[chunk])
+            end = borders[chunk + 1]
+            last = int(shown[np.searchsorted(shown, end) - 1])
+            holds = [*range(last + _LONGEST_HOLD, end, _LONGEST_HOLD), end]
+            if len(holds) > 1 or chunk == run[-1]:
+                add(parts, holds[0], [], len(holds) > 1)
+                parts, owner = [], steps[-1].name
+                for low, high in pairwise(holds):
+                    add([low], high, [owner], False)
     return steps
 
 
 def render(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
-    (first,), numbering = step.numbers("first"), load_numbering(workspace)
-    span, colours = range(first, first + step.frames), numbering.colours
+    """Each chunk becomes a part of its own, so that no file depends on the length of the steps."""
+    starts, numbering = cast(list[int], step.arguments["parts"]), load_numbering(workspace)
+    span, colours = range(starts[0], starts[0] + step.frames), numbering.colours
     new = set() if step.needs else set(_within(numbering.timeline.shown, span))
     now = read(workspace, step.needs[0], "last", _Rendered) if step.needs else None
+    totals = RegionTotals(len(colours))
     with (
         closing(_rendered(span, workspace, plan, numbering)) as rendered,
         closing(_owners(span, workspace, plan)) as owners,
         stage("write"),
-        PartWriter(workspace.folder, plan.size, plan.params.outputs, colours) as part,
     ):
-        for number in span:
-            now = next(rendered) if number in new else now
-            assert now is not None
-            labels = now.labels
-            if plan.objects:
-                offset = numbering.offsets[numbering.shot_at(number)]
-                labels = conformed(labels, next(owners), plan.owners, offset)
-            part.write(number, labels, now.rgb)
-            if now.fields is not None:
-                part.write_fields(now.fields)
-            workspace.report(number + 1 - first, partial(preview_of, labels, colours))
-    write(workspace, "totals", part.totals.rows())
+        for first, end in pairwise([*starts, span.stop]):
+            stem = workspace.folder / str(first)
+            with PartWriter(stem, plan.size, plan.params.outputs, colours, totals) as part:
+                for number in range(first, end):
+                    now = next(rendered) if number in new else now
+                    assert now is not None
+                    labels = now.labels
+                    if plan.objects:
+                        offset = numbering.offsets[numbering.shot_at(number)]
+                        labels = conformed(labels, next(owners), plan.owners, offset)
+                    part.write(number, labels, now.rgb)
+                    if now.fields is not None:
+                        part.write_fields(now.fields)
+                    workspace.report(number + 1 - span.start, partial(preview_of, labels, colours))
+    write(workspace, "totals", totals.rows())
+    write(workspace, "parts", np.array(starts))
     if step.arguments["repeated"]:
         write(workspace, "last", now)
     return []
@@ -104,7 +119,11 @@ def _rendered(
     span: range, workspace: Workspace, plan: Plan, numbering: Numbering
 ) -> Generator[_Rendered, None, None]:
     """The frames of a span that are not held. Each chunk is refined on its own."""
-    shown, params, depth = numbering.timeline.shown, plan.params, _DEPTH * (workspace.threads > 1)
+
+    def spare() -> bool:
+        return workspace.threads > 1
+
+    shown, params = numbering.timeline.shown, plan.params
     chunks = [range(*pair) for pair in pairwise(_borders(plan, shown)) if pair[0] in span]
     fed = [_with_context(chunk, shown, plan) for chunk in chunks]
     with (
@@ -116,9 +135,9 @@ def _rendered(
         fields = lru_cache(1)(lambda chunk: store.read("fields", chunk, tuple[Bytes, ...]))
         for chunk, numbers in zip(chunks, fed, strict=True):
             grouped = _grouped(numbers, video, store, workspace, numbering)
-            with closing(ahead(grouped, depth)) as ready:
+            with closing(ahead(grouped, spare)) as ready:
                 swept = swept_back(ready, 0) if params.finishing.backward else ready
-                with closing(ahead(refined(swept, params), depth)) as finished:
+                with closing(ahead(refined(swept, params), spare)) as finished:
                     for source, labels in finished:
                         if source.number not in chunk:
                             continue

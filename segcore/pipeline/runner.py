@@ -48,9 +48,7 @@ def run_workflow(
     and 1 keeps the work on the calling thread. `progress` is always called there, and an
     exception from it cancels the work.
     """
-    if cores is not None and cores < 1:
-        raise SegcoreError("bad_cores", f"The number of cores must be at least 1; got {cores}.")
-    cores = cores or usable_cores()
+    cores = cores_to_use(cores)
     with unwinding_on_signals(), TemporaryDirectory(prefix="segcore-") as folder:
         names = () if result is None else result.object_names
         source_or_fault = source or _source_of(result)
@@ -61,7 +59,7 @@ def run_workflow(
                 _Pool(job, schedule, cores, previews=progress is not None).run()
             while schedule.ready:
                 step = schedule.take()
-                schedule.finish(step, job.run(step, 1, partial(schedule.report, step)))
+                schedule.finish(step, job.run(step, partial(schedule.report, step)))
         schedule.close()
         output = job.scratch / "output"
         output.mkdir()
@@ -70,6 +68,12 @@ def run_workflow(
                 _move_files(job.scratch / step.name, output)
             shutil.rmtree(job.scratch / step.name)
         yield output
+
+
+def cores_to_use(wanted: int | None) -> int:
+    if wanted is not None and wanted < 1:
+        raise SegcoreError("bad_cores", f"The number of cores must be at least 1; got {wanted}.")
+    return wanted or usable_cores()
 
 
 def _source_of(result: StoredResult | None) -> Location | Exception:
@@ -110,6 +114,7 @@ class _Pool:
         self._threads: list[Thread] = []
         self._running: dict[str, StepProcess | None] = {}
         self._processes: list[StepProcess] = []
+        self._threads_each = 1
         self._idle: list[StepProcess] = []
         self._most_processes: int | None = None if job.on_disk else 0
 
@@ -118,6 +123,7 @@ class _Pool:
             while self._schedule.ready or self._running:
                 self._start_steps()
                 self._start_processes()
+                self._share_idle_cores()
                 self._calls.get()()
         finally:
             self._cancelled.set()
@@ -135,11 +141,8 @@ class _Pool:
                 return
             process = self._idle.pop() if here and self._idle else None
             step = self._schedule.take()
-            others = (self._schedule.steps[name] for name in self._running)
-            busy = sum(self._schedule.share_done(other) < 0.75 for other in others)
-            threads = 1 if self._schedule.ready else self._cores - busy
             self._running[step.name] = process
-            self._on_thread(partial(self._run_step, step, threads, process))
+            self._on_thread(partial(self._run_step, step, process))
 
     def _start_processes(self) -> None:
         if self._most_processes is None:
@@ -153,6 +156,12 @@ class _Pool:
         while len(self._processes) < min(wanted, self._most_processes):
             self._processes.append(StepProcess())
             self._on_thread(partial(self._load, self._processes[-1]))
+
+    def _share_idle_cores(self) -> None:
+        threads = 1 if self._schedule.ready else self._cores // len(self._running)
+        if threads != self._threads_each:
+            self._threads_each = threads
+            self._job.allow_threads(threads)
 
     def _on_thread(self, work: Callable[[], Callable[[], None]]) -> None:
         """Do the work, and post the call that it returns."""
@@ -175,16 +184,14 @@ class _Pool:
             return partial(self._lost, None)
         return partial(self._idle.append, process)
 
-    def _run_step(
-        self, step: Step, threads: int, process: StepProcess | None
-    ) -> Callable[[], None]:
+    def _run_step(self, step: Step, process: StepProcess | None) -> Callable[[], None]:
         def report(done: int, preview: Callable[[], Bytes] | None) -> None:
             if self._cancelled.is_set():
                 raise _Cancelled
             self._calls.put(partial(self._schedule.report, step, done, preview))
 
         try:
-            planned = (process or self._job).run(step, threads, report)
+            planned = (process or self._job).run(step, report)
         except ProcessLost:
             return partial(self._lost, step)
 

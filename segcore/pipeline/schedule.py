@@ -43,9 +43,6 @@ class Schedule:
     def put_back(self, step: Step) -> None:
         heapq.heappush(self._ready, (not step.urgent, self._order[step.name], step.name))
 
-    def share_done(self, step: Step) -> float:
-        return self._done[step.name] / max(step.frames, 1)
-
     def report(self, step: Step, done: int, preview: Callable[[], Bytes] | None = None) -> None:
         """Tell the caller of each frame that a step has newly done."""
         self._preview = preview or self._preview

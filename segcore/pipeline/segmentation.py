@@ -28,6 +28,8 @@ class Segmentation(Group):
     source_name: str | None = None
     """Stands in the manifest in place of the video's path."""
     limits: Limits | None = None
+    cores: int | None = None
+    """How many it has to itself, which allows longer steps. It never changes the result."""
 
     def first_steps(self) -> Sequence[Step]:
         return [_PLAN]
@@ -36,7 +38,9 @@ class Segmentation(Group):
         from segcore.pipeline import stages
 
         if step.name == _PLAN.name:
-            return stages.plan_segmentation(workspace, self.params, self.source_name, self.limits)
+            return stages.plan_segmentation(
+                workspace, self.params, self.source_name, self.limits, self.cores
+            )
         return stages.run_step(step, workspace)
 
 
@@ -49,6 +53,7 @@ class Regrouping(Group):
         default_factory=dict, max_length=32
     )
     """Objects whose outline no region may cross, each with its number of regions, if given."""
+    cores: int | None = None
 
     def first_steps(self) -> Sequence[Step]:
         return [_PLAN, Step(kind="objects", phase="track", output=True)]
@@ -59,7 +64,7 @@ class Regrouping(Group):
         if step.name == _PLAN.name:
             with workspace.open_result(MANIFEST) as file:
                 params = regroup_params(Manifest.parse(file.read()), self.changes, self.objects)
-            return stages.plan_regrouping(workspace, params, self.objects)
+            return stages.plan_regrouping(workspace, params, self.objects, self.cores)
         if step.kind == "objects":
             return _copy_objects(workspace)
         return stages.run_step(step, workspace)

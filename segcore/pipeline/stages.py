@@ -29,16 +29,20 @@ _MOST_LABELS = 4000  # As `tracking.labels` allows.
 
 
 def plan_segmentation(
-    workspace: Workspace, params: Params, source_name: str | None, limits: Limits | None
+    workspace: Workspace,
+    params: Params,
+    source_name: str | None,
+    limits: Limits | None,
+    cores: int | None,
 ) -> list[Step]:
     with VideoReader(workspace.source, limits=limits, **params.selection) as reader:
         index = reader.plan(lambda: workspace.report(0))
     source = describe_source(workspace.source, index, source_name)
-    return plan_tracking(workspace, params, source, reader.size, index, {})
+    return plan_tracking(workspace, params, source, reader.size, index, {}, cores)
 
 
 def plan_regrouping(
-    workspace: Workspace, params: Params, objects: Mapping[str, int | None]
+    workspace: Workspace, params: Params, objects: Mapping[str, int | None], cores: int | None
 ) -> list[Step]:
     """Start from the result's supervoxels, or track again if they cannot give what is asked."""
     result = open_result(workspace)
@@ -58,7 +62,7 @@ def plan_regrouping(
         if 2 * finest > params.tracking.labels:
             labels = {"tracking": {"labels": min(round(2 * finest), _MOST_LABELS)}}
             params = Params.layered(params.model_dump(), labels)
-        return plan_tracking(workspace, params, source, size, index, obeyed)
+        return plan_tracking(workspace, params, source, size, index, obeyed, cores)
 
     none = np.empty(0, np.int32)
     plan = Plan(
@@ -66,6 +70,7 @@ def plan_regrouping(
         source.model_dump_json(),
         size,
         stored.chunks,
+        cores,
         none,
         none,
         tuple(obeyed),

@@ -59,7 +59,7 @@ class Workspace(Protocol):
 
     @property
     def threads(self) -> int:
-        """Cores that the step may use: 1, unless some would idle. It never changes the output."""
+        """Cores that the step may use now: 1, unless some idle. It never changes the output."""
         ...
 
     def open(self, step: str, file: str) -> BinaryIO:

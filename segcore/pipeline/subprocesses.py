@@ -44,8 +44,8 @@ class StepProcess:
         """Wait until the process has imported the job's workflow."""
         self._exchange((job, previews))
 
-    def run(self, step: Step, threads: int, report: Report) -> Sequence[Step]:
-        kind, value = self._exchange((step, threads))
+    def run(self, step: Step, report: Report) -> Sequence[Step]:
+        kind, value = self._exchange(step)
         while kind == "report":
             done, picture = value
             report(done, None if picture is None else picture.copy)
@@ -91,9 +91,9 @@ def _serve(orders: IO[bytes], answers: IO[bytes]) -> None:
         _send(answers, ("report", (done, picture)))
 
     while True:
-        step, threads = pickle.load(orders)
+        step = pickle.load(orders)
         try:
-            _send(answers, ("done", job.run(step, threads, report)))
+            _send(answers, ("done", job.run(step, report)))
         except Exception as error:
             error.add_note(f"In step {step.name}:\n{traceback.format_exc()}")
             _send(answers, ("error", error))

@@ -26,7 +26,6 @@ from segcore.pipeline.tracking import track_frames, with_following
 from segcore.video.shots import measure
 
 _AHEAD = 4  # Frames beyond a chunk in which the next new picture is looked for.
-_DEPTH = 3  # Frames that a stage may run ahead of the next, where cores are spare.
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def _track_chunk(
     fields: list[Bytes | None] = []
     waiting: list[Any] = []
     blocks, block_starts, starts, id_counts = [], [], [], []
-    with closing(track_frames(wanted, method, _DEPTH * (workspace.threads > 1))) as tracked:
+    with closing(track_frames(wanted, method, lambda: workspace.threads > 1)) as tracked:
         for picture, last, ends_shot in tracked:
             if picture.number < span.start:
                 head = None if ends_shot else _edge(last)

@@ -1,6 +1,6 @@
 """Pictures go in, and supervoxels with their features come out."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, pairwise
 from typing import Any, TypeVar
@@ -24,12 +24,14 @@ def with_following(
 
 
 def track_frames(
-    frames: Iterable[tuple[_Frame, Bytes, Bytes | None]], method: AnyMethod, depth: int
+    frames: Iterable[tuple[_Frame, Bytes, Bytes | None]],
+    method: AnyMethod,
+    spare: Callable[[], bool],
 ) -> Generator[tuple[_Frame, Observation[Any], bool], None, None]:
     """Track pictures at the working size. Yields each frame, and whether it ends a shot.
 
-    Measuring and labelling each run up to `depth` frames ahead on a thread of their own, while
-    `frames` is read on the caller's.
+    While a core is `spare`, measuring and labelling each run ahead on a thread of their own.
+    `frames` is always read on the caller's.
     """
 
     def measure(item: tuple[_Frame, Bytes, Bytes | None]) -> tuple[_Frame, bool, Any]:
@@ -48,8 +50,8 @@ def track_frames(
         return *item, last, track
 
     with (
-        closing(mapped(measure, frames, depth)) as measured,
-        closing(mapped(advance, measured, depth)) as advanced,
+        closing(mapped(measure, frames, spare)) as measured,
+        closing(mapped(advance, measured, spare)) as advanced,
     ):
         for frame, ends_shot, cues, last, track in advanced:
             yield frame, method.observe(last, track, cues), ends_shot

@@ -1,5 +1,6 @@
 import random
 
+import av
 import numpy as np
 import pytest
 
@@ -33,7 +34,7 @@ def in_any_order(workflow, source, scratch):
     waiting, done, output, rng = list(workflow.first_steps()), set(), {}, random.Random(0)
     while waiting:
         step = rng.choice([step for step in waiting if done >= set(step.needs)])
-        planned = [job.run(step, threads, lambda *_: None) for threads in (1, 2)]
+        planned = [job.allow_threads(n) or job.run(step, lambda *_: None) for n in (1, 2)]
         assert planned[0] == planned[1]
         waiting.remove(step)
         waiting += [Step.model_validate_json(new.model_dump_json()) for new in planned[0]]
@@ -81,8 +82,6 @@ def test_settling_by_stretches_gives_what_settling_at_once_does(tmp_path, monkey
 
 @pytest.mark.slow
 def test_a_file_with_one_key_frame_gives_the_labels_of_one_with_many(tmp_path):
-    import av
-
     pictures = pan(96)
     with av.open(tmp_path / "one.mkv", "w") as file:
         stream = file.add_stream("libx264rgb", 25, options={"qp": "0", "g": "1000"})
@@ -91,8 +90,10 @@ def test_a_file_with_one_key_frame_gives_the_labels_of_one_with_many(tmp_path):
             file.mux(
                 stream.encode(None if picture is None else av.VideoFrame.from_ndarray(picture))
             )
-    one = segment_video(tmp_path / "one.mkv", tmp_path / "one", Params(**SMALL))
-    np.testing.assert_array_equal(labels_of(one), labels_of(segmented(tmp_path, pictures)))
+    many = labels_of(segmented(tmp_path, pictures))
+    for cores in (1, 4):  # One step for all the chunks, and several.
+        one = segment_video(tmp_path / "one.mkv", tmp_path / "one", Params(**SMALL), threads=cores)
+        np.testing.assert_array_equal(labels_of(one), many)
 
 
 def test_ids_and_supervoxels_last_across_chunks(tmp_path):
