@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -101,8 +101,7 @@ class SourceVideo:
         manifest, source = self._manifest, self._manifest.source
         times = np.append(manifest.frames.time, manifest.end_time)[span.start : span.stop + 1]
         rate = source.frame_rate or manifest.frame_count / manifest.end_time
-        timecode = getattr(source, "timecode", None)
-        return Timing(times - times[0], rate, timecode, source.start_time + float(times[0]))
+        return Timing(times - times[0], rate, source.timecode, source.start_time + float(times[0]))
 
     def sound(self, first_frame: int) -> Sound | None:
         """The source's sound, from a frame of the result on."""
@@ -115,16 +114,21 @@ class SourceVideo:
         self._seeker = None
         self._seeker_files.close()
 
-    @contextmanager
-    def _open(self) -> Iterator[VideoReader]:
-        manifest = self._manifest
-        settings = {name: manifest.params.get(name) for name in _SELECTION}
-        with VideoReader(self.locate(), limits=NO_LIMITS, index=self._index, **settings) as reader:
-            if reader.size != (manifest.width, manifest.height):
-                found, wanted = reader.info, manifest.source
-                sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"
-                raise _mismatch(f"it is {sizes}")
-            yield reader
+    def _open(self) -> AbstractContextManager[VideoReader]:
+        return _reader(self._manifest, self.locate(), self._index)
+
+
+@contextmanager
+def _reader(
+    manifest: Manifest, location: Location, index: FrameIndex | None
+) -> Iterator[VideoReader]:
+    settings = {name: manifest.params.get(name) for name in _SELECTION}
+    with VideoReader(location, limits=NO_LIMITS, index=index, **settings) as reader:
+        if reader.size != (manifest.width, manifest.height):
+            found, wanted = reader.info, manifest.source
+            sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"
+            raise _mismatch(f"it is {sizes}")
+        yield reader
 
 
 def _mismatch(reason: str) -> ResultError:

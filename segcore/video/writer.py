@@ -168,12 +168,6 @@ def join(
 ) -> None:
     """Copy the frames of an Encoder's files into one file, in which `timing` times them."""
     recipe = _RECIPES[kind]
-    if not isinstance(timing, Timing):  # TEMPORARY
-        parts = list(parts)
-        ends = [
-            (p.pts * float(p.time_base), p.duration * float(p.time_base)) for p in _packets(parts)
-        ]
-        timing = Timing(np.array([*(t for t, _ in ends), sum(ends[-1])]), float(timing))
     unit = time_unit(recipe.container, timing)
     with muxer(path, recipe.container, unit) as writer, closing(_packets(parts)) as packets:
         first = next(packets)

@@ -1,9 +1,13 @@
 """Stills, and folders and zips of numbered images."""
 
 import io
+import os
 import struct
 import zipfile
+import zlib
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -116,7 +120,7 @@ def test_a_truncated_still_is_refused(tmp_path, kind):
 @pytest.mark.parametrize("inside", ["", "Clip 2 – コピー/"])
 def test_a_sequence_as_people_pack_it(tmp_path, holder, inside):
     files = {f"{inside}shot_{n}.png": saved(numbered(n)) for n in (10, 9, 1, 100)}
-    files[f"{inside}Shot_02.JPG"] = saved(numbered(2, (192, 128)), "JPEG")
+    files[f"{inside}Shot_02.PNG"] = saved(numbered(2, (192, 128)))
     files[f"{inside}cover.jpg"] = saved(numbered(200), "JPEG")
     for litter in ("Thumbs.db", ".DS_Store", "._shot_1.png", "notes 1.txt"):
         files[inside + litter] = files[f"__MACOSX/{inside}._{litter}"] = b"litter"
@@ -136,15 +140,90 @@ def test_a_sequence_as_people_pack_it(tmp_path, holder, inside):
     ("names", "code", "words"),
     [
         (["film.mp4"], "not_a_video", "no images"),
-        (["left/1.png", "right/1.png"], "bad_archive", "'left' and 'right'"),
-        (["1.png", "2.png", "broken 3.png"], "damaged", "at 0.08 s: the image 'broken 3.png'"),
+        (["left/1.png", "right/1.png"], "bad_archive", "'left/1.png', 'right/1.png'"),
+        (["1.jpg", "2.jpg", "1.png", "2.png"], "bad_archive", "'2.jpg', '1.png' to '2.png'"),
+        (["1.png", "2.png", "3.png"], "damaged", "at 0.08 s: the image '3.png'"),
     ],
 )
 def test_unusable_sequences_name_the_cause(tmp_path, holder, names, code, words):
     content = saved(numbered(1))
-    files = {name: content[:500] if "broken" in name else content for name in names}
+    files = {name: content[:500] if name == "3.png" else content for name in names}
     error = refusal(packed(tmp_path, holder, files))
     assert (error.code, words in error.message) == (code, True)
+
+
+@pytest.mark.parametrize("holder", ["folder", "zip"])
+@pytest.mark.parametrize("stray", ["0thumb.png", "f000.png", "f001.jpg", "../preview.png"])
+def test_a_stray_thumbnail_is_left_out_and_named(tmp_path, holder, stray):
+    files = {f"frames/f00{n}.png": saved(numbered(n)) for n in (1, 2, 3, 5)}
+    name = os.path.normpath(f"frames/{stray}")
+    path = packed(tmp_path, holder, {**files, name: saved(texture(0, (16, 16)))})
+    with VideoReader(path, start=0.04) as reader:
+        index = reader.plan()
+    assert (index.files, index.numbers) == (list(files)[1:], [2, 3, 5])
+    left_out, gap = index.warnings
+    assert (repr(name) in left_out, "from 3 to 5" in gap) == (True, True)
+    frames = read(path, index=index)
+    assert (numbers(frames), frames[0].size) == ([2, 3, 5], (96, 64))
+
+
+@pytest.mark.parametrize(("fps", "rate"), [(12, 12), (23.976, Fraction(24000, 1001))])
+def test_the_rate_of_a_sequence_can_be_set(tmp_path, fps, rate):
+    path = packed(tmp_path, "zip", {f"{n}.png": saved(numbered(n)) for n in range(5)})
+    with VideoReader(path, fps=fps) as reader:
+        index = reader.plan()
+    assert index.timing().constant_rate == rate
+    assert [frame.time for frame in read(path, index=index)] == [
+        Fraction(n) / rate for n in range(5)
+    ]
+
+
+def exr(light, half):
+    """(H, W, 3 or 4) linear RGB, and alpha."""
+    planes = np.ascontiguousarray(light, np.float32)
+    layout = "gbrapf32le" if light.shape[2] == 4 else "gbrpf32le"
+    encoder = av.CodecContext.create("exr", "w")
+    encoder.height, encoder.width, encoder.pix_fmt = *light.shape[:2], layout
+    encoder.options = {"format": "half" if half else "float", "compression": "zip1"}
+    encoder.time_base = Fraction(1, 25)
+    return bytes(encoder.encode(av.VideoFrame.from_ndarray(planes, layout))[0])
+
+
+@pytest.mark.parametrize("half", [True, False])
+@pytest.mark.parametrize("alpha", [None, 0.75])
+def test_exr_is_linear_light(tmp_path, half, alpha):
+    rgb = texture(3)
+    light = np.where(rgb <= 10, rgb / 255 / 12.92, ((rgb / 255 + 0.055) / 1.055) ** 2.4)
+    light[0, :3], rgb[0, :3] = [[40] * 3, [-1] * 3, [np.nan] * 3], [[255] * 3, [0] * 3, [0] * 3]
+    if alpha:
+        light = np.dstack([alpha * light, np.full(light.shape[:2], alpha)])
+    frames = read(packed(tmp_path, "folder", {f"a.{n}.exr": exr(light, half) for n in (1, 2)}))
+    assert len(frames) == 2
+    assert np.abs(frames[1].rgb().astype(int) - rgb).max() <= 1
+    assert frames[1].alpha() is None if alpha is None else (frames[1].alpha() == 191).all()
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+def test_each_page_of_a_tiff_is_a_frame(tmp_path, compression):
+    pages = [Image.fromarray(numbered(n)) for n in range(4)]
+    pages.insert(1, pages[0].resize((12, 8)))
+    first, *others = pages
+    first.save(tmp_path / "a", "TIFF", save_all=True, append_images=others, compression=compression)
+    content = (tmp_path / "a").read_bytes()
+    assert numbers(read(tmp_path / "a")) == [0, 1, 2, 3]
+    assert milliseconds(read(packed(tmp_path, "zip", {"a.tif": content}), 2, fps=10)) == [200, 300]
+    several = packed(tmp_path, "folder", {"1.tif": content, "2.tif": content})
+    assert "several pages" in refusal(several).message
+
+
+@pytest.mark.parametrize("side", [17_000, 30_000])
+@pytest.mark.parametrize("limits", [Limits(), Limits(max_pixels=None)])
+def test_a_huge_png_is_too_large_and_not_damaged(tmp_path, side, limits):
+    content = bytearray(saved(np.zeros((8, 8), np.uint8)))
+    struct.pack_into(">II", content, 16, side, side)
+    struct.pack_into(">I", content, 29, zlib.crc32(content[12:29]))
+    (tmp_path / "huge").write_bytes(content)
+    assert refusal(tmp_path / "huge", limits=limits).code == "too_many_pixels"
 
 
 def test_a_truncated_zip_is_refused(tmp_path):

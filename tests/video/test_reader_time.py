@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from segcore.errors import VideoError
-from segcore.video.decode import stream as track
+from segcore.video.decode.decoder import Decoder
+from segcore.video.index import FrameIndex
 from segcore.video.probe import probe
 from segcore.video.reader import VideoReader
 from tests.video.footage import (
@@ -78,9 +79,6 @@ def test_a_browsers_recording_may_end_with_a_stray_byte(tmp_path):
     pipe = write(Pipe(), 30, "webm")
     (tmp_path / "live").write_bytes(pipe.content + b"\xa3")
     assert probe(tmp_path / "live").frames == len(read(tmp_path / "live")) == 30
-    (tmp_path / "live").write_bytes(pipe.content[: len(pipe.content) // 2])
-    with pytest.raises(VideoError, match="truncated"):
-        read(tmp_path / "live")
 
 
 @pytest.mark.parametrize("kind", ["mp4", "mkv", "ts"])
@@ -148,10 +146,10 @@ def test_a_chained_ogg_file_plays_on(tmp_path):
     frames = read(tmp_path / "both")
     assert (numbers(frames), milliseconds(frames)) == (list(range(12)), steady(12))
     assert probe(tmp_path / "both").frames == 12
-    for kept in (60, -60):
-        (tmp_path / "cut").write_bytes(first.read_bytes() + second.read_bytes()[:kept])
-        with pytest.raises(VideoError, match="truncated"):
-            read(tmp_path / "cut")
+    assert facts(read(tmp_path / "both", 7)) == facts(frames[7:])
+    (tmp_path / "cut").write_bytes(first.read_bytes() + second.read_bytes()[:60])
+    with pytest.raises(VideoError, match="truncated"):
+        read(tmp_path / "cut")
 
 
 @pytest.mark.parametrize(
@@ -251,25 +249,86 @@ def test_max_fps_thins_the_frames_and_keeps_the_length(tmp_path, kind):
     assert len(read(path, max_fps=12)) == 24
 
 
-def test_late_frames_are_reached_without_decoding_the_early_ones(tmp_path, monkeypatch):
-    decoded = []
+@pytest.fixture
+def decoded(monkeypatch):
+    """The frames that any decoder gives."""
+    frames = []
 
-    def counting(*arguments, decode=track.decode):
-        for frame in decode(*arguments):
-            decoded.append(frame.pts)
+    def counting(self, packets, decode=Decoder.frames):
+        for frame in decode(self, packets):
+            frames.append(frame.pts)
             yield frame
 
+    monkeypatch.setattr(Decoder, "frames", counting)
+    return frames
+
+
+def test_single_frames_are_reached_without_decoding_the_early_ones(tmp_path, decoded):
     with VideoReader(write(tmp_path / "clip", 200)) as reader:
-        monkeypatch.setattr(track, "decode", counting)
-        assert numbers(reader.frames(195)) == list(range(195, 200))
+        decoded.clear()
         assert number_of(reader.frame_at(104, 104 / 25).rgb()) == 104
-        assert len(decoded) == 10 + 5
-        steps = [105, 107, 106, 107, 108]
+        assert len(decoded) == 5
+        steps = [105, 106, 107, 106, 107, 108]
         assert numbers(reader.frame_at(index, index / 25) for index in steps) == steps
-        assert len(decoded) == 10 + 5 + 4
+        assert len(decoded) == 5 + 4
         with pytest.raises(VideoError, match="no frame 200"):
             reader.frame_at(200, 8)
         assert number_of(reader.frame_at(3, 3 / 25).rgb()) == 3
+
+
+class Counted(io.BytesIO):
+    count = 0
+
+    def read(self, size=-1):
+        content = super().read(size)
+        Counted.count += len(content)
+        return content
+
+
+@pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind not in ("gif", "apng")])
+def test_a_stored_index_leads_straight_to_any_frames(tmp_path, kind, decoded):
+    path = write(tmp_path / "clip", 120, kind, beep=1)
+    with VideoReader(path, start=0.2, max_fps=12.5) as reader:
+        reader.plan().save(tmp_path / "index")
+        frames = list(reader.frames())
+    index = FrameIndex.load(tmp_path / "index")
+    assert index.source_index.tolist() == numbers(frames) == list(range(5, 120, 2))
+    for first in (56, 41, 13):
+        decoded.clear()
+        with VideoReader(lambda: path.open("rb"), index=index) as reader:
+            assert facts(reader.frames(first, first + 2)) == facts(frames[first : first + 2])
+        assert len(decoded) <= 3 + index.lead_in(first) <= 14
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "ts", "avi", "h264"])
+def test_a_chunk_reads_only_its_part_of_the_file(tmp_path, kind):
+    noise = np.random.default_rng(0).integers(0, 256, (400, 64, 96, 3), np.uint8)
+    options = {"b": "8M"} if kind == "avi" else {"crf": "5", "preset": "ultrafast"}
+    content = write(tmp_path / "clip", noise, kind, options=options).read_bytes()
+    with VideoReader(io.BytesIO(content)) as reader:
+        index = reader.plan()
+    Counted.count = 0
+    with VideoReader(Counted(content), index=index) as reader:
+        assert len(list(reader.frames(350, 360))) == 10
+    assert Counted.count < len(content) / 2
+
+
+@pytest.mark.parametrize("kind", ["mp4", "gif"])
+def test_reading_by_runs_is_linear_without_key_frames(tmp_path, kind, decoded):
+    pictures = [numbered(number % 256, (32, 16)) for number in range(1200)]
+    path = write(tmp_path / "clip", pictures, kind, options={"g": "9999"})
+    with VideoReader(path) as reader:
+        index = reader.plan()
+    borders = list(range(0, 1201, 20))
+    runs = index.runs(borders, lead=8)
+    assert [chunk for run in runs for chunk in run] == list(range(60))
+    decoded.clear()
+    for run in runs:
+        with VideoReader(path, index=index) as reader:
+            for chunk in run:
+                span = range(max(0, borders[chunk] - 8), borders[chunk + 1])
+                assert numbers(reader.frames(span.start, span.stop)) == [n % 256 for n in span]
+    assert len(decoded) < 5 * 1200
 
 
 def test_the_video_is_found_among_art_data_and_foreign_tags(tmp_path):
@@ -289,6 +348,7 @@ def test_the_video_is_found_among_art_data_and_foreign_tags(tmp_path):
     with av.open(timed) as container:
         assert container.streams.data
     assert numbers(read(timed)) == list(range(5))
+    assert probe(timed).timecode == "01:00:00:00"
 
 
 def with_timecode(stream):

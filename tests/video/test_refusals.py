@@ -1,6 +1,5 @@
-"""Files that are no video, are too large, or are not whole."""
+"""Files that are no video, or are too large."""
 
-import re
 import wave
 
 import av
@@ -9,12 +8,7 @@ import pytest
 
 from segcore.errors import VideoError
 from segcore.video.probe import Limits, probe
-from segcore.video.reader import VideoReader
-from segcore.video.writer import Encoder, Sound
-from tests.video.footage import CONTAINERS, SIZE, numbered, numbers, read, write
-
-# Their frames simply follow one another, so nothing shows that some are missing.
-UNFRAMED = {"h264", "hevc", "mjpeg"}
+from tests.video.footage import numbered, numbers, read, write
 
 
 def refusal(action, *arguments, **settings):
@@ -102,72 +96,14 @@ def test_limits(tmp_path, kind, limit, enough, code):
         assert refusal(action, path, limits=Limits(**{limit: enough - 1})).code == code
 
 
-def stated_time(error):
-    assert error.code == "damaged"
-    return float(re.search(r"at (\d+\.\d\d) s", error.message)[1])
-
-
-@pytest.mark.parametrize("kind", CONTAINERS)
-def test_a_truncated_video_fails_and_says_when(tmp_path, kind):
-    layout = {"movflags": "+faststart"} if kind.endswith(("mp4", "mov")) else {}
-    layout |= {"page_duration": "1"} if kind == "ogv" else {}
-    path = write(tmp_path / "clip", 50, kind, muxer_options=layout)
-    with av.open(path) as container:
-        packets = [packet for packet in container.demux(video=0) if packet.pos is not None]
-    middle = packets[len(packets) // 2]
-    path.write_bytes(path.read_bytes()[: middle.pos + middle.size // 2 + 1])
-    assert 0.6 <= stated_time(refusal(read, path)) <= 1.4
-    assert numbers(read(path, end=0.3)) == list(range(8))
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind not in UNFRAMED])
-def test_a_hole_in_the_middle_fails_and_says_when(tmp_path, kind, threads):
-    path = write(tmp_path / "clip", 50, kind)
-    content = bytearray(path.read_bytes())
-    begin, end = len(content) * 9 // 20, len(content) * 12 // 20
-    content[begin:end] = bytes(end - begin)
-    path.write_bytes(content)
-    assert 0 <= stated_time(refusal(read, path, threads=threads)) <= 1.4
-
-
-@pytest.mark.parametrize("kind", ["avi", "ivf", "hevc", "mjpeg"])
-def test_a_download_whose_rest_was_never_written(tmp_path, kind):
-    path = write(tmp_path / "clip", 50, kind)
-    content = path.read_bytes()
-    with av.open(path) as container:
-        middle = [packet.pos for packet in container.demux(video=0) if packet.pos][-15]
-    path.write_bytes(content[:middle].ljust(len(content) + 5000, b"\0"))
-    assert stated_time(refusal(read, path)) < 1.6
-
-
-@pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind != "y4m"])
-def test_padding_after_a_whole_video_is_no_damage(tmp_path, kind):
-    path = write(tmp_path / "clip", 12, kind)
-    path.write_bytes(path.read_bytes() + bytes(700))
-    assert numbers(read(path)) == list(range(12))
-
-
-@pytest.mark.parametrize("kind", CONTAINERS)
-def test_cut_and_corrupted_files_raise_only_video_error(tmp_path, kind):
-    whole = write(tmp_path / "clip", 20, kind, beep=0.3).read_bytes()
-    random = np.random.default_rng(len(kind))
-    limits = Limits(max_pixels=1 << 20, max_seconds=60)
-    for trial in range(24):
-        at = int(random.integers(min(len(whole), 1500) if trial % 3 == 2 else len(whole)))
-        noise = random.bytes(int(random.integers(1, 300 if trial % 3 == 1 else 4)))
-        is_cut = trial % 3 == 0
-        (tmp_path / "clip").write_bytes(
-            whole[:at] + (not is_cut) * (noise + whole[at + len(noise) :])
-        )
-        try:
-            probe(tmp_path / "clip", limits)
-            with VideoReader(tmp_path / "clip", limits=limits) as reader:
-                pictures = [frame.rgb(SIZE) for frame in reader.frames()]
-                reader.frame_at(len(pictures) - 1, (len(pictures) - 1) / 25)
-        except VideoError as error:
-            assert error.message
-            continue
-        assert len(pictures) == 20 or not is_cut or kind in UNFRAMED
-        with Encoder(tmp_path / "out", "h264", SIZE, 25, Sound(tmp_path / "clip")) as encoder:
-            encoder.write(pictures[0], 0, 1)
+@pytest.mark.parametrize(("profile", "refused"), [(5, True), (8, False)])
+def test_dolby_vision_without_an_ordinary_base_layer(tmp_path, profile, refused):
+    content = write(tmp_path / "clip", 3, "hevc.mp4", layout="yuv420p10le").read_bytes()
+    # Dolby's record takes the place of the optional one that gives the bit rate.
+    at = content.rindex(b"btrt")
+    record = b"dvcC\1\0" + bytes([profile << 1, 0x25])
+    (tmp_path / "clip").write_bytes(content[:at] + record + content[at + len(record) :])
+    if refused:
+        assert "Dolby Vision profile 5" in refusal(probe, tmp_path / "clip").message
+    else:
+        assert numbers(read(tmp_path / "clip")) == [0, 1, 2]

@@ -13,7 +13,7 @@ from segcore.errors import ResultError
 from segcore.video.encode.yuv import painted_yuv, rgb_yuv
 from segcore.video.labels import LabelVideo
 from segcore.video.reader import VideoReader
-from segcore.video.writer import Encoder, Sound, join, paint_table
+from segcore.video.writer import Encoder, Sound, Timing, join, paint_table
 from tests.video.footage import CONTAINERS, SIZE, read, texture, write
 
 TIMES = [Fraction(time, 2000) for time in (0, 3, 5, 80, 161, 7000, 7066, 7200, 9000)]
@@ -29,7 +29,7 @@ def encode(path, kind, pictures, times=TIMES):
 def in_parts(tmp_path, kind, pictures):
     spans = [(0, 3), (3, 4), (4, 8)]
     parts = [encode(tmp_path / f"part{a}", kind, pictures[a:b], TIMES[a:]) for a, b in spans]
-    join(parts, tmp_path / "whole", kind, len(pictures) / TIMES[-1])
+    join(parts, tmp_path / "whole", kind, Timing(np.array(TIMES, float), 25))
     return tmp_path / "whole"
 
 
@@ -202,8 +202,9 @@ def test_aac_is_copied_when_parts_are_joined(tmp_path):
 
     source = write(tmp_path / "clip", 40, beep=1.0)
     part = encode(tmp_path / "part", "h264", [texture(0)] * 2, [0, 1, 1.6])
-    join([part], tmp_path / "out", "h264", 25, Sound(source))
+    timing = Timing(np.array([0, 1, 1.6]), 25)
+    join([part], tmp_path / "out", "h264", timing, Sound(lambda: source.open("rb")))
     assert payloads(tmp_path / "out") == payloads(source)
-    join([part], tmp_path / "out", "h264", 25, Sound(write(tmp_path / "silent", 2)))
+    join([part], tmp_path / "out", "h264", timing, Sound(write(tmp_path / "silent", 2)))
     with av.open(tmp_path / "out") as container:
         assert not container.streams.audio
