@@ -97,6 +97,11 @@ def framed(pictures: Floats, box: tuple[int, int, int, int], colour: int) -> Flo
     return whole
 
 
+def subtitled(pictures: Floats) -> Floats:
+    pictures = lettered(pictures, "So what did she say", (4, 76), 255)
+    return lettered(pictures, "after that?", (28, 90), 255)
+
+
 def bannered(pictures: Floats) -> Floats:
     pictures = pictures.copy()
     pictures[:, 74:90], pictures[:, 6:20, 104:122] = (20, 40, 140), (220, 30, 30)
@@ -107,12 +112,14 @@ DRESSINGS: dict[str, Callable[[Floats], Floats]] = {
     "letterbox": lambda p: framed(p, (0, 12, WIDTH, 72), 0),
     "pillarbox": lambda p: framed(p, (42, 0, 44, HEIGHT), 0),
     "black post": lambda p: lettered(framed(p, (0, 33, WIDTH, 30), 0), "My weekend", (24, 26), 255),
-    "white post": lambda p: lettered(framed(p, (0, 28, WIDTH, 42), 255), "Wait for it", (24, 20), 0),
-    "subtitles": lambda p: lettered(lettered(p, "So what did she say", (4, 76), 255), "after that?", (28, 90), 255),
+    "white post": lambda p: lettered(
+        framed(p, (0, 28, WIDTH, 42), 255), "Wait for it", (24, 20), 0
+    ),
+    "subtitles": subtitled,
     "banner": bannered,
     "dark": lambda p: 0.3 * p,
     "grey": lambda p: p.mean(axis=3, keepdims=True).repeat(3, axis=3),
-}  # fmt: skip
+}
 
 
 def disturbed(pictures: Floats, name: str, random: Random) -> Floats:

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -122,7 +123,7 @@ class SourceVideo:
 def _reader(
     manifest: Manifest, location: Location, index: FrameIndex | None
 ) -> Iterator[VideoReader]:
-    settings = {name: manifest.params.get(name) for name in _SELECTION}
+    settings: dict[str, Any] = {name: manifest.params.get(name) for name in _SELECTION}
     with VideoReader(location, limits=NO_LIMITS, index=index, **settings) as reader:
         if reader.size != (manifest.width, manifest.height):
             found, wanted = reader.info, manifest.source

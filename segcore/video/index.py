@@ -41,7 +41,8 @@ class FrameIndex:
     @cached_property
     def times(self) -> Doubles:
         """Seconds at which each frame starts, from 0, and then the time at which the last ends."""
-        return np.append(self.timeline.times[self.source_index], self.end_time) - self.start_time
+        times: Doubles = np.append(self.timeline.times[self.source_index], self.end_time)
+        return times - self.start_time
 
     @property
     def files(self) -> list[str] | None:

@@ -57,7 +57,7 @@ class Shots:
     starts: list[int]
     """The frames that start a shot, in order."""
     flashes: Mask
-    """For each record, whether its frame is one of a few that a flash lights or a dropout blanks."""
+    """For each record, whether a flash lights its frame or a dropout blanks it."""
     patched: Mask
     """For each record, whether its frame is damaged in the file."""
 

@@ -10,7 +10,6 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
 from av import Packet, VideoFrame
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
@@ -44,11 +43,12 @@ class _Recipe:
 
 
 # "stitchable" keeps x264's headers the same for every part, so that parts can be joined.
+# A fixed quantiser saves the pass that rate control makes over each frame.
 _X264 = {"preset": "ultrafast", "x264-params": "stitchable=1"}
 _RECIPES: dict[Kind, _Recipe] = {
     # Key frames alone are quicker to write than predicted ones, no larger, and each stands alone.
     "labels": _Recipe("matroska", "libx264rgb", "rgb24", {**_X264, "qp": "0", "g": "1"}),
-    "h264": _Recipe("mp4", "libx264", "yuv420p", {**_X264, "crf": "18", "g": "30"}, "aac"),
+    "h264": _Recipe("mp4", "libx264", "yuv420p", {**_X264, "qp": "20", "g": "30"}, "aac"),
     "grey": _Recipe("matroska", "ffv1", "gray", {"g": "1"}),
     "prores": _Recipe("mov", "prores_aw", "yuva444p10le", {"profile": "4"}, "aac"),
     "vp9": _Recipe(
@@ -73,7 +73,7 @@ class Encoder:
     | vp9    | (H, W, 4) RGBA     | WebM with alpha                                       |
 
     Frames follow one another at `rate` unless each is given its own time, in seconds. `aspect` is
-    a pixel's width over its height.
+    a pixel's width over its height, which H.264 and ProRes can record.
     """
 
     def __init__(
@@ -108,7 +108,7 @@ class Encoder:
     def write(self, picture: Bytes | Ints, time: Seconds = None, duration: Seconds = None) -> None:
         """Add a frame. Times must rise by at least a millisecond."""
         self._check(picture)
-        self._encode(self._frame(np.ascontiguousarray(picture)), time, duration)
+        self._encode(self._frame(picture.ravel().reshape(picture.shape)), time, duration)
 
     def paint(
         self,
@@ -227,6 +227,8 @@ def _add_stream(
     if aspect:
         context.sample_aspect_ratio = aspect
     context.options = dict(recipe.options)
+    if codec == "ffv1" and min(size) < 16:  # Later versions must cut the picture into slices.
+        context.options["level"] = "1"
     context.thread_count = 1  # x264's output depends on the number of threads.
     if recipe.layout.startswith("yuv"):
         context.colorspace = context.color_primaries = context.color_trc = _BT709

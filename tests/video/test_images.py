@@ -212,7 +212,7 @@ def test_each_page_of_a_tiff_is_a_frame(tmp_path, compression):
     content = (tmp_path / "a").read_bytes()
     assert numbers(read(tmp_path / "a")) == [0, 1, 2, 3]
     assert milliseconds(read(packed(tmp_path, "zip", {"a.tif": content}), 2, fps=10)) == [200, 300]
-    several = packed(tmp_path, "folder", {"1.tif": content, "2.tif": content})
+    several = packed(tmp_path, "zip", {"1.tif": content, "2.tif": content})
     assert "several pages" in refusal(several).message
 
 

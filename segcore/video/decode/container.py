@@ -132,7 +132,7 @@ def open_container(data: Data, limits: Limits) -> Iterator[InputContainer]:
                 "format_whitelist": f"{_VIDEO_FORMATS},{_SOUND_FORMATS}",
                 "protocol_whitelist": "none",
                 # Reading an AVI by its index keeps the frames after a damaged block in their place.
-                **({"fflags": "+sortdts"} if data.read(8, 4) == b"AVI " else {}),
+                **({"fflags": "+sortdts"} if is_whole_avi(data) else {}),
             },
             buffer_size=1 << 16,
             **_LENIENT_TAGS,
@@ -142,6 +142,12 @@ def open_container(data: Data, limits: Limits) -> Iterator[InputContainer]:
         raise unreadable(data) from error
     with container:
         yield container
+
+
+def is_whole_avi(data: Data) -> bool:
+    """Whether it is an AVI that has all its bytes, so that any index at its end is whole."""
+    head = data.read(0, 12)
+    return head[8:] == b"AVI " and int.from_bytes(head[4:8], "little") + 7 <= data.size
 
 
 def pixel_cap(limits: Limits) -> dict[str, str]:

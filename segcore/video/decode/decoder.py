@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
-from itertools import chain, groupby
+from itertools import chain, dropwhile, groupby
 from typing import cast
 
 import av
@@ -24,7 +24,11 @@ _SILENT = {"hevc", "mjpeg", "png", "apng"}
 # These still report damage when threads share a frame; H.264 and MPEG stop looking for it.
 _THREADED = {"hevc", "vp9", "libdav1d", "prores", "ffv1"}
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha.
+_UNCOMPRESSED = {"rawvideo", "v210", "v410", "v308", "v408", "r210", "r10k", "y41p", "yuv4", "avui"}
 _PLACEHOLDER_BYTES = 7
+
+DEMUX_ERRORS = (av.FFmpegError, IndexError)
+"""PyAV raises IndexError at the end of a file in which a stream appeared while it was read."""
 
 Numbered = tuple[int, "Packet[VideoStream]"]
 """A packet and its number, which counts from the stream's first key frame."""
@@ -36,10 +40,21 @@ def can_begin(packet: Packet[VideoStream]) -> bool:
     return packet.is_keyframe and packet.size > least
 
 
+def is_blank(packet: Packet[VideoStream]) -> bool:
+    """Whether it opens with zeros, which no compressed frame does."""
+    zeros = packet.size > 8 and not any(memoryview(packet)[:64])
+    return zeros and packet.stream.codec_context.name not in _UNCOMPRESSED
+
+
+def from_the_start(stream: VideoStream) -> Iterator[Packet[VideoStream]]:
+    """The packets from the first key frame on. A blank one may have been that."""
+    return dropwhile(lambda packet: not (can_begin(packet) or is_blank(packet)), demuxed(stream))
+
+
 def demuxed(stream: VideoStream) -> Iterator[Packet[VideoStream]]:
     """The stream's packets from where the file stands, for as far as it can be read."""
     container = cast(av.container.InputContainer, stream.container)
-    with suppress(av.FFmpegError):
+    with suppress(*DEMUX_ERRORS):
         for packet in container.demux(stream):
             if packet.has_sidedata("encryption_info"):
                 raise VideoError("unsupported_codec", "The video is encrypted (DRM).")

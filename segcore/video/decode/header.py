@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain, dropwhile, islice, pairwise, tee
+from itertools import chain, islice, pairwise, tee
 
 import av
 from av import VideoFrame
@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 
 from segcore.errors import VideoError
 from segcore.video.decode.container import Data, check_image_size, format_name, is_audible, ratio
-from segcore.video.decode.decoder import Decoder, can_begin, demuxed
+from segcore.video.decode.decoder import Decoder, from_the_start
 from segcore.video.decode.packets import BROADCAST, REORDER
 from segcore.video.decode.picture import Orientation, Picture
 from segcore.video.decode.structure import is_dolby_vision_5
@@ -54,7 +54,7 @@ def read_header(
     name, context, unit = format_name(container), stream.codec_context, ratio(stream.time_base)
     codec, depth = context.codec.canonical_name, context.reorder_depth
     rate = fps if fps and name in IMAGE_STREAMS else _nominal_rate(stream, name)
-    packets = islice(dropwhile(lambda packet: not can_begin(packet), demuxed(stream)), _PATIENCE)
+    packets = islice(from_the_start(stream), _PATIENCE)
     to_decode, to_time = tee((packet.pts, packet.dts, packet) for packet in packets)
     decoder = Decoder(stream, limits)
     frames = decoder.frames(enumerate(packet for *_, packet in to_decode))

@@ -180,7 +180,7 @@ def _from_files(
             return _from_pages(pages, _steady(len(pages), rate), "tiff")
     elif count > 2 and not planned:
         # A thumbnail that is numbered like the frames comes before or after them all.
-        usual = area(1)
+        usual = min(map(area, {1, count - 2}))
         strays = [listing.frames[end] for end in (0, count - 1) if 3 * area(end) < usual]
         frames = [name for name in listing.frames if name not in strays]
         listing = Listing(frames, strays + listing.left_out)

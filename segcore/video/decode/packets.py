@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
-import av
 import numpy as np
 from av import Packet
 from av.container import InputContainer
@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from segcore.video.decode.container import format_name, ratio
-from segcore.video.decode.decoder import can_begin
+from segcore.video.decode.decoder import DEMUX_ERRORS, can_begin, is_blank
 from segcore.video.decode.timeline import Splices, Tick
 from segcore.video.metadata import Limits
 
@@ -28,7 +28,6 @@ BROADCAST = {"mpegts", "mpeg"}
 _NUMBERS = ("pts", "dts", "duration", "pos", "size", "skipped")
 _FLAGS = ("key", "hidden", "corrupt", "blank", "reconfigures")
 _HEADER = np.dtype([(name, np.float64) for name in _NUMBERS + _FLAGS])
-_UNCOMPRESSED = {"rawvideo", "v210", "v410", "v308", "v408", "r210", "r10k", "y41p", "yuv4", "avui"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,8 @@ class Packets:
     `pts`, `dts` and `duration` are in the stream's unit. `skipped` counts the bytes before the
     packet that belong to no stream. A `hidden` packet shows no frame, and a `blank` one is zeros.
     """
+    early: int
+    """The packets before the first key frame."""
     whole: bool
     """Reading went on to the end of the file, or as far as it can be read."""
     unread: int
@@ -57,10 +58,10 @@ def read_packets(
     unit, codec = float(ratio(stream.time_base)), stream.codec_context.name
     rows = array("d")
     splices = None
-    count = reach = skipped = beyond = 0
+    count = early = reach = skipped = beyond = 0
     expected, failed = 0.0, False
     try:
-        for packet in container.demux():
+        for packet in cast("Iterator[Packet[VideoStream]]", container.demux()):
             if not packet.size:
                 continue
             if packet.pos is not None:
@@ -68,8 +69,7 @@ def read_packets(
             reach = max(reach, packet.pos or 0) + packet.size
             if packet.stream_index != stream.index:
                 continue
-            packet = cast("Packet[VideoStream]", packet)
-            if count or can_begin(packet):
+            if count or can_begin(packet) or is_blank(packet):
                 rows.extend(_header(packet, codec, skipped if count else 0))
                 count += 1
                 if packet.dts is not None and not packet.is_discard:
@@ -80,14 +80,16 @@ def read_packets(
                     expected += period
                 if beyond > 2 * REORDER:
                     break
+            else:
+                early += not packet.is_discard
             skipped = 0
             if count % 256 == 0:
                 limits.check_length(None, count // 2)  # A packet may hold one field of a frame.
                 tick()
-    except av.FFmpegError:
+    except DEMUX_ERRORS:
         failed = True
     headers = np.frombuffer(rows, _HEADER)
-    return Packets(headers, beyond <= 2 * REORDER, (container.size or 0) - reach, failed)
+    return Packets(headers, early, beyond <= 2 * REORDER, (container.size or 0) - reach, failed)
 
 
 def _header(packet: Packet[VideoStream], codec: str, skipped: int) -> tuple[float, ...]:
@@ -101,6 +103,6 @@ def _header(packet: Packet[VideoStream], codec: str, skipped: int) -> tuple[floa
         # VP8 sends a frame that is only referred to in a packet of its own.
         packet.is_discard or (codec == "vp8" and not content[0] & 0x10 and any(content[:16])),
         packet.is_corrupt,
-        packet.size > 8 and not any(content[:64]) and codec not in _UNCOMPRESSED,
+        is_blank(packet),
         packet.has_sidedata("new_extradata"),
     )

@@ -49,7 +49,7 @@ def decode_still(content: bytes, codec: str, limits: Limits) -> Picture | None:
 def _exr_layer(content: bytes) -> str:
     """The layer that holds the picture: the unnamed one, or else a renderer's finished image."""
     channels = content[: 1 << 18].partition(b"channels\0chlist\0")[2][4:]
-    layers = [layer.decode() for layer in _EXR_RED.findall(channels)]
+    layers: list[str] = [layer.decode() for layer in _EXR_RED.findall(channels)]
     if "" in layers or not layers:
         return ""
     return next(filter(_MAIN_LAYER.search, layers), layers[0])
@@ -89,4 +89,4 @@ def _srgb_by_half() -> Bytes:
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     light = np.nan_to_num(halves.astype(np.float32)).clip(0, 1)
     srgb = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    return np.rint(255 * srgb).astype(np.uint8)
+    return np.asarray(np.rint(255 * srgb), np.uint8)

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from typing import Any
 
 import av
@@ -19,7 +19,7 @@ from av.video.stream import VideoStream
 from segcore._util.arrays import Longs
 from segcore.video.decode import survey
 from segcore.video.decode.container import Data, format_name, main_stream, open_container, ratio
-from segcore.video.decode.decoder import Decoder, Numbered, can_begin, deinterlace, demuxed
+from segcore.video.decode.decoder import Decoder, Numbered, deinterlace, demuxed, from_the_start
 from segcore.video.decode.header import IMAGE_STREAMS, SMALL_BYTES, Header, read_header
 from segcore.video.decode.packets import BROADCAST, REORDER, Packets, read_packets
 from segcore.video.decode.picture import Orientation, Picture
@@ -78,6 +78,11 @@ class StreamReader:
             order = self._without_unfinished(packets, order, tick)
         times = survey.frame_times(headers, order, traits)
         order, times, warnings = survey.with_lost(headers, order, times, traits)
+        if packets.early:
+            warnings.append(
+                f"The file starts between key frames. Its first {packets.early} frames cannot be "
+                "decoded, and are left out as in a player."
+            )
         with self.open() as (_, stream):
             cause = cut_short(self._data, stream, packets, self.header, float(times[-1]))
         if cause:  # Only whole frames count towards the time at which the damage begins.
@@ -122,7 +127,7 @@ class StreamReader:
             except (av.FFmpegError, OverflowError):
                 return
             decoder = Decoder(stream, self._limits, self._threads)
-            timed = ((p.pts, p) for p in _from_a_key_frame(stream) if p.pts is not None)
+            timed = ((p.pts, p) for p in from_the_start(stream) if p.pts is not None)
             for frame in deinterlace(decoder.frames(timed)):
                 if decoder.patched:
                     return
@@ -137,7 +142,7 @@ class StreamReader:
         splices = Splices(-float(self.header.origin), traits.container in BROADCAST)
         expected, offset = 0.0, splices.offset
         with self.open() as (_, stream):
-            for packet in _from_a_key_frame(stream):
+            for packet in from_the_start(stream):
                 if packet.dts is not None and not traits.stuck:
                     expected = splices.place(packet.dts * traits.unit, expected)
                 expected += (packet.duration or 0) * traits.unit or traits.period
@@ -188,7 +193,7 @@ class StreamReader:
                     yield stream, enumerate(packets, number)
                     return
         with self.open() as (_, stream):
-            packets = _from_a_key_frame(stream)
+            packets = from_the_start(stream)
             next(islice(packets, number, number), None)
             yield stream, enumerate(packets, number)
 
@@ -236,10 +241,6 @@ def _repeats(timeline: Timeline, at: int, frame: VideoFrame) -> bool:
     return (
         0 < at + 1 < len(timeline) and timeline.packets[at] == timeline.packets[at + 1] == frame.pts
     )
-
-
-def _from_a_key_frame(stream: VideoStream) -> Iterator[Packet[VideoStream]]:
-    return dropwhile(lambda packet: not can_begin(packet), demuxed(stream))
 
 
 def _sought(

@@ -71,7 +71,7 @@ def stated_order(headers: NDArray[Any], traits: Traits) -> Longs:
     # Frames that lead an open GOP at the start refer to some that are not in the file.
     if reordered or not traits.reorders:
         order = order[np.argmax(order == traits.first_packet) :]
-    return order[headers["hidden"][order] == 0]
+    return np.asarray(order[headers["hidden"][order] == 0])
 
 
 def with_failed(shown: Sequence[int], failed: set[int], headers: NDArray[Any]) -> Longs:
@@ -163,8 +163,8 @@ def _by_display_time(headers: NDArray[Any]) -> Longs:
 def _near_a_loss(headers: NDArray[Any], traits: Traits) -> Mask:
     """For each packet, whether the demuxer passed over bytes, or missed some, close to it."""
     framing: Any = 128
-    if traits.container == "mpegts":
-        framing = 1024 + np.roll(headers["size"], 1) / 8
+    if traits.container == "mpegts":  # A packet comes out of the demuxer only once the next begins.
+        framing = 1024 + np.convolve(headers["size"], np.ones(3))[1:-1]
     lost = (headers["skipped"] > framing) | (headers["corrupt"] > 0)
     if traits.container in ("mov", "avi"):  # Their index lists every frame, lost or not.
         lost[:] = False

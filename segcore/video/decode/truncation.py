@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from av.video.stream import VideoStream
 
-from segcore.video.decode.container import Data
+from segcore.video.decode.container import Data, is_whole_avi
 from segcore.video.decode.header import UNKNOWN_LENGTH, Header
 from segcore.video.decode.packets import Packets
 from segcore.video.decode.structure import apng_frames, index_is_cut, stated_size
@@ -45,14 +45,8 @@ def _ends_early(
             return lost or index_is_cut(data)
         case "avi":
             # Empty chunks, which repeat a frame, count in its length but give no packet.
-            stated = int.from_bytes(data.read(4, 4), "little")
-            unfinished = stated + 8 > data.size + 1 or packets.unread > 32 * stream.frames + 4096
-            short = headers["dts"][-1] + 1 + headers["corrupt"][-1] * -1 < stream.frames
-            return bool(
-                stream.frames != UNKNOWN_LENGTH
-                and short
-                and (unfinished or data.size > stated + 4096)
-            )
+            short = headers["dts"][-1] - headers["corrupt"][-1] + 1 < stream.frames < UNKNOWN_LENGTH
+            return bool(short and not (is_whole_avi(data) and any(data.read(data.size - 64, 64))))
         case "ivf":  # Some writers count frames, and some the units of time.
             reached = max(len(headers), round(seconds / traits.unit))
             return bool(reached - headers["corrupt"][-1] < stream.frames < 2**32 - 1)

@@ -70,7 +70,7 @@ class Cells:
     def palettes_differ(self, one: int, other: int, live: Mask) -> bool:
         """Whether the frames hold other colours, wherever those lie."""
         pair = self.colours[[one, other]][..., live]
-        pair = (pair - pair.min()) * np.float32((_LEVELS - 1) / max(np.ptp(pair), 32))
+        pair = (pair - pair.min()) * np.float32((_LEVELS - 1) / max(float(np.ptp(pair)), 32))
         # Each colour is shared between the levels nearest to it.
         shares = np.maximum(1 - np.abs(pair[..., None] - np.arange(_LEVELS)), 0)
         red, green, blue = shares.transpose(1, 0, 2, 3)

@@ -62,7 +62,8 @@ def flashes(records: NDArray[Any]) -> Mask:
     for operation in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
         marked |= cv2.morphologyEx(level, operation, window)[:, 0] > _FLASH
     # A short shot is no flash.
-    return marked & ~np.convolve(records["cut"], np.ones(LOOK_AHEAD))[: len(level)].astype(bool)
+    marked[np.convolve(records["cut"], np.ones(LOOK_AHEAD))[: len(level)] > 0] = False
+    return marked
 
 
 def _robust_contrast(cells: Cells) -> tuple[Floats, Floats]:

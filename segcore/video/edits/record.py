@@ -1,6 +1,6 @@
 """What is recorded of each frame, so that transitions can be found later without the video."""
 
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -31,12 +31,12 @@ class Recorder:
     """Takes consecutive thumbnails. A record depends on its own and the one before alone."""
 
     def __init__(self) -> None:
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
-        self._last: tuple[NDArray[Any], Bytes] | None = None
+        self._last: tuple[NDArray[Any], NDArray[Any]] | None = None
 
     def record(self, thumb: Bytes) -> NDArray[Any]:
-        small = cv2.resize(thumb, SMALL, interpolation=cv2.INTER_AREA)
+        small = cast(Bytes, cv2.resize(thumb, SMALL, interpolation=cv2.INTER_AREA))
         record = np.zeros((), RECORD)
         record["grey"] = level = grey(small)
         record["colours"] = cv2.resize(small, CELLS, interpolation=cv2.INTER_AREA)

@@ -20,10 +20,12 @@ from segcore.video.decode.container import ratio
 from segcore.video.encode.level import with_level
 from segcore.video.timing import Timing
 
+OPUS_DELAY = Fraction(312, 48_000)
+"""Seconds that the encoder puts before the sound, and a decoder takes off."""
+
 _MILLISECOND, _MICROSECOND = Fraction(1, 1000), Fraction(1, 1_000_000)
 _FINE = 120_000  # Divides the frames of 24, 25, 30, 50 and 60 Hz and their NTSC rates.
 _TIMESCALES = (_FINE, 90_000, 76_800, 44_100, 48_000)  # The usual ones of cameras divide these.
-_OPUS_DELAY = Fraction(312, 48_000)
 _HEAD_BYTES = 1 << 16
 _TIMESTAMP_SCALE = b"\x2a\xd7\xb1\x83"
 _DURATION_TAG = re.compile(rb"(?<=DURATION\x44\x87.)[\d:.]+", re.DOTALL)
@@ -86,8 +88,8 @@ class Muxer:
         if self.matroska:
             # The muxer adds Opus's delay in its own unit, and readers take it off in the file's.
             seconds = ratio(packet.time_base)
-            start = (packet.pts or 0) * seconds + _OPUS_DELAY
-            begin = count(start, self.unit) - count(_OPUS_DELAY, _MILLISECOND)
+            start = (packet.pts or 0) * seconds + OPUS_DELAY
+            begin = count(start, self.unit) - count(OPUS_DELAY, _MILLISECOND)
             length = count((packet.duration or 0) * seconds, self.unit)
             packet.pts, packet.dts, packet.duration = begin, begin, length
             packet.time_base = _MILLISECOND
@@ -131,10 +133,8 @@ def _finish_header(path: Path, writer: Muxer, macroblocks: int) -> None:
             head = head.replace(found[0], record, 1)
         if writer.matroska and writer.unit != _MILLISECOND:
             # The muxer always counts in milliseconds, so it was given counts of the finer unit.
-            scales = (
-                _TIMESTAMP_SCALE + int(u * 10**9).to_bytes(3) for u in (_MILLISECOND, writer.unit)
-            )
-            head = head.replace(*scales, 1)
+            old, new = (int(unit * 10**9).to_bytes(3) for unit in (_MILLISECOND, writer.unit))
+            head = head.replace(_TIMESTAMP_SCALE + old, _TIMESTAMP_SCALE + new, 1)
             minutes, seconds = divmod(float(writer.end), 60)
             clock = f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:012.9f}".encode()
             head = _DURATION_TAG.sub(lambda tag: clock.ljust(len(tag[0]), b"\0"), head)

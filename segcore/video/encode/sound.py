@@ -18,10 +18,11 @@ from av.stream import Disposition
 from segcore._util.arrays import Floats
 from segcore.video.decode.chain import Chain
 from segcore.video.decode.container import Location, format_name, is_audible, ratio
+from segcore.video.decode.decoder import DEMUX_ERRORS
 from segcore.video.decode.packets import BROADCAST
 from segcore.video.decode.stream import StreamReader
 from segcore.video.decode.timeline import Splices
-from segcore.video.encode.mux import Muxer
+from segcore.video.encode.mux import OPUS_DELAY, Muxer
 from segcore.video.metadata import NO_LIMITS
 from segcore.video.reader import open_source
 
@@ -66,7 +67,10 @@ def sound_track(sound: Sound | None, writer: Muxer, codec: str) -> Iterator[Adva
         else:
             encoder = _add_encoder(writer.output, codec, stream)
             frames = (frame for link in links for frame in _decoded(*link, float(start)))
-            steps = _encoded(_samples(frames, encoder, float(start)), encoder)
+            # Opus's lead-in must not lie before 0: FFmpeg 5 would delay the video by as much.
+            lead = OPUS_DELAY if codec == "libopus" else Fraction(0)
+            runs = _samples(frames, encoder, float(start + lead))
+            steps = _encoded(runs, encoder, int(lead * _RATE))
         stack.enter_context(closing(steps))
         reached = -_PRE_ROLL
 
@@ -100,8 +104,8 @@ def _copies(container: InputContainer, stream: AudioStream) -> bool:
 def _demuxed(container: InputContainer, stream: AudioStream) -> Iterator[Packet[AudioStream]]:
     try:
         yield from (packet for packet in container.demux(stream) if packet.size)
-    except av.FFmpegError:
-        return  # The sound ends here. Damage within the frames' span has failed the video already.
+    except DEMUX_ERRORS:
+        return  # The sound ends here.
 
 
 def _copied(
@@ -183,9 +187,8 @@ def _sample_format(frame: AudioFrame) -> tuple[str, str, int]:
 
 
 def _encoded(
-    runs: Iterator[Floats], stream: AudioStream
+    runs: Iterator[Floats], stream: AudioStream, written: int
 ) -> Generator[tuple[Fraction, list[Packet[AudioStream]]]]:
-    written = 0
     for run in runs:
         for begin in range(0, run.shape[1], _BLOCK):
             block = np.nan_to_num(np.ascontiguousarray(run[:, begin : begin + _BLOCK])).clip(-1, 1)
