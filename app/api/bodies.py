@@ -19,7 +19,9 @@ STALL_SECONDS = 120
 
 _MAX_VALUES = 300_000
 _MAX_GROUPS = 30_000
-_MAX_WIDE = 4 * 2**20
+_MAX_TEXT = 4 * 2**20
+IMAGE_START = re.compile(r'(?:png|image)"\s{0,9}:\s{0,9}"')
+"""How the fields end that hold an image in base64."""
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _WIDE = re.compile(r"\\u(?!00)")
 _FREE_SECONDS = 0.005
@@ -33,15 +35,14 @@ class JsonGauge:
     """Refuses JSON that would be costly to parse. What a request can really use stays well within.
 
     Python spends about a hundred bytes on a value, and up to four on each character of a string
-    that holds a single one beyond Latin-1.
+    that holds a single one beyond Latin-1. pydantic copies a long name into its errors many times.
     """
 
     def __init__(self, what: str = "The body") -> None:
         self._what = what
         self._decoder: codecs.IncrementalDecoder | None = None
         self._bytes = self._values = self._groups = 0
-        self._wide = self._string = 0
-        self._string_is_wide = False
+        self._text, self._last_text, self._in_image = 0, "", False
 
     @property
     def pause(self) -> float:
@@ -69,21 +70,29 @@ class JsonGauge:
         if not text.isascii():
             text, runs = _NOT_ASCII.subn(lambda run: json.dumps(run[0])[1:-1], text)
             self._values += runs
-        self._count_wide(text)
+        self._count_text(text)
         return text.encode()
 
-    def _count_wide(self, text: str) -> None:
-        head, quote, rest = text.replace('\\"', "..").partition('"')
-        middle, _, tail = rest.rpartition('"')
-        for later, piece in enumerate((head, middle, tail) if quote else (head,)):
-            if later:
-                self._string, self._string_is_wide = 0, False
-            self._string += len(piece)
-            self._string_is_wide |= "\\" in piece and bool(_WIDE.search(piece))
-            if self._string_is_wide:
-                self._wide, self._string = self._wide + self._string, 0
-        if self._wide > _MAX_WIDE:
-            raise Refusal(422, "invalid_json", "A string this long can only be a file in base64.")
+    def _count_text(self, text: str) -> None:
+        """Count all that is not an image."""
+        self._text -= len(self._last_text)
+        text, place, self._last_text = self._last_text + text, 0, ""
+        while place < len(text):
+            if self._in_image:
+                quote = text.find('"', place)
+                end, self._in_image = (len(text), True) if quote < 0 else (quote, False)
+                if text.find("\\", place, end) >= 0 and _WIDE.search(text, place, end):
+                    raise Refusal(422, "invalid_json", "An image must be a file in base64.")
+            elif start := IMAGE_START.search(text, place):
+                end, self._in_image = start.end(), True
+                self._text += end - place
+            else:
+                end, self._last_text = len(text), text[place:][-32:]
+                self._text += end - place
+            place = end
+        if self._text > _MAX_TEXT:
+            most = f"the limit of {_MAX_TEXT} bytes beside its images"
+            raise Refusal(422, "invalid_json", f"The body is past {most}.")
 
 
 class Body:

@@ -17,6 +17,7 @@ from app.api.problems import Refusal
 from app.inputs import json_object, json_value
 from segcore.errors import SegcoreError
 from worker.backend import Backend
+from worker.disk import Disk
 from worker.errors import TooLarge, is_disk_full
 
 
@@ -38,7 +39,7 @@ async def read_body(
         with backend.scratch() as folder:
             form = _Form(folder, json_fields, backend.settings.max_upload_bytes)
             try:
-                await form.read(request)
+                await form.read(request, backend.disk)
             except BaseException:
                 # The parser leaves its file open, which would hold the space until collected.
                 for path in folder.iterdir():
@@ -50,10 +51,17 @@ async def read_body(
         raise Refusal(415, "unsupported_media_type", message)
 
 
-async def stream_body(request: Request, write: Callable[[bytes], object]) -> None:
+async def stream_body(request: Request, disk: Disk, write: Callable[[bytes], object]) -> None:
+    """Pass a body to a call that stores it, unless that would use up the disk's reserve."""
+    disk.check(int(request.headers.get("content-length", 0)))
+
+    def store(chunk: bytes) -> None:
+        disk.check(len(chunk))  # Other uploads and jobs are filling it too.
+        write(chunk)
+
     async for chunk in request.stream():
         if chunk:
-            await to_thread.run_sync(write, chunk, limiter=request.state.turn.share.threads)
+            await to_thread.run_sync(store, chunk, limiter=request.state.turn.share.threads)
 
 
 class _Form:
@@ -64,7 +72,7 @@ class _Form:
         self.upload: Upload | None = None
         self._folder, self._json_fields, self._max_bytes = folder, json_fields, max_bytes
 
-    async def read(self, request: Request) -> None:
+    async def read(self, request: Request, disk: Disk) -> None:
         ended = []
         config = {
             "UPLOAD_DIR": str(self._folder),
@@ -80,7 +88,7 @@ class _Form:
                 boundary=_content_type(request)[1].get(b"boundary"),
                 config=config,
             )
-            await stream_body(request, parser.write)
+            await stream_body(request, disk, parser.write)
         except (FormParserError, ValueError) as error:
             if is_disk_full(error):
                 raise

@@ -14,6 +14,8 @@ from worker.jobs.steps import LEASES
 from worker.run.presence import live_workers
 from worker.stores.database import Database
 
+_ENDED = ("succeeded", "failed", "cancelled")
+
 
 class ServiceCollector(Collector):
     def __init__(self, db: Database) -> None:
@@ -39,6 +41,11 @@ class ServiceCollector(Collector):
 
 
 def _history(counts: dict[str, float]) -> Iterator[Metric]:
+    # A counter that first appears at 1 shows no increase, so an alert would miss that failure.
+    outcomes = (f"ended {kind} {status}" for kind in get_args(Kind) for status in _ENDED)
+    failures = (f"failures {code}" for code in totals.FAILURE_CODES)
+    frames = (f"frames {kind}" for kind in get_args(Kind))
+    counts = dict.fromkeys([*outcomes, *failures, *frames], 0.0) | counts
     counters = {
         "ended": ("segcore_jobs", "Jobs that have ended.", ["kind", "status"]),
         "failures": ("segcore_job_failures", "Failed jobs.", ["code"]),

@@ -2,8 +2,7 @@
 
 import threading
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -12,7 +11,7 @@ from segcore.client.models import DraftPrompts
 from segcore.errors import SegcoreError
 from segcore.objects.prompts import Prompts
 from segcore.params import Params
-from segcore.results.exports.spec import ExportSpec, Style
+from segcore.results.exports.spec import ExportSpec
 from segcore.results.styles.options import StillOptions
 from segcore.video.metadata import VideoInfo
 from worker.jobs.results import ResultLocation
@@ -26,33 +25,14 @@ _results: OpenResults
 
 def warm(link: Link, settings: WorkerSettings) -> None:
     import segcore.results.still  # noqa: F401
-    from segcore.video.warm import warm_up
+    from segcore.results.styles import warm as styles
+    from segcore.video import warm as video
 
     global _settings, _results
     _settings, _results = settings, OpenResults(settings)
-    warm_up()
+    video.warm_up()
     # Uploads need not wait for this, which on a new installation compiles.
-    threading.Thread(target=_draw_every_view, daemon=True).start()
-
-
-def _draw_every_view() -> None:
-    """Load the drawing kernels on a result of one tiny frame, made without the engine."""
-    import numpy as np
-
-    from segcore.formats.shots import ShotHierarchy
-    from segcore.formats.stored import StoredResult
-    from segcore.pipeline.given_labels import write_given_labels
-    from segcore.results.still import still
-
-    labels = np.tile(np.repeat(np.array([1, 2], np.int32), 8), (16, 1))
-    colours, params = np.zeros((3, 3), np.uint8), Params(outputs=("labels",))
-    shot = ShotHierarchy(0, 0, 2, np.array([[1, 2]], np.int32), np.ones(1, np.float32), None)
-    with TemporaryDirectory() as scratch:
-        folder, source = Path(scratch), Path(scratch, "source.y4m")
-        source.write_bytes(b"YUV4MPEG2 W16 H16 F25:1 Cmono\nFRAME\n" + bytes(256))
-        manifest = write_given_labels(source, [labels], folder / "out", params, colours, [shot])
-        for view in get_args(Style):
-            still(StoredResult.in_folder(folder / "out", manifest, source), 0, view)
+    threading.Thread(target=styles.warm_up, daemon=True).start()
 
 
 def probe(link: Link, video: Path | str) -> VideoInfo:
@@ -83,7 +63,9 @@ def split_objects(
     return split
 
 
-def regrouped_params(link: Link, location: ResultLocation, changes: dict[str, Any], objects: list[str]) -> Params:
+def regrouped_params(
+    link: Link, location: ResultLocation, changes: dict[str, Any], objects: list[str]
+) -> Params:
     from segcore.pipeline.segmentation import regroup_params
 
     try:

@@ -130,7 +130,8 @@ def download_name(job: JobRecord, artefact: Artefact) -> str:
     if job.kind == "segment":
         return artefact.name
     video, file = PurePosixPath(job.video_name), PurePosixPath(artefact.name)
-    return f"{video.stem[:60]}-{file.stem}-{job.id[:6]}{file.suffix}"
+    objects = (job.export or {}).get("objects", [])[:3]
+    return "-".join([video.stem[:60], *objects, file.stem, job.id[:6]]) + file.suffix
 
 
 async def _pieces(ctx: Context, file: BinaryIO, packed: bool) -> AsyncIterator[bytes]:

@@ -23,7 +23,7 @@ async def get_health() -> Health:
 
 @router.get("/readyz")
 def get_readiness(request: Request) -> Readiness:
-    """Both stores answer."""
+    """Both stores answer, and the data folder has room."""
     backend: Backend = request.app.state.backend
     workers = sum(worker.warm for worker in live_workers(backend.db))
     backend.db.store.ping()
@@ -31,6 +31,8 @@ def get_readiness(request: Request) -> Readiness:
         backend.objects.ping()
     except StorageRefused as error:
         raise Refusal(503, error.code, error.message) from error
+    if not backend.disk.has_room():
+        raise Refusal(503, "disk_full", "The service's disk is full. Delete jobs or videos.")
     return Readiness(status="ready", version=__version__, workers=workers)
 
 

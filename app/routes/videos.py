@@ -100,7 +100,7 @@ async def put_part(
                 raise wrong_size
             file.write(chunk)
 
-        await stream_body(request, write)
+        await stream_body(request, ctx.backend.disk, write)
         if file.tell() != len(span):
             raise wrong_size
         file.flush()

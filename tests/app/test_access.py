@@ -158,6 +158,12 @@ def test_without_keys_what_a_proxy_forwards_is_refused(embedded, ann):
         assert connection.recv(4096).split()[1] == b"403"
 
 
+def test_failure_counters_exist_before_the_first_failure(ann):
+    lines = ann.get("/metrics").text.splitlines()
+    assert 'segcore_job_failures_total{code="crashed"} 0.0' in lines
+    assert 'segcore_jobs_total{kind="export",status="failed"} 0.0' in lines
+
+
 def test_the_reference_loads_nothing_from_elsewhere(ann):
     sources = re.findall(r'(?:src|href)="([^"]+)"', ann.get("/docs").text)
     assert sources and all(url.startswith("/") and ann.get(url).is_success for url in sources)

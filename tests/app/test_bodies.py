@@ -1,6 +1,7 @@
 """Huge and bad JSON is refused cheaply, on every route."""
 
 import json
+import re
 import threading
 
 import psutil
@@ -8,6 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from app.api.application import bare_app
+from app.api.bodies import IMAGE_START, JsonGauge
 from app.api.openapi import document
 from segcore import Params
 from segcore._util.bounded import BoundedModel
@@ -39,6 +41,10 @@ def test_every_model_in_a_request_is_bounded():
             reach(item)
 
     reach([op.get("requestBody") for path in spec["paths"].values() for op in path.values()])
+    for name in reached:
+        for field, schema in schemas[name]["properties"].items():
+            if re.search(r'"maxLength": \d{7}', json.dumps(schema)):
+                assert IMAGE_START.search(f'"{field}": "'), "a long string must count as an image"
     titles = {schemas[name]["title"] for name in reached if not name.endswith("Form")}
     assert {"JobRequest", "Params", "FrameRequest"} <= titles
     assert titles <= {kind.__name__ for kind in subclasses(BoundedModel)}
@@ -60,6 +66,17 @@ def test_few_errors_are_built(validate, given):
     with pytest.raises(ValidationError) as caught:
         validate(given)
     assert caught.value.error_count() <= 10
+
+
+def test_an_image_is_recognised_wherever_the_body_is_cut():
+    start, rest = (
+        '{"metadata": {"é": "🎬"}, "masks": [{"png" : "'.encode(),
+        b"A" * 5_000_000 + b'"}]}',
+    )
+    for cut in range(4, len(start) + 1):
+        gauge, pieces = JsonGauge(), (start[:cut], start[cut:], rest)
+        escaped = b"".join(gauge.escaped(piece, piece is rest) for piece in pieces)
+        assert json.loads(escaped[:-5_000_004] + b'"}]}') == json.loads(start + b'"}]}')
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +109,8 @@ BODIES = {
     "names": lambda: {"kind": "coco"} | dict.fromkeys(map(str, range(290_000)), 0),
     "tag": lambda: {"kind": LONG},
     "name": lambda: {"kind": "coco", LONG: 0},
+    "shorter name": lambda: {"kind": "coco", LONG[:4_000_000]: 0},
+    "named like an image": lambda: {"kind": "coco", "metadata": {"png": LONG}},
     "value": lambda: {"kind": "coco", "webhook_url": LONG},
     "metadata": lambda: {"kind": "coco", "metadata": {"a": LONG}},
     "wide": lambda: {"kind": "matte", "masks": [{"png": LONG + "🎬"}]},

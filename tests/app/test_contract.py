@@ -6,8 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from schemathesis import checks
 from schemathesis.specs.openapi import checks as openapi
@@ -19,6 +20,8 @@ from tests.harness.servers import ROOT
 from tests.harness.service import Deployment
 
 SPEC = ROOT / "openapi" / "openapi.json"
+ADDRESSES = ("webhook_url", "source_url", "destination")
+EXAMPLES = 20
 CHECKS = [
     checks.not_a_server_error,
     openapi.status_code_conformance,
@@ -32,6 +35,7 @@ def test_the_document_is_current():
     assert json.loads(SPEC.read_text()) == current, "run `make openapi`"
 
 
+@pytest.mark.slow
 def test_a_generated_client_does_the_main_job(embedded, tiny_video, tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text('{"post_hooks": []}')
     generator = Path(sys.executable).with_name("openapi-python-client")
@@ -73,27 +77,32 @@ def test_a_generated_client_does_the_main_job(embedded, tiny_video, tmp_path, mo
     assert call("jobs.get_job", "none").code == "job_not_found"
 
 
-def test_schemathesis_finds_nothing(tmp_path, tiny_video):
-    spec = json.loads(SPEC.read_text())
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["objects", "the rest"])
+def test_schemathesis_finds_nothing(tmp_path, tiny_video, part):
+    spec = json.loads(json.dumps(document(bare_app())))
     for schema in spec["components"]["schemas"].values():
-        # Generated addresses must get no webhook.
-        schema.get("properties", {}).pop("webhook_url", None)
-    operations = [
-        result.ok() for result in schemathesis.openapi.from_dict(spec).get_all_operations()
-    ]
+        for name in ADDRESSES:  # Nothing must be sent to a generated one.
+            schema.get("properties", {}).pop(name, None)
+    results = schemathesis.openapi.from_dict(spec).get_all_operations()
+    operations = [r.ok() for r in results if ("/objects" in r.ok().path) == (part == "objects")]
 
     with Deployment(tmp_path, api_keys="ann:key") as deployment:
         worker, api = deployment.worker(), deployment.serve(key="key")
-        job = api.succeeded(api.submit(tiny_video))
-        worker.kill()
+        marked = {"thing": {"clicks": [{"x": 40, "y": 30}]}}
+        job = api.submit(tiny_video, objects=marked)
+        wait_for(lambda: api.job(job)["objects"]["thing"]["status"] == "succeeded")
+        if part != "objects":  # Previews need a worker. Generated jobs would only keep it busy.
+            worker.kill()
         upload = api.post("/v1/videos", json={"bytes": 4}).json()
         real = {"job_id": job["id"], "video_id": upload["id"], "frame": 1, "number": 1}
+        real |= {"name": "thing" if part == "objects" else "labels.mkv"}
 
         for operation in sorted(operations, key=lambda operation: operation.method == "delete"):
             modes = [operation.as_strategy(generation_mode=m) for m in schemathesis.GenerationMode]
 
             @settings(
-                max_examples=20,
+                max_examples=EXAMPLES,
                 derandomize=True,
                 deadline=None,
                 database=None,
@@ -107,9 +116,10 @@ def test_schemathesis_finds_nothing(tmp_path, tiny_video):
                 if existing:
                     known = real.keys() & (case.path_parameters or {}).keys()
                     case.path_parameters = case.path_parameters | {k: real[k] for k in known}
-                    if isinstance(case.body, dict) and "video_id" in case.body:
-                        case.body["video_id"] = job["video_id"]
-                assert "webhook_url" not in str(case.body)
+                    for name, id in (("video_id", job["video_id"]), ("from_job", job["id"])):
+                        if isinstance(case.body, dict) and name in case.body:
+                            case.body[name] = id
+                assume(not any(name in str(case.body) for name in ADDRESSES))
                 headers = {"Authorization": "Bearer key"}
                 case.call_and_validate(base_url=api.url, headers=headers, checks=CHECKS)
 

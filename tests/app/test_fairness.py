@@ -83,7 +83,10 @@ def test_a_request_that_waits_lets_the_tenants_others_go_ahead():
 
 @pytest.mark.slow
 def test_a_flood_of_frames_waits_for_others_and_is_dropped_with_its_caller(tmp_path, tiny_video):
-    with Deployment(tmp_path, api_keys="ann:a,bob:b") as deployment, ExitStack() as sockets:
+    with (
+        Deployment(tmp_path, api_keys="ann:a,bob:b", previewers=0) as deployment,
+        ExitStack() as sockets,
+    ):
         ann = deployment.serve(workers=1, key="a")
         bob, job = Client(ann.url, "b"), ann.succeeded(ann.submit(tiny_video))
         [reader] = (

@@ -2,6 +2,7 @@
 
 import io
 import os
+import zipfile
 from pathlib import Path
 
 import av
@@ -80,6 +81,30 @@ def test_a_frame_that_the_caller_has_is_not_sent_again(api, finished):
     assert api.get(f"{url}?view=mean&regions=4", headers=known).status_code == 200
 
 
+def test_an_objects_frames_are_its_exports_and_never_stale(api, tiny_video):
+    job = api.succeeded(api.submit(tiny_video))
+    base, url = f"/v1/jobs/{job['id']}", frame_url(job, 3) + "?view=matte&object=thing"
+    problem(api.get(url), 422, "no_object")
+    known, shown = {}, []
+    for left in (0, 48):
+        box = {"frame": 3, "left": left, "top": 8, "width": 48, "height": 48}
+        api.succeeded(api.put(f"{base}/objects/thing", json={"boxes": [box]}).json()["job"])
+        answer = api.get(url, headers=known)
+        assert answer.status_code == 200 and "no-cache" in answer.headers["cache-control"]
+        known = {"If-None-Match": answer.headers["etag"]}
+        shown.append(pixels(answer.content, "L"))
+    assert not np.array_equal(*shown)
+
+    spec = {"kind": "matte", "objects": ["thing"], "form": "png", "edge": "soft"}
+    export = api.succeeded(api.post(f"{base}/exports", json=spec).json())
+    download = api.get(export["artefacts"][0]["url"])
+    assert "clip-thing-matte-" in download.headers["content-disposition"]
+    with zipfile.ZipFile(io.BytesIO(download.content)) as archive:
+        assert np.array_equal(pixels(archive.read(sorted(archive.namelist())[3]), "L"), shown[1])
+    api.delete(f"{base}/objects/thing").raise_for_status()
+    problem(api.get(url, headers=known), 422, "no_object")
+
+
 def test_a_deleted_videos_space_is_freed_though_it_was_being_looked_at(embedded, tiny_video):
     job = embedded.succeeded(embedded.submit(tiny_video))
     for view in ("source", "cartoon"):
@@ -93,4 +118,4 @@ def test_a_deleted_videos_space_is_freed_though_it_was_being_looked_at(embedded,
 
     assert held()
     embedded.delete(f"/v1/jobs/{job['id']}").raise_for_status()
-    wait_for(lambda: not held(), seconds=10)
+    wait_for(lambda: not held() or print(held()), seconds=10, pause=1)
