@@ -102,7 +102,7 @@ def _steps_to(shot: Shot, regions: int) -> int:
 
 
 def _coarsen(regions: Regions, table: Ints) -> Regions:
-    """The facts of the regions that `table` merges the stored ones into."""
+    """The table of the regions that `table` merges the stored ones into."""
     if not len(regions.id):
         return regions
     order = np.argsort(table[regions.id], kind="stable")

@@ -39,7 +39,7 @@ class CodedRuns:
 
     def frame(self, place: int, count: int) -> Runs:
         """One map, whose values must be below `count`."""
-        starts = self.ends[place - 1] if place else (0, 0, 0)
+        starts = self.ends[place - 1] if place else np.zeros(3, np.int32)
         codes, values, lengths = (
             array[start:end]
             for array, start, end in zip(
@@ -86,7 +86,7 @@ def _decode(codes: Bytes, new_values: Ints, new_lengths: Ints, width: int) -> tu
     ends = np.empty(len(codes), np.int32)
     x = above = row = value_count = length_count = 0
     for run in range(len(codes)):
-        skip, shift = np.int64(codes[run]) // 16, np.int64(codes[run]) % 16 - _SHIFT
+        skip, shift = int(codes[run]) // 16, int(codes[run]) % 16 - _SHIFT
         if skip <= _AHEAD and above + skip < row:
             above += skip + 1
             values[run], length = values[above - 1], ends[above - 1] + shift - x

@@ -17,7 +17,7 @@ from segcore.video.labels import LabelVideo
 
 
 class StoredResult:
-    """Labels by frame and facts by region. Threads can share it.
+    """Labels by frame and metadata by region. Threads can share it.
 
     Wherever a call takes `regions`, that is the level of the hierarchy: the mean number of regions
     wanted in a frame. None, or more than were stored, gives the stored level.

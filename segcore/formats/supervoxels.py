@@ -70,7 +70,7 @@ class ChunkFrames:
 
     def frame(self, place: int) -> SupervoxelFrame:
         rows = slice(self.ends[place - 1] if place else 0, self.ends[place])
-        motions = self.motions[rows].astype(np.float32) / _STEPS_PER_PIXEL
+        motions = np.divide(self.motions[rows], _STEPS_PER_PIXEL, dtype=np.float32)
         runs = self.runs.frame(place, rows.stop - rows.start)
         return SupervoxelFrame(runs, self._ids[rows], motions[:, :2].copy(), motions[:, 2:].copy())
 

@@ -106,7 +106,8 @@ def pack(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
 def assemble(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     """Write the manifest."""
     numbering, index, params = load_numbering(workspace), load_index(workspace), plan.params
-    timeline, totals, summaries = numbering.timeline, RegionTotals(len(numbering.colours)), []
+    timeline, totals = numbering.timeline, RegionTotals(len(numbering.colours))
+    summaries: list[Summary] = []
     for name in step.needs:
         workspace.report(0)
         if name.startswith("render"):

@@ -67,7 +67,7 @@ def budgets(
                     shares.append(
                         np.mean(np.bincount(places[mask], minlength=len(areas)) > areas / 5)
                     )
-        counts.append(count or max(round(regions * np.mean(shares or [0.1])), 1))
+        counts.append(count or max(round(regions * (np.mean(shares) if shares else 0.1)), 1))
         finest = max(finest, count / float(np.median(sizes))) if count and sizes else finest
     return counts, finest
 
@@ -77,7 +77,7 @@ def supervoxel_owners(frame: SupervoxelFrame, owners: Bytes, count: int) -> Ints
     small = cv2.resize(owners, frame.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     overlaps = np.bincount((frame.labels * count + small).ravel(), minlength=len(frame.ids) * count)
     overlaps = overlaps.reshape(-1, count)
-    chosen = overlaps.argmax(1).astype(np.int32)
+    chosen: Ints = overlaps.argmax(1).astype(np.int32)
     for owner in np.setdiff1d(np.flatnonzero(overlaps.any(0)), chosen):
         chosen[overlaps[:, owner].argmax()] = owner
     return chosen

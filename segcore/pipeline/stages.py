@@ -80,7 +80,7 @@ def plan_regrouping(
     shots = np.array([shot.first_frame for shot in manifest.shots], np.int32)
     shown, flashes = (
         np.flatnonzero(flags).astype(np.int32)
-        for flags in (np.logical_not(manifest.frames.held), np.asarray(manifest.frames.flash))
+        for flags in (~np.asarray(manifest.frames.held), np.asarray(manifest.frames.flash))
     )
     write(
         workspace, "timeline", Timeline(shots, stored.blocks, stored.tracked, shown, flashes, none)

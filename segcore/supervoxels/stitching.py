@@ -37,4 +37,6 @@ def stitch(
 
     smaller = np.minimum(np.bincount(old)[pairs[:, 0]], np.bincount(new)[pairs[:, 1]])
     kept = areas >= _LEAST_SHARE * smaller
-    return names, Seam(pairs[kept], areas[kept] / len(old), earlier.ids, names[later.ids])
+    return names, Seam(
+        pairs[kept], areas[kept] / np.float32(len(old)), earlier.ids, names[later.ids]
+    )

@@ -17,11 +17,11 @@ def colour_costs(window: Window, layers: Ints, count: int, votes: Floats) -> Flo
 
     Each node counts towards its own layer's histogram by its (N,) `votes`.
     """
-    bins = (window.frames * count + layers) * PALETTE + window.shades
+    bins = (window.frames * count + layers) * PALETTE + window.palette_index
     counts = binned(bins, votes, window.length * count * PALETTE)
     counts = window.blurred(faded(counts.reshape(-1, count, PALETTE), 0, _COLOUR_FRAMES))
     ratio = shares(counts) / (shares(counts.sum(1, keepdims=True)) + 1e-6)
-    return -np.log(ratio + RAREST)[window.frames, :, window.shades]
+    return -np.log(ratio + RAREST)[window.frames, :, window.palette_index]
 
 
 def place_costs(window: Window, layers: Ints, count: int) -> Floats:

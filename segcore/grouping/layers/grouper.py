@@ -127,8 +127,8 @@ class GraphLayers:
         return max(min(self._params.tracking.labels, rgb[..., 0].size // _LEAST_LABEL), 1)
 
 
-def _fields(track: TrackerState, seen: FrameFeatures) -> Bytes:
-    forward, backward = seen.matches.swapaxes(0, 1)
+def _fields(track: TrackerState, features: FrameFeatures) -> Bytes:
+    forward, backward = features.matches.swapaxes(0, 1)
     motions = np.where(forward[:, 5:] >= backward[:, 5:], forward[:, :2], -backward[:, :2])
     distances = edge_distances(track.labels, 1)
-    return fields_picture(motions[track.labels], track.labels, seen.rgb, distances)
+    return fields_picture(motions[track.labels], track.labels, features.rgb, distances)

@@ -80,7 +80,9 @@ class _Follower:
     def grow(self, seed: int) -> None:
         frame = int(self._window.frames[seed])
         nodes = self._window.nodes(frame)
-        nearness = self._window.sheets[frame].spread(np.arange(nodes.start, nodes.stop) == seed, 3)
+        nearness = self._window.frame_graphs[frame].spread(
+            np.arange(nodes.start, nodes.stop) == seed, 3
+        )
         inside = (nearness >= np.sort(nearness)[-_SEED:][0]) & (nearness > 0)
         for _ in range(5):
             inside = self._claim(frame, inside.astype(np.float32), np.zeros(PALETTE, np.float32), 0)
@@ -129,15 +131,15 @@ class _Follower:
             ratio = shares(history + self._shades(frame, expected)) / (
                 shares(self._shades(frame, np.ones_like(expected))) + 1e-6
             )
-            liking = np.minimum(np.log(ratio + RAREST), 0.5)[window.shades[nodes]]
+            liking = np.minimum(np.log(ratio + RAREST), 0.5)[window.palette_index[nodes]]
             costs = np.clip(self.costs[nodes] - self._rival[nodes], -MOST_MOTION, MOST_MOTION)
             costs = (costs + _RELUCTANCE - window.params.colour * liking) * weights + inertia
-            costs += _OUT_OF_REACH * (window.sheets[frame].spread(expected, 4) <= 0)
-            inside = window.sheets[frame].solve(np.column_stack([0 * costs, costs]), 2) > 0
+            costs += _OUT_OF_REACH * (window.frame_graphs[frame].spread(expected, 4) <= 0)
+            inside = window.frame_graphs[frame].solve(np.column_stack([0 * costs, costs]), 2) > 0
         self.support[nodes] = inside
         return inside
 
     def _shades(self, frame: int, shares_inside: Floats) -> Floats:
         window, nodes = self._window, self._window.nodes(frame)
-        counts = binned(window.shades[nodes], window.areas[nodes] * shares_inside, PALETTE)
+        counts = binned(window.palette_index[nodes], window.areas[nodes] * shares_inside, PALETTE)
         return window.blurred(counts)

@@ -25,7 +25,7 @@ _LOYALTY, _SMOOTHNESS = 0.05, 0.25  # Costs of leaving, and of moving unlike all
 def sharpened(
     labels: Ints,
     motions: Floats,
-    seen: FrameFeatures,
+    features: FrameFeatures,
     lab: Floats,
     neighbours: Sequence[Floats | None],
 ) -> Ints:
@@ -33,11 +33,11 @@ def sharpened(
 
     The tracker's (N, 2) `motions` tell which labels move apart, being smoother than their matches.
     """
-    textured = (seen.looks[:, 3] > _TEXTURED)[seen.borders].all(1)
-    choices = _choices(seen.borders[textured], motions, seen.matches[..., 5].max(1))
+    textured = (features.looks[:, 3] > _TEXTURED)[features.borders].all(1)
+    choices = _choices(features.borders[textured], motions, features.matches[..., 5].max(1))
     candidates, lab = choices.take(labels, 0), lab * _TOLERANCE
     misses = [
-        mismatch(other * _TOLERANCE, lab, candidates, -seen.matches[:, way, :2])
+        mismatch(other * _TOLERANCE, lab, candidates, -features.matches[:, way, :2])
         for way, other in enumerate(neighbours)
         if other is not None
     ]

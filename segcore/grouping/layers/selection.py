@@ -88,12 +88,12 @@ def _halves(looks: Floats) -> Bytes:
 
 def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> Labelling:
     """Merge the pair that has least to lose, down to `wanted` or until every pair loses."""
-    judge = _Judge(window, labelling)
-    loss_of = cache(judge.loss)
+    costs = _MergeCosts(window, labelling)
+    loss_of = cache(costs.loss)
     groups = [frozenset([layer]) for layer in np.unique(labelling.layers).tolist()]
     present = set(labelling.present.tolist())
     while len(groups) > 1:
-        back = next(group for group in groups if judge.back in group)
+        back = next(group for group in groups if costs.back in group)
         showing = sum(not group.isdisjoint(present) for group in groups)
         crowded = showing > (wanted or window.params.most)
         loss, a, b = min(
@@ -106,7 +106,7 @@ def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> La
     return labelling.merged(groups)
 
 
-class _Judge:
+class _MergeCosts:
     """Prices merges of groups of layers, frame by frame, on a sample of their nodes."""
 
     def __init__(self, window: Window, labelling: Labelling) -> None:
@@ -120,9 +120,9 @@ class _Judge:
         self._chosen = chosen[window.frames[chosen] % self._stride == 0]
         periods = window.frames // self._stride
         self._periods = int(periods[-1]) + 1
-        bins = (periods * count + layers) * PALETTE + window.shades
-        shades = binned(bins, window.weights, self._periods * count * PALETTE)
-        self._shades = window.blurred(shades.reshape(-1, count, PALETTE)) / self._stride
+        bins = (periods * count + layers) * PALETTE + window.palette_index
+        palette_index = binned(bins, window.weights, self._periods * count * PALETTE)
+        self._shades = window.blurred(palette_index.reshape(-1, count, PALETTE)) / self._stride
         cuts = window.between(layers, count, window.graph.weights / np.float32(self._stride))
         self._cuts = np.add.reduceat(cuts, np.arange(0, window.length, self._stride))
         columns = window.areas, *(window.areas * window.places.T)
@@ -145,7 +145,7 @@ class _Judge:
         if back not in (a, b) and not barred:
             lives = [self._moments[:, sorted(group), 0].any(1) for group in (a, b)]
             if 2 * (lives[0] & lives[1]).sum() < min(life.sum() for life in lives):
-                # Motion cannot compare these, so they wait for the merges that it can judge.
+                # Motion cannot compare these, so they wait for the merges that it can price.
                 barred, loss = self._strangers(a, b), max(loss, _LATE * loss)
             elif cut.sum() < _TOUCH * min(self._outline(a), self._outline(b)):
                 # One model can fit any two patches that lie apart, so that proves nothing.

@@ -42,45 +42,49 @@ class Window:
     matches: Floats
     looks: Floats
     """(N, 4) colour and texture, scaled so that distances compare."""
-    shades: Ints
+    palette_index: Ints
     """(N,) the nearest look in the window's palette."""
-    kinship: Floats
+    similarity: Floats
     """(PALETTE, PALETTE)"""
     graph: Potts
-    sheets: list[Potts]
+    frame_graphs: list[Potts]
     """Each frame's part of the graph, with its own nodes numbered from 0."""
     links: list[tuple[Ints, Floats]]
     """For each frame, (F, 2) nodes of the one before and its own, so numbered, and weights."""
 
     @classmethod
-    def of(cls, seen: Sequence[FrameFeatures], size: tuple[int, int], params: Layering) -> "Window":
-        counts = [len(one.areas) for one in seen]
+    def of(
+        cls, features: Sequence[FrameFeatures], size: tuple[int, int], params: Layering
+    ) -> "Window":
+        counts = [len(one.areas) for one in features]
         starts = np.cumsum([0, *counts], dtype=np.int32)
         mean_area = np.float32(size[0] * size[1] / np.mean(counts))
-        sheets = [_sheet(one, float(mean_area), params) for one in seen]
-        links = [(one.handovers, params.continuity * one.overlaps / mean_area) for one in seen]
+        frame_graphs = [_frame_graph(one, float(mean_area), params) for one in features]
+        links = [(one.handovers, params.continuity * one.overlaps / mean_area) for one in features]
         links[0] = links[0][0][:0], links[0][1][:0]
         pairs, strengths = [], []
-        for t, (sheet, (handovers, overlaps)) in enumerate(zip(sheets, links, strict=True)):
-            pairs += [handovers + starts[[t - 1, t]], sheet.pairs + starts[t]]
-            strengths += [overlaps, sheet.weights]
+        for t, (frame_graph, (handovers, overlaps)) in enumerate(
+            zip(frame_graphs, links, strict=True)
+        ):
+            pairs += [handovers + starts[[t - 1, t]], frame_graph.pairs + starts[t]]
+            strengths += [overlaps, frame_graph.weights]
 
-        areas = np.concatenate([one.areas for one in seen]) / mean_area
-        places = np.concatenate([one.places for one in seen])
-        matches = np.concatenate([one.matches for one in seen])
+        areas = np.concatenate([one.areas for one in features]) / mean_area
+        places = np.concatenate([one.places for one in features])
+        matches = np.concatenate([one.matches for one in features])
         matches[..., [2, 4]] += _BLUR
-        looks = np.concatenate([one.looks for one in seen])
+        looks = np.concatenate([one.looks for one in features])
         looks[:, 0] *= _LIGHTNESS
         looks[:, 3] = _TEXTURE * np.log(looks[:, 3] + 0.5)
         palette = learn_codebook(looks[None, :: len(looks) // 5000 + 1], PALETTE)
         gaps = np.square(palette[:, None] - palette).sum(2)
         reach = np.sort(gaps, 1)[:, 2]
-        kinship = np.exp(-3 * gaps / (reach[:, None] + reach + 4))
+        similarity = np.exp(-3 * gaps / (reach[:, None] + reach + 4))
         return cls(
             params,
             size,
             starts,
-            np.repeat(np.arange(len(seen), dtype=np.int32), counts),
+            np.repeat(np.arange(len(features), dtype=np.int32), counts),
             areas,
             np.sqrt(areas),
             areas * outwardness(places, size),
@@ -88,15 +92,15 @@ class Window:
             matches,
             looks,
             nearest_textons(looks, palette).astype(np.int32),
-            kinship / kinship.sum(1, keepdims=True),
+            similarity / similarity.sum(1, keepdims=True),
             Potts.of(int(starts[-1]), np.concatenate(pairs), np.concatenate(strengths)),
-            sheets,
+            frame_graphs,
             links,
         )
 
     @property
     def length(self) -> int:
-        return len(self.sheets)
+        return len(self.frame_graphs)
 
     @property
     def prior(self) -> Floats:
@@ -163,9 +167,9 @@ class Window:
         return np.concatenate([linear + np.eye(2), shift[..., None]], 3).astype(np.float32)
 
     def blurred(self, counts: Floats) -> Floats:
-        """Share out (..., PALETTE) histograms among kindred shades."""
+        """Share out (..., PALETTE) histograms among similar entries of the palette."""
         # Not `@`, whose threads would spin on after so small a product.
-        return np.einsum("...a,ab->...b", counts, self.kinship)  # type: ignore[no-any-return]
+        return np.einsum("...a,ab->...b", counts, self.similarity)  # type: ignore[no-any-return]
 
     def background(self, layers: Ints) -> int:
         """The layer that has most of the frame's rim, given the layers of some first nodes."""
@@ -206,9 +210,11 @@ def _fade(rows: Floats, keep: float) -> Floats:
     return out
 
 
-def _sheet(seen: FrameFeatures, mean_area: float, params: Layering) -> Potts:
-    length, gradient = seen.edges.T
-    step = np.square(seen.looks[seen.borders[:, 0], :3] - seen.looks[seen.borders[:, 1], :3]).sum(1)
+def _frame_graph(features: FrameFeatures, mean_area: float, params: Layering) -> Potts:
+    length, gradient = features.edges.T
+    step = np.square(
+        features.looks[features.borders[:, 0], :3] - features.looks[features.borders[:, 1], :3]
+    ).sum(1)
     flatness = 1 / (1 + (step + np.square(gradient / length) / 2) / params.contrast**2)
     weights = params.boundary * length / mean_area**0.5 * (flatness + _EDGE_FLOOR)
-    return Potts.of(len(seen.areas), seen.borders, weights)
+    return Potts.of(len(features.areas), features.borders, weights)
