@@ -39,22 +39,31 @@ class SoftScene:
         return rgb, alpha[..., 0], colours / np.maximum(alpha, 1e-6)
 
 
-def hairy(picture: Bytes, hair: Colour, length: float, motion: Motion, seed: int = 0) -> Sprite:
-    """An ellipse of the picture with a rim of hair, from which curved strands stand out."""
+def hairy(
+    picture: Bytes, hair: Colour, length: float, motion: Motion, wispy: bool = False, seed: int = 0
+) -> Sprite:
+    """An ellipse of the picture with a rim of hair, from which curved strands stand out.
+
+    Strands are about a pixel wide. If `wispy`, they are many, far finer, and a little out of focus.
+    """
     height, width = picture.shape[:2]
     random = np.random.default_rng(seed)
     centre, radii = np.array([width, height]) / 2, np.array([width, height]) / 2 - length - 2
     cover = np.zeros((height * _FINE, width * _FINE), np.uint8)
     cv2.ellipse(cover, (tuple(centre * _FINE), tuple(2 * radii * _FINE), 0), 255, -1)
-    for angle in random.uniform(0, 2 * np.pi, int(radii.sum())):
+    for angle in random.uniform(0, 2 * np.pi, int(radii.sum()) * (6 if wispy else 1)):
         steps = np.linspace(0, 1, 8)
         heading = angle + random.normal(0, 0.4) + random.normal(0, 0.6) * steps
         moves = (
-            np.column_stack([np.cos(heading), np.sin(heading)]) * length * random.uniform(0.3, 1)
+            np.column_stack([np.cos(heading), np.sin(heading)])
+            * length
+            * random.uniform(0.3, 1) ** (2 if wispy else 1)
         )
         root = centre + (radii - 2) * (np.cos(angle), np.sin(angle))
         points = np.rint((root + np.cumsum(moves, axis=0) / len(steps)) * _FINE).astype(np.int32)
-        cv2.polylines(cover, [points], False, 255, int(random.integers(2, 5)))
+        cv2.polylines(cover, [points], False, 255, 1 if wispy else int(random.integers(2, 5)))
+    if wispy:
+        cv2.GaussianBlur(cover, (0, 0), 0.7 * _FINE, dst=cover)
     shape = cv2.resize(cover, (width, height), interpolation=cv2.INTER_AREA) / np.float32(255)
     y, x = np.indices((height, width))
     rim = np.clip(

@@ -106,6 +106,8 @@ def _check_shape(mask: MaskFile, image: Image.Image, manifest: Manifest) -> None
     turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
     width, height = image.size[::-1] if turned else image.size
     shapes = [(manifest.width, manifest.height)]
+    if stored := manifest.source.stored_size:  # An anamorphic video, as a paint program shows it.
+        shapes.append(stored)
     if all(abs(width * rows / (height * columns) - 1) > 0.02 for columns, rows in shapes):
         raise _bad(mask, f"is {width}×{height}, but frames are {manifest.width}×{manifest.height}")
 

@@ -2,10 +2,10 @@
 
 import threading
 import zlib
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
-from typing import Literal, NamedTuple
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Generic, Literal, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import cv2
@@ -13,6 +13,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Mask
 from segcore.errors import ResultError
+from segcore.formats.manifest import Manifest
 from segcore.formats.stored import StoredResult
 from segcore.objects.matting.alpha import soft_alpha
 from segcore.objects.matting.foreground import foreground
@@ -24,10 +25,10 @@ Edge = Literal["soft", "hard"]
 Masks = Callable[[range], Iterator[Mask]]
 """Gives the (H, W) hard masks of consecutive frames."""
 
-REACH = 2
-"""Frames on each side that a soft edge depends on."""
-
-_KEPT = 2 * REACH + 2
+_STEADYING = 2  # Frames on each side whose edges are averaged.
+_KEPT = 12
+_SKIP = 8  # Frames to read onward rather than seek.
+_Item = TypeVar("_Item")
 
 
 class CutOut(NamedTuple):
@@ -52,14 +53,14 @@ class _Recent:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._mattes: OrderedDict[tuple[int, int], Matted] = OrderedDict()
+        self._mattes: OrderedDict[tuple[int, ...], Matted] = OrderedDict()
 
-    def get(self, frame: int, mask: Mask, make: Callable[[], Matted]) -> Matted:
-        key = frame, zlib.crc32(np.packbits(mask))
+    def get(self, frame: int, masks: Sequence[Mask], make: Callable[[], Matted]) -> Matted:
+        key = frame, *(zlib.crc32(np.packbits(mask)) for mask in masks)
         with self._lock:
             matted = self._mattes.pop(key, None) or make()
             self._mattes[key] = matted
-            if len(self._mattes) > 2 * _KEPT:  # A style may want two sets of objects at once.
+            if len(self._mattes) > _KEPT:  # A style may want two sets of objects at once.
                 self._mattes.popitem(last=False)
         return matted
 
@@ -84,8 +85,10 @@ class Mattes:
     ) -> None:
         self._result, self._edge, self._feather, self._invert = result, edge, feather, invert
         self._recent = _recent.setdefault(result, _Recent())
-        self._mask = lru_cache(_KEPT)(_Cursor(masks, len(result)).read)
-        self._source = lru_cache(_KEPT)(result.source.frame)
+        self._mask = _Cursor(masks, len(result)).read
+        self._source = _Cursor(partial(map, result.source.frame), len(result)).read
+        self._window: dict[int, Matted] = {}
+        self._latest: tuple[int, Mask, Bytes] | None = None
 
     @classmethod
     def of_objects(
@@ -112,17 +115,32 @@ class Mattes:
         return ~alpha if self._invert else alpha
 
     def _steady(self, frame: int) -> Bytes:
-        shot = self._result.manifest.shot_at(frame)
-        first, last = max(frame - REACH, shot.first_frame), min(frame + REACH, shot.last_frame)
-        window = {each: self._unsteady(each) for each in range(first, last + 1)}
-        return steady_alpha(window.pop(frame), list(window.values()))
+        """A frame that repeats another has that one's matte, unless its mask was corrected."""
+        (first,) = self._distinct.round(frame, 0)
+        if self._latest is None or self._latest[0] != first:
+            self._window = {
+                each: self._window.get(each) or self._unsteady(each)
+                for each in self._distinct.round(first, _STEADYING)
+            }
+            others = [matted for each, matted in self._window.items() if each != first]
+            self._latest = first, self._mask(first), steady_alpha(self._window[first], others)
+        _, mask, alpha = self._latest
+        if frame == first or np.array_equal(self._mask(frame), mask):
+            return alpha.copy()
+        return soft_alpha(_colours(self._source(frame)), self._thing(frame))
 
     def _unsteady(self, frame: int) -> Matted:
+        moving = [self._mask(each) for each in self._distinct.round(frame, 1)]
+
         def make() -> Matted:
             rgb = _colours(self._source(frame))
-            return Matted(rgb, soft_alpha(rgb, self._thing(frame)))
+            return Matted(rgb, soft_alpha(rgb, self._thing(frame), moving))
 
-        return self._recent.get(frame, self._mask(frame), make)
+        return self._recent.get(frame, moving, make)
+
+    @cached_property
+    def _distinct(self) -> "_Distinct":
+        return _Distinct(self._result.manifest)
 
     def _thing(self, frame: int) -> Mask:
         """The mask, spread over what is transparent beside it: there the source has the edge."""
@@ -163,6 +181,13 @@ def object_masks(result: StoredResult, names: Iterable[str]) -> Masks:
     return partial(result.objects.iter_masks, chosen_objects(result, names))
 
 
+def frames_behind(manifest: Manifest, span: range) -> range:
+    """The frames whose masks the soft mattes of a span depend on."""
+    distinct = _Distinct(manifest)
+    first, last = (distinct.round(frame, _STEADYING + 1) for frame in (span[0], span[-1]))
+    return range(first[0], max(last[-1], span[-1]) + 1)
+
+
 def feathered(mask: Mask, width: float) -> Bytes:
     """(H, W) alpha that ramps from 2% to 98% over `width` pixels, which is four deviations."""
     alpha = mask.view(np.uint8) * np.uint8(255)
@@ -173,16 +198,38 @@ def _colours(frame: Frame) -> Bytes:
     return frame.rgb(matted=False)
 
 
-class _Cursor:
-    """Reads masks onwards for as long as each frame asked for is the next."""
+class _Distinct:
+    """The frames that do not repeat the one before."""
 
-    def __init__(self, masks: Masks, frames: int) -> None:
-        self._masks, self._frames = masks, frames
-        self._onward: Iterator[Mask] = iter(())
-        self._next = -1
+    def __init__(self, manifest: Manifest) -> None:
+        held = manifest.frames.held
+        distinct = np.ones(manifest.frame_count, bool) if held is None else ~held
+        starts = [shot.first_frame for shot in manifest.shots]
+        distinct[starts] = True
+        self._frames = np.flatnonzero(distinct)
+        self._shots = np.searchsorted(starts, self._frames, "right")
 
-    def read(self, frame: int) -> Mask:
-        if frame != self._next:
-            self._onward = self._masks(range(frame, self._frames))
-        self._next = frame + 1
-        return next(self._onward)
+    def round(self, frame: int, reach: int) -> list[int]:
+        """The one that a frame shows, and up to `reach` on each side of it in its shot."""
+        place = int(np.searchsorted(self._frames, frame, "right")) - 1
+        near = slice(max(place - reach, 0), place + reach + 1)
+        return list(self._frames[near][self._shots[near] == self._shots[place]].tolist())
+
+
+class _Cursor(Generic[_Item]):
+    """Reads frames in order for as long as it can, and keeps the latest."""
+
+    def __init__(self, items: Callable[[range], Iterator[_Item]], frames: int) -> None:
+        self._items, self._frames = items, frames
+        self._onward: Iterator[_Item] | None = None
+        self._kept: deque[_Item] = deque(maxlen=_KEPT)
+        self._next = 0
+
+    def read(self, frame: int) -> _Item:
+        if self._onward is None or not -len(self._kept) <= frame - self._next <= _SKIP:
+            self._onward, self._next = self._items(range(frame, self._frames)), frame
+            self._kept.clear()
+        while self._next <= frame:
+            self._kept.append(next(self._onward))
+            self._next += 1
+        return self._kept[frame - self._next]

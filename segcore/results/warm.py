@@ -3,15 +3,16 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from segcore.objects.matting import warm as matting
 from segcore.results.exports.spec import parse_spec
 from segcore.results.result import Result
+from segcore.results.styles import warm as styles
 
 
 def warm_up(result: Result) -> None:
-    """Run each kind of export on a tiny result of a few frames, whose source is still there."""
-    click = {"x": 0, "y": 0}
-    others = [{"kind": kind} for kind in ("coco", "svg", "tracks")]
-    wanted = [{"kind": "render", "style": "cartoon"}, {"kind": "matte", "clicks": [click]}, *others]
+    """Run the exports on a tiny result of a few frames, whose source is still there."""
+    matting.warm_up()
+    styles.warm_up()
     with TemporaryDirectory() as folder:
-        for spec in map(parse_spec, wanted):
-            result.export(spec, Path(folder) / spec.file_name)
+        for spec in (parse_spec({"kind": kind}) for kind in ("coco", "svg", "tracks")):
+            result.export(spec, Path(folder) / spec.file_name, cores=1)

@@ -1,15 +1,23 @@
-"""One frame's alpha from its picture and a hard mask."""
+"""One frame's alpha from its picture and a hard mask.
 
-from types import SimpleNamespace
+A first round of sampling, over a wide band, finds how soft the edge is and which pixels are pure.
+A second takes its samples from those, which are nearer. Closed-form matting then joins the pixels.
+"""
 
+from collections.abc import Sequence
+
+import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Mask
+from segcore._util.arrays import Bytes, Floats, Mask
 from segcore.objects.matting.laplacian import smooth_alpha
-from segcore.objects.matting.sampling import sampled_alpha
+from segcore.objects.matting.priors import priors_at, ramp
+from segcore.objects.matting.sampling import Sampler
+from segcore.objects.matting.softness import edge_speeds, haze, motion_blur
 from segcore.objects.matting.trimap import (
     BACKGROUND,
     FOREGROUND,
+    OUTER,
     depth_in,
     edge_scale,
     outline,
@@ -17,56 +25,55 @@ from segcore.objects.matting.trimap import (
     window_round,
 )
 
-P = SimpleNamespace(
-    inner=10,
-    outer=18,
-    r1=1.0,
-    r2=1.0,
-    reach1=30,
-    reach2=16,
-    power=1.0,
-    tail_out=0.3,
-    len_out=8,
-    tail_in=0.2,
-    len_in=4,
-    wrong=1.0,
-    pure=0.2,
-    mixed=1.0,
-    soft=1.5,
-    noise=6,
-    spread=0.05,
-    odd=1e-7,
-    tilt=0.7,
-    temper=1.5,
-    sure=0.03,
-    keep=2.0,
-    pull=0.002,
-    floor=0.003,
-    epsilon=30,
-    sweeps=16,
-    clip=0.02,
-)
+_PURE = 0.1  # A first estimate this near to its side's alpha makes the pixel a sample.
+_CLIP = 0.016  # Alpha this near to 0 or 1 is noise.
 
 
-def soft_alpha(rgb: Bytes, mask: Mask) -> Bytes:
-    """(H, W) alpha from 0 to 255, for an (H, W, 3) picture and a mask that is about right."""
+def soft_alpha(rgb: Bytes, mask: Mask, moving: Sequence[Mask] = ()) -> Bytes:
+    """(H, W) alpha from 0 to 255, for an (H, W, 3) picture and a mask that is about right.
+
+    `moving` has the masks of consecutive frames round this one, which show where to expect blur.
+    """
     matte = mask.view(np.uint8) * np.uint8(255)
     if mask.all() or not mask.any():
         return matte
     scale = edge_scale(mask.shape)
-    window = window_round(outline(matte), round((P.outer + 16) * scale))
-    rgb, depth = np.ascontiguousarray(rgb[window]), depth_in(np.ascontiguousarray(mask[window]))
-    trimap = trimap_of(depth, P.inner * scale, P.outer * scale, P.r1, P.r2)
+    window = window_round(outline(matte), round((OUTER + 16) * scale))
+    picture = np.asarray(cv2.cvtColor(rgb[window], cv2.COLOR_RGB2YCrCb), np.uint8)
+    depths = depth_in(np.ascontiguousarray(mask[window]))
+    trimap = trimap_of(depths, scale)
 
-    unknown, estimates = sampled_alpha(rgb, trimap, depth, scale, P, P.reach1, True)
-    away = depth.ravel()[unknown] / scale
-    trimap.ravel()[unknown[(estimates[:, 0] < P.sure) & (away < -P.keep)]] = BACKGROUND
-    trimap.ravel()[unknown[(estimates[:, 0] > 1 - P.sure) & (away > P.keep)]] = FOREGROUND
+    sampler = Sampler(picture, trimap, scale)
+    pixels = sampler.unknown
+    depth = depths.ravel()[pixels] / np.float32(scale)
+    speeds = edge_speeds([each[window] for each in moving or [mask]], pixels, scale)
+    blur, blur_shows = motion_blur(sampler, depth, speeds)
+    first = sampler.estimate(priors_at(depth, blur))
+    hazy = haze(first, depth, pixels, trimap.shape, scale) * (blur <= 3)
+    trust = _trust(first.alpha, depth)
 
-    unknown, estimates = sampled_alpha(rgb, trimap, depth, scale, P, P.reach2, False)
-    alpha = trimap * np.float32(1 / 255)
-    alpha.ravel()[unknown] = estimates[:, 0]
-    weights = np.float32(P.pull) / (estimates[:, 1] + np.float32(P.floor))
-    alpha = smooth_alpha(rgb, alpha, unknown, weights, float(P.epsilon), int(P.sweeps))
-    matte[window] = ((alpha - P.clip) * (255 / (1 - 2 * P.clip)) + 0.5).clip(0, 255)
+    beyond_edge = np.abs(depth) > np.maximum(blur / 2 + 1.1 * hazy + 1, 1.5)
+    pure = beyond_edge & (np.abs(first.alpha - (depth > 0)) < _PURE)
+    trimap.ravel()[pixels[pure]] = np.where(depth[pure] > 0, FOREGROUND, BACKGROUND)
+    pixels, depth, blur, hazy = (values[~pure] for values in (pixels, depth, blur, hazy))
+    second = Sampler(picture, trimap, scale).estimate(priors_at(depth, blur, hazy, trust))
+
+    alphas = trimap * np.float32(1 / 255)
+    alphas.ravel()[pixels] = second.alpha
+    alpha = smooth_alpha(picture, alphas, pixels, 0.002 / (second.variance + 0.0003))
+
+    # Where the shape is known better than the colours tell, move towards it.
+    shape = ramp(depth, np.maximum(blur, 1.5 / scale))
+    blurred = np.minimum(blur / 5, 1) ** 2
+    crisp = (1 - blurred) * np.exp(-hazy / 2) * 0.8 * trust * np.abs(alpha - shape)
+    alpha += (blurred * blur_shows * (0.12 + 0.3 * trust) + crisp) * (shape - alpha)
+    trimap.ravel()[pixels] = ((alpha - _CLIP) * (255 / (1 - 2 * _CLIP)) + 0.5).clip(0, 255)
+    matte[window] = trimap
     return matte
+
+
+def _trust(alpha: Floats, depth: Floats) -> float:
+    """From 0 to 1: whether the mask is right to the pixel, since the colours never dispute it."""
+    near = np.abs(depth) < 1.5
+    disputed = np.maximum((0.5 - alpha[near]) * np.sign(depth[near]) - 0.2, 0)
+    return float(1 / (1 + (disputed.sum() / max(len(disputed), 1) / 0.005) ** 3))

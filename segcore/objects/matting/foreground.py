@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Floats, Longs
+from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
 from segcore.objects.matting.trimap import (
     BACKGROUND,
@@ -31,7 +31,7 @@ def foreground(rgb: Bytes, alpha: Bytes) -> Bytes:
         return colours
     bleed = round(_BLEED * edge_scale(alpha.shape) ** 0.5)
     window = window_round(edge, bleed + 2)
-    rgb, alpha = np.ascontiguousarray(rgb[window]), np.ascontiguousarray(alpha[window])
+    rgb, alpha = rgb[window].copy(), np.ascontiguousarray(alpha[window])
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * bleed + 1,) * 2)
     trimap = np.full(alpha.shape, UNKNOWN, np.uint8)
     trimap[cv2.erode(alpha, disc) == 255] = FOREGROUND
@@ -54,7 +54,7 @@ def foreground(rgb: Bytes, alpha: Bytes) -> Bytes:
 
 @kernel
 def _unmix(
-    rgb: Bytes, alpha: Bytes, width: int, unknown: Longs, places: Longs, sides: Floats
+    rgb: Bytes, alpha: Bytes, width: int, unknown: Longs, places: Ints, sides: Floats
 ) -> None:
     """Fit (N, 2, 3) smooth foreground and background colours that mix to the picture.
 

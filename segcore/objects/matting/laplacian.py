@@ -2,34 +2,33 @@
 
 import numpy as np
 
-from segcore._util.arrays import Bytes, Floats, Longs
+from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
 
+_EPSILON = np.float32(2)  # Regularises each window's line in colour space, on the scale 0 to 255.
+_SWEEPS = 16
 
-def smooth_alpha(
-    rgb: Bytes, alpha: Floats, pixels: Longs, weights: Floats, epsilon: float, sweeps: int
-) -> Floats:
-    """Minimise αᵀLα + Σ weight (α − estimate)² over some pixels of an (H, W) estimate.
+
+def smooth_alpha(picture: Bytes, alpha: Floats, pixels: Longs, weights: Floats) -> Floats:
+    """Minimise αᵀLα + Σ weight (α − estimate)² over N pixels of an (H, W) estimate. Returns (N,).
 
     `pixels` are flat indices. Those within two of the picture's border keep their estimates.
     """
     height, width = alpha.shape
     rows, columns = np.divmod(pixels, width)
     inside = (rows >= 2) & (rows < height - 2) & (columns >= 2) & (columns < width - 2)
-    pixels, weights = pixels[inside], weights[inside]
+    free = pixels[inside]
     places = np.full(alpha.size, -1, np.int32)
-    places[pixels] = np.arange(len(pixels))
-    stencils = np.zeros((len(pixels), 25), np.float32)
-    _add_windows(rgb.reshape(-1, 3), width, pixels, places, epsilon, stencils)
-    smoothed = alpha.copy()
-    _relax(stencils, width, pixels, weights, sweeps, smoothed.ravel())
-    return smoothed
+    places[free] = np.arange(len(free))
+    stencils = np.zeros((len(free), 25), np.float32)
+    _add_windows(picture.reshape(-1, 3), width, free, places, stencils)
+    smoothed = alpha.flatten()
+    _relax(stencils, width, free, weights[inside], smoothed)
+    return smoothed[pixels]
 
 
 @kernel
-def _add_windows(
-    rgb: Bytes, width: int, pixels: Longs, places: Longs, epsilon: float, stencils: Floats
-) -> None:
+def _add_windows(rgb: Bytes, width: int, pixels: Longs, places: Ints, stencils: Floats) -> None:
     """Each pixel's row of the matting Laplacian, as 5×5 numbers, summed over 3×3 windows."""
     around = np.array([dy * width + dx for dy in range(-1, 2) for dx in range(-1, 2)])
     done = np.zeros(len(places), np.bool_)
@@ -47,8 +46,8 @@ def _add_windows(
                     mean += colours[channel, i]
                 for i in range(9):
                     colours[channel, i] -= mean / np.float32(9)
-            # Whiten the colours by Gram-Schmidt, so that the affinities are plain dot products.
-            _whiten(colours, np.float32(epsilon))
+            # Between whitened colours, the affinities are plain dot products.
+            _whiten(colours)
             for i in range(9):
                 place = places[centre + around[i]]
                 if place >= 0:
@@ -62,9 +61,9 @@ def _add_windows(
 
 
 @kernel
-def _whiten(colours: Floats, epsilon: np.float32) -> None:
+def _whiten(colours: Floats) -> None:
     """Multiply (3, 9) centred colours C by the inverse of the Cholesky factor of CCᵀ + εI."""
-    xx = yy = zz = epsilon
+    xx = yy = zz = _EPSILON
     xy = xz = yz = np.float32(0)
     for i in range(9):
         x, y, z = colours[0, i], colours[1, i], colours[2, i]
@@ -72,9 +71,9 @@ def _whiten(colours: Floats, epsilon: np.float32) -> None:
         xy, xz, yz = xy + x * y, xz + x * z, yz + y * z
     a = np.sqrt(xx)
     b, c = xy / a, xz / a
-    d = np.sqrt(max(yy - b * b, epsilon))
+    d = np.sqrt(max(yy - b * b, _EPSILON))
     e = (yz - b * c) / d
-    f = np.sqrt(max(zz - c * c - e * e, epsilon))
+    f = np.sqrt(max(zz - c * c - e * e, _EPSILON))
     for i in range(9):
         colours[0, i] /= a
         colours[1, i] = (colours[1, i] - b * colours[0, i]) / d
@@ -82,12 +81,10 @@ def _whiten(colours: Floats, epsilon: np.float32) -> None:
 
 
 @kernel
-def _relax(
-    stencils: Floats, width: int, pixels: Longs, weights: Floats, sweeps: int, alpha: Floats
-) -> None:
+def _relax(stencils: Floats, width: int, pixels: Longs, weights: Floats, alpha: Floats) -> None:
     """Successive over-relaxation, down and up in turn, keeping alpha between 0 and 1."""
     estimates = alpha[pixels]
-    for sweep in range(sweeps):
+    for sweep in range(_SWEEPS):
         for turn in range(len(pixels)):
             n = len(pixels) - 1 - turn if sweep % 2 else turn
             pixel = pixels[n]

@@ -7,6 +7,8 @@ from segcore._util.arrays import Bytes, Floats, Ints, Longs, Mask
 from segcore._util.kernels import kernel
 
 BACKGROUND, UNKNOWN, FOREGROUND = 0, 128, 255
+INNER, OUTER = 10, 20
+"""How far the unknown band reaches into a mask and out of it, at 854×480."""
 
 Window = tuple[slice, slice]
 """Rows and columns of a frame."""
@@ -39,16 +41,13 @@ def depth_in(mask: Mask) -> Floats:
     return np.asarray(inside - outside + np.where(mask, np.float32(-0.5), np.float32(0.5)))
 
 
-def trimap_of(depth: Floats, inner: float, outer: float, r1, r2) -> Bytes:
-    """Unknown within these distances of the outline, but for the middle of thin parts and gaps."""
+def trimap_of(depth: Floats, scale: float) -> Bytes:
+    """Unknown near the outline, but for the middle of thin parts and of narrow gaps."""
     trimap = np.full(depth.shape, UNKNOWN, np.uint8)
-    for side, distance, reach, r in (
-        (FOREGROUND, depth, inner, r1),
-        (BACKGROUND, -depth, outer, r2),
-    ):
-        steps = cv2.convertScaleAbs(np.clip(distance, 0, reach), alpha=255 / reach)
-        deepest = cv2.dilate(steps, np.ones((2 * round(r * reach) + 1,) * 2, np.uint8))
-        trimap[(steps >= deepest) & (steps > 0)] = side
+    for side, band, around in ((FOREGROUND, INNER, 13), (BACKGROUND, -OUTER, 16)):
+        steps = cv2.multiply(depth, 255 / (band * scale), dtype=cv2.CV_8U)  # type: ignore[call-overload]
+        deepest = cv2.dilate(steps, np.ones((2 * round(around * scale) + 1,) * 2, np.uint8))
+        trimap[(steps == deepest) & (steps > 0)] = side
     return trimap
 
 

@@ -17,7 +17,7 @@ from segcore.pipeline.objects import ObjectTracking
 from segcore.pipeline.steps import Workspace
 from segcore.results.exports.checks import check_ids
 from segcore.results.exports.spec import MatteExport
-from segcore.results.mattes import REACH
+from segcore.results.mattes import frames_behind
 
 _MOST_SHOTS = 500
 _QUICK_PIXELS = 4_000_000  # Masks of no more are decoded by the check, so that faults show at once.
@@ -69,13 +69,14 @@ def tracking_of(result: StoredResult, spec: MatteExport) -> ObjectTracking:
         masks=(*masks, *_masks_of_ids(result, spec)),
         tracker=spec.tracker,
     )
+    needed = frames_behind(result.manifest, result.span(spec.first_frame, spec.last_frame))
     return ObjectTracking(
         name=None,
         prompts=prompts,
         created=0,
         regions=spec.regions,
-        first_frame=max(spec.first_frame - REACH, shots.start),
-        last_frame=None if spec.last_frame is None else min(spec.last_frame + REACH, shots[-1]),
+        first_frame=needed[0],
+        last_frame=needed[-1],
     )
 
 

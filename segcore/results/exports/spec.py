@@ -17,7 +17,6 @@ from segcore.results.styles.options import (
     RegionId,
     image_text,
 )
-from segcore.results.styles.options import Style as Style
 
 MatteForm = Literal["grey", "mp4", "png", "prores", "webm", "rgba", "indices", "palette"]
 
@@ -58,10 +57,6 @@ class RenderExport(Look, Export):
     @property
     def object_names(self) -> tuple[str, ...]:
         return (*self.only, *self.except_, *self.recolour, *self.foreground)
-
-    @property
-    def uses_objects(self) -> bool:
-        return bool(self.object_names) or self.replaces_background
 
     @property
     def output(self) -> OutputFile:

@@ -56,7 +56,7 @@ class Writer(ABC, Generic[_Spec]):
         return None
 
     def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
-        """Steps that store what the chunks need, such as `in_order` gives.
+        """Steps that store what the chunks need, each made with `step_over`.
 
         Their weights count against 1 for the writing of all chunks.
         """
@@ -83,14 +83,3 @@ def step_over(
         weight=weight,
         arguments={"start": span.start, "stop": span.stop},
     )
-
-
-def in_order(
-    kind: str, chunks: Sequence[range], weight: float, reverse: bool = False
-) -> list[Step]:
-    """A step with the index of each chunk, which waits for that of the chunk before (or after)."""
-    steps: list[Step] = []
-    for index in reversed(range(len(chunks))) if reverse else range(len(chunks)):
-        needs = [step.name for step in steps[-1:]]
-        steps.append(step_over(kind, index, chunks[index], needs, weight / len(chunks)))
-    return steps
