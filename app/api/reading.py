@@ -46,7 +46,8 @@ def probe(link: Link, video: Path | str) -> VideoInfo:
 
 
 def check_export(link: Link, location: ResultLocation, spec: ExportSpec) -> None:
-    _results.get(location).check(spec)
+    with _results.use(location) as result:
+        result.check(spec)
 
 
 def split_objects(
@@ -58,7 +59,8 @@ def split_objects(
     split = {}
     for name, prompts in objects.items():
         if location:
-            checks.check_prompts(_results.get(location).manifest, prompts.as_type(Prompts))
+            with _results.use(location) as result:
+                checks.check_prompts(result.manifest, prompts.as_type(Prompts))
         split |= checks.split_objects(name, prompts)
     return split
 
@@ -69,7 +71,8 @@ def regrouped_params(
     from segcore.pipeline.segmentation import regroup_params
 
     try:
-        return regroup_params(_results.get(location).manifest, changes, objects)
+        with _results.use(location) as result:
+            return regroup_params(result.manifest, changes, objects)
     except ValidationError as error:
         raise SegcoreError("invalid_parameters", describe(error.errors())) from None
 
@@ -77,4 +80,5 @@ def regrouped_params(
 def still(link: Link, location: ResultLocation, frame: int, options: StillOptions) -> bytes:
     from segcore.results.still import still
 
-    return still(_results.get(location), frame, options)
+    with _results.use(location) as result:
+        return still(result, frame, options)

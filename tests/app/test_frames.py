@@ -118,4 +118,4 @@ def test_a_deleted_videos_space_is_freed_though_it_was_being_looked_at(embedded,
 
     assert held()
     embedded.delete(f"/v1/jobs/{job['id']}").raise_for_status()
-    wait_for(lambda: not held() or print(held()), seconds=10, pause=1)
+    wait_for(lambda: not held(), seconds=10)

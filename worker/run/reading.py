@@ -3,10 +3,12 @@
 The engine is imported inside the calls: the process that names them stays small.
 """
 
-import gc
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
+from weakref import WeakSet
 
 from segcore.objects.prompts import Prompts
 from worker.backend import open_object_store
@@ -28,32 +30,32 @@ class OpenResults:
     def __init__(self, settings: WorkerSettings) -> None:
         self.objects = open_object_store(settings)
         self._results: dict[ResultLocation, Result] = {}
+        self._files: dict[ResultLocation, WeakSet[BinaryIO]] = {}
         self._lock = threading.Lock()
-        self._dropped = threading.Event()
         if settings.s3_bucket is None:
             repeat(self._close_deleted, 0.25, until=threading.Event())
 
-    def get(self, location: ResultLocation) -> "Result":
+    @contextmanager
+    def use(self, location: ResultLocation) -> Iterator["Result"]:
         with self._lock:
             result = self._results.pop(location, None)
-        if result is None:
-            result = self._open(location)
-        with self._lock:
-            self._results[location] = result
-            if len(self._results) > CACHED_RESULTS:
-                del self._results[next(iter(self._results))]
-                self._dropped.set()
-        return result
+            self._results[location] = result = self._open(location) if result is None else result
+            for place in list(self._results)[:-CACHED_RESULTS]:
+                self._close(place)
+            yield result
 
     def _close_deleted(self) -> None:
         """A deleted file keeps its space while it is open, and any process may delete it."""
         with self._lock:
-            deleted = [place for place in self._results if not any(self.objects.keys(place.prefix))]
-            for location in deleted:
-                del self._results[location]
-        if deleted or self._dropped.is_set():
-            self._dropped.clear()
-            gc.collect()
+            for place in list(self._results):
+                if not any(self.objects.keys(place.prefix)):
+                    self._close(place)
+
+    def _close(self, location: ResultLocation) -> None:
+        """Its files are not left to the collector, since a cache or a traceback may hold it."""
+        del self._results[location]
+        for file in list(self._files.pop(location)):
+            file.close()
 
     def _open(self, location: ResultLocation) -> "Result":
         from segcore.formats.manifest import MANIFEST, Manifest
@@ -61,22 +63,27 @@ class OpenResults:
         from segcore.results.result import Result
 
         store, keys = self.objects, {object_file(name): key for name, key in location.objects}
+        files = WeakSet[BinaryIO]()
+
+        def open_key(key: str) -> BinaryIO:
+            files.add(file := store.open(key))
+            return file
 
         def open_file(name: str) -> BinaryIO:
             try:
-                return store.open(keys.get(name, location.prefix + name))
+                return open_key(keys.get(name, location.prefix + name))
             except NotFound:
                 raise FileNotFoundError(name) from None
 
         # A result whose objects have changed has the manifest that it had.
-        with self._lock:
-            twins = (r for place, r in self._results.items() if place.prefix == location.prefix)
-            manifest = next((twin.manifest for twin in twins), None)
+        twins = (r for place, r in self._results.items() if place.prefix == location.prefix)
+        manifest = next((twin.manifest for twin in twins), None)
         if manifest is None:
             with store.open(location.prefix + MANIFEST) as file:
                 manifest = Manifest.parse(file.read())
         names = [name for name, _ in location.objects]
-        return Result(manifest, open_file, partial(store.open, location.source_key), names)
+        self._files[location] = files
+        return Result(manifest, open_file, partial(open_key, location.source_key), names)
 
 
 _results: OpenResults
@@ -95,5 +102,6 @@ def preview(link: Link, location: ResultLocation, name: str, prompts: Prompts, f
     from segcore.objects.preview import preview
     from segcore.results.images import encode_png
 
-    mask = preview(_results.get(location), name, prompts, frame)
+    with _results.use(location) as result:
+        mask = preview(result, name, prompts, frame)
     return encode_png(mask.astype("uint8") * 255)
