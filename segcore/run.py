@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from segcore.params import Params
-from segcore.pipeline.publish import run_into
+from segcore.pipeline.publish import segment_into
 from segcore.pipeline.segmentation import Segmentation
 from segcore.progress import ProgressCallback
 from segcore.results.result import Result
@@ -30,4 +30,4 @@ def segment_video(
     """
     video, out, params = Path(video).absolute(), Path(out), params or Params()
     workflow = Segmentation(params=params, source_name=source_name, limits=limits)
-    return Result.in_folder(out, run_into(out, workflow, params, video, progress, threads), video)
+    return Result.in_folder(out, segment_into(out, video, workflow, progress, threads), video)

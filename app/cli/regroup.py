@@ -28,12 +28,13 @@ def regroup(
     """Make a new result from another's supervoxels, without tracking again."""
     changes, counts = options.given_params(context), dict(map(_name_and_count, objects or []))
 
-    from segcore.results.result import Result
+    from segcore.formats.stored import StoredResult
+    from segcore.pipeline.publish import regroup_into
 
-    stored = Result.open(folder, source)
+    result = StoredResult.open(folder, source)
     with progress_bars() as bars:
-        result = stored.regroup(out, objects=counts, progress=bars, cores=cores, **changes)
-    announce(result, "Regrouped")
+        manifest = regroup_into(out, result, changes, counts, bars, cores)
+    announce("Regrouped", manifest, out)
 
 
 def _name_and_count(text: str) -> tuple[str, int | None]:

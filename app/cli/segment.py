@@ -1,6 +1,7 @@
 """`segcore segment`."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -9,7 +10,7 @@ from app.cli import options
 from app.cli.bars import progress_bars
 
 if TYPE_CHECKING:
-    from segcore.formats.stored import StoredResult
+    from segcore.formats.manifest import Manifest
 
 
 def segment(
@@ -33,14 +34,15 @@ def segment(
 
     resolved = Params.model_validate(options.given_params(context))
 
-    from segcore.run import segment_video
+    from segcore.pipeline.publish import segment_into
+    from segcore.pipeline.segmentation import Segmentation
 
     with progress_bars() as bars:
-        result = segment_video(video, out, resolved, bars, threads=cores)
-    announce(result, "Segmented")
+        manifest = segment_into(out, video, Segmentation(params=resolved), bars, cores)
+    announce("Segmented", manifest, out)
 
 
-def announce(result: "StoredResult", verb: str) -> None:
-    for warning in result.manifest.warnings:
+def announce(verb: str, manifest: "Manifest", out: Path) -> None:
+    for warning in manifest.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    print(f"{verb} {len(result)} frames into {result.folder}")
+    print(f"{verb} {manifest.frame_count} frames into {out}")

@@ -8,8 +8,7 @@ from segcore._util.arrays import Mask
 from segcore.formats.stored import StoredResult
 from segcore.objects.preview import preview
 from segcore.objects.prompts import NewPrompts, Prompts
-from segcore.pipeline.publish import run_into
-from segcore.pipeline.segmentation import Regrouping, regroup_params
+from segcore.pipeline.publish import regroup_into
 from segcore.progress import ProgressCallback
 from segcore.results import objects
 from segcore.results.exports.run import run_export
@@ -53,10 +52,7 @@ class Result(StoredResult):
         changes |= {} if regions is None else {"regions": regions}
         names = [objects] if isinstance(objects, str) else objects
         counts = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
-        params = regroup_params(self.manifest, changes, counts)
-        given = params.model_dump(mode="json", include=set(changes))
-        workflow = Regrouping(changes=given, objects=counts)
-        manifest = run_into(Path(out), workflow, params, self, progress, cores)
+        manifest = regroup_into(Path(out), self, changes, counts, progress, cores)
         return self.in_folder(Path(out), manifest, self.source.path)
 
     def mark_object(
