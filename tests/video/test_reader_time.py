@@ -315,6 +315,17 @@ def test_a_chunk_reads_only_its_part_of_the_file(tmp_path, kind):
     assert Counted.count < len(content) / 2
 
 
+def test_a_large_prores_file_is_planned_from_its_own_index(tmp_path, monkeypatch):
+    noise = np.random.default_rng(0).integers(0, 256, (300, 64, 96, 3), np.uint8)
+    path = write(tmp_path / "clip", noise, "mov", offset=-0.2)
+    expected = facts(read(path, 280))
+    monkeypatch.setattr("segcore.video.decode.stream.SMALL_BYTES", 1 << 20)
+    Counted.count = 0
+    with VideoReader(Counted(path.read_bytes())) as reader:
+        assert facts(reader.frames(280)) == expected
+    assert Counted.count < path.stat().st_size / 2
+
+
 @pytest.mark.parametrize("kind", ["mp4", "gif"])
 def test_reading_by_runs_is_linear_without_key_frames(tmp_path, kind, decoded):
     pictures = [numbered(number % 256, (32, 16)) for number in range(1200)]

@@ -24,8 +24,13 @@ _SILENT = {"hevc", "mjpeg", "png", "apng"}
 # These still report damage when threads share a frame; H.264 and MPEG stop looking for it.
 _THREADED = {"hevc", "vp9", "libdav1d", "prores", "ffv1"}
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha.
-_UNCOMPRESSED = {"rawvideo", "v210", "v410", "v308", "v408", "r210", "r10k", "y41p", "yuv4", "avui"}
 _PLACEHOLDER_BYTES = 7
+
+NEVER_BLANK = {
+    *("h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4", "msmpeg4", "msmpeg4v2", "wmv1", "wmv2"),
+    *("vp8", "vp9", "libdav1d", "prores", "dnxhd", "mjpeg", "png", "dvvideo", "h263", "flv"),
+}
+"""Decoders whose packets cannot open with zeros. In lossless codecs those may be black."""
 
 DEMUX_ERRORS = (av.FFmpegError, IndexError)
 """PyAV raises IndexError at the end of a file in which a stream appeared while it was read."""
@@ -41,9 +46,9 @@ def can_begin(packet: Packet[VideoStream]) -> bool:
 
 
 def is_blank(packet: Packet[VideoStream]) -> bool:
-    """Whether it opens with zeros, which no compressed frame does."""
+    """Whether it opens with zeros, where its codec never does."""
     zeros = packet.size > 8 and not any(memoryview(packet)[:64])
-    return zeros and packet.stream.codec_context.name not in _UNCOMPRESSED
+    return zeros and packet.stream.codec_context.name in NEVER_BLANK
 
 
 def from_the_start(stream: VideoStream) -> Iterator[Packet[VideoStream]]:

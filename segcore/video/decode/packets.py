@@ -14,8 +14,8 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from segcore.video.decode.container import format_name, ratio
-from segcore.video.decode.decoder import DEMUX_ERRORS, can_begin, is_blank
+from segcore.video.decode.container import Data, format_name, ratio
+from segcore.video.decode.decoder import DEMUX_ERRORS, NEVER_BLANK, can_begin, demuxed, is_blank
 from segcore.video.decode.timeline import Splices, Tick
 from segcore.video.metadata import Limits
 
@@ -26,7 +26,7 @@ BROADCAST = {"mpegts", "mpeg"}
 """Formats that can be joined end to end, so that their timestamps may jump."""
 
 _NUMBERS = ("pts", "dts", "duration", "pos", "size", "skipped")
-_FLAGS = ("key", "hidden", "corrupt", "blank", "reconfigures")
+_FLAGS = ("key", "hidden", "corrupt", "zeros", "blank", "reconfigures")
 _HEADER = np.dtype([(name, np.float64) for name in _NUMBERS + _FLAGS])
 
 
@@ -38,7 +38,8 @@ class Packets:
     """A row for each packet. NaN stands for a number that the file does not give.
 
     `pts`, `dts` and `duration` are in the stream's unit. `skipped` counts the bytes before the
-    packet that belong to no stream. A `hidden` packet shows no frame, and a `blank` one is zeros.
+    packet that belong to no stream. A `hidden` packet shows no frame. One may open with `zeros`,
+    and is `blank` if that can only be damage.
     """
     early: int
     """The packets before the first key frame."""
@@ -51,7 +52,7 @@ class Packets:
 
 
 def read_packets(
-    stream: VideoStream, period: float, until: float, limits: Limits, tick: Tick
+    stream: VideoStream, data: Data, period: float, until: float, limits: Limits, tick: Tick
 ) -> Packets:
     """Read to a little over `until` seconds. `period` is a frame's nominal length."""
     container = cast(InputContainer, stream.container)
@@ -89,7 +90,33 @@ def read_packets(
     except DEMUX_ERRORS:
         failed = True
     headers = np.frombuffer(rows, _HEADER)
+    if format_name(container) == "avi":  # Whatever the codec, a chunk has a header of its own.
+        for place in np.flatnonzero(headers["zeros"] > headers["blank"]):
+            headers["blank"][place] = not any(data.read(int(headers["pos"][place]) - 8, 8))
     return Packets(headers, early, beyond <= 2 * REORDER, (container.size or 0) - reach, failed)
+
+
+def listed_packets(stream: VideoStream, data: Data, period: float) -> Packets | None:
+    """From an MP4's own index, if that tells all: for ProRes and the like, whose files are huge."""
+    listed = format_name(cast(InputContainer, stream.container)) == "mov"
+    if not (listed and 0 < len(stream.index_entries) <= stream.frames):
+        return None
+    entries = [entry for entry in stream.index_entries if entry.pos + entry.size <= data.size]
+    first = next(demuxed(stream), None)
+    if not (first and entries and first.pts == entries[0].timestamp):
+        return None
+    entries = [entry for entry in entries if entry.size]
+    headers = np.zeros(len(entries), _HEADER)
+    rows = np.array([(e.timestamp, e.pos, e.size, e.is_discard) for e in entries])
+    headers["pts"], headers["pos"], headers["size"], headers["hidden"] = rows.T
+    headers["dts"], headers["key"] = headers["pts"], True
+    headers["duration"] = period / float(ratio(stream.time_base))
+    if stream.codec_context.name in NEVER_BLANK:
+        for place in range(len(entries) - 1, -1, -1):
+            if any(data.read(entries[place].pos, 64)):
+                break
+            headers["blank"][place] = True
+    return Packets(headers, early=0, whole=True, unread=0, failed=False)
 
 
 def _header(packet: Packet[VideoStream], codec: str, skipped: int) -> tuple[float, ...]:
@@ -103,6 +130,7 @@ def _header(packet: Packet[VideoStream], codec: str, skipped: int) -> tuple[floa
         # VP8 sends a frame that is only referred to in a packet of its own.
         packet.is_discard or (codec == "vp8" and not content[0] & 0x10 and any(content[:16])),
         packet.is_corrupt,
+        not any(content[:64]),
         is_blank(packet),
         packet.has_sidedata("new_extradata"),
     )

@@ -4,6 +4,7 @@ import copy
 import struct
 import threading
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self, cast
 
 import cv2
@@ -25,9 +26,18 @@ from segcore._util.arrays import Bytes
 Size = tuple[int, int]
 """Width and height."""
 
-# Matrix coefficients, numbered as in H.273. The scaler refuses those that are not in _MATRICES.
+# Matrix coefficients, numbered as in H.273.
 _BT709, _BT601, _BT2020 = 1, 6, 9
-_MATRICES = {_BT709, 4, 5, _BT601, 7, _BT2020}
+LUMA_WEIGHTS = {
+    _BT709: (0.2126, 0.0722),
+    4: (0.30, 0.11),
+    5: (0.299, 0.114),
+    _BT601: (0.299, 0.114),
+    7: (0.212, 0.087),
+    _BT2020: (0.2627, 0.0593),
+}
+"""Of red and blue, for each matrix that the scaler takes."""
+_FULL_CHROMA = {"yuv444p", "yuvj444p"}
 _HDR = {ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67}
 _WIDE = {ColorPrimaries.BT2020, ColorPrimaries.SMPTE432}
 _UNSPECIFIED = 2
@@ -101,7 +111,7 @@ class Picture:
         self._primaries = frame.color_primaries
         if self.hdr and self._primaries == _UNSPECIFIED:
             self._primaries = ColorPrimaries.BT2020
-        if not (layout.is_rgb or layout.has_palette) and frame.colorspace not in _MATRICES:
+        if not (layout.is_rgb or layout.has_palette) and frame.colorspace not in LUMA_WEIGHTS:
             frame.colorspace = self._likely_matrix()
         # PyAV hides these two from the scaler and then restores them, which threads would race on.
         frame.color_trc = frame.color_primaries = _UNSPECIFIED
@@ -133,6 +143,11 @@ class Picture:
                 frame, stored, "yuv444p10le", dst_color_range=ColorRange.MPEG, dst_colorspace=matrix
             )
             pixels = to_srgb(deep, self._transfer, self._primaries)
+        elif frame.format.name in _FULL_CHROMA and stored == (frame.width, frame.height):
+            # The scaler has no quick way for 4:4:4, and takes five times as long.
+            full = frame.color_range == ColorRange.JPEG or "j" in frame.format.name
+            planes = cv2.merge(plane_arrays(frame))
+            pixels = cast(Bytes, cv2.transform(planes, _to_rgb(frame.colorspace, full)))
         else:
             converted = scalers.convert(frame, stored, "rgb24")
             pixels = cast(Bytes, converted.to_ndarray())
@@ -167,6 +182,18 @@ class Picture:
                 break
             frame = _halved(frame)
         return frame
+
+
+@cache
+def _to_rgb(matrix: int, full_range: bool) -> NDArray[Any]:
+    """The (3, 4) affine map from 8-bit Y, Cb and Cr."""
+    red, blue = LUMA_WEIGHTS[matrix]
+    luma = np.array([red, 1 - red - blue, blue])
+    forward = np.array(
+        [luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)]
+    )
+    linear = np.linalg.inv(forward) * (1 if full_range else 255 / np.array([219, 224, 224]))
+    return np.column_stack([linear, -linear @ [0 if full_range else 16, 128, 128]])
 
 
 def _halved(frame: VideoFrame) -> VideoFrame:

@@ -21,7 +21,7 @@ from segcore.video.decode import survey
 from segcore.video.decode.container import Data, format_name, main_stream, open_container, ratio
 from segcore.video.decode.decoder import Decoder, Numbered, deinterlace, demuxed, from_the_start
 from segcore.video.decode.header import IMAGE_STREAMS, SMALL_BYTES, Header, read_header
-from segcore.video.decode.packets import BROADCAST, REORDER, Packets, read_packets
+from segcore.video.decode.packets import BROADCAST, REORDER, Packets, listed_packets, read_packets
 from segcore.video.decode.picture import Orientation, Picture
 from segcore.video.decode.structure import index_is_cut
 from segcore.video.decode.timeline import LOST, SLACK, Splices, Tick, Timeline, damaged
@@ -89,10 +89,10 @@ class StreamReader:
             intact = np.flatnonzero(headers["blank"] + headers["corrupt"] == 0).max(initial=0)
             kept = int(np.argmax(np.append(order, intact + 1) > intact))
             order, times = order[:kept], times[: kept + 1]
-        orientation = self.header.orientation
+        orientation, blank = self.header.orientation, headers["blank"][order] > 0
         return Timeline(
             times=times,
-            packets=order,
+            packets=np.where(blank & ~blank.all(), LOST, order),
             entries=self._reachable(survey.entries(headers, order, traits)),
             orientation=[orientation.transpose, orientation.flip_x, orientation.flip_y],
             warnings=warnings,
@@ -151,8 +151,12 @@ class StreamReader:
 
     def _packets(self, until: float, tick: Tick) -> Packets:
         period = self.header.traits.period
+        if self.header.traits.intra_only and not self.small:
+            with self.open() as (_, stream):
+                if packets := listed_packets(stream, self._data, period):
+                    return packets
         with self.open() as (_, stream):
-            return read_packets(stream, period, until, self._limits, tick)
+            return read_packets(stream, self._data, period, until, self._limits, tick)
 
     def _shown(self, packets: Packets, tick: Tick, entry: Any = None) -> Longs:
         """The packets that hold the frames, in display order, found by decoding."""
@@ -273,13 +277,15 @@ def _without_gaps(
     placed: Iterable[tuple[int, Picture]], first: int, timeline: Timeline
 ) -> Iterator[Picture]:
     """One picture for each place from `first` on."""
-    due, last = first, None
+    due, last, reached = first, None, LOST
     for place, picture in placed:
+        if place <= reached:
+            continue
         for _ in range(due, place):
             yield (last or picture).repeated()
         if place >= due:
             yield picture
-        due, last = max(due, place + 1), picture
+        due, last, reached = max(due, place + 1), picture, place
         if due == len(timeline):
             return
     if last is None:

@@ -84,11 +84,15 @@ def with_failed(shown: Sequence[int], failed: set[int], headers: NDArray[Any]) -
     # What refers to a broken frame may be dropped too, up to the next key frame.
     affected = np.maximum.accumulate(np.where(broken, numbers, -1)) >= last_key
     affected[order] = False
-    lost = np.flatnonzero(affected & (headers["hidden"] == 0) & (headers["size"] > _EMPTY_BYTES))
+    # Where some empty packets give a frame, they stand for B-frames that are packed with another.
+    empty = headers["size"] <= _EMPTY_BYTES
+    lost = np.flatnonzero(affected & (headers["hidden"] == 0) & (~empty | empty[order].any()))
     lost = lost[lost < order.max(initial=0)]
     pts = headers["pts"]
-    if len(order) and (np.diff(pts[order]) > 0).all() and not np.isnan(pts[lost]).any():
-        return np.insert(order, np.searchsorted(pts[order], pts[lost]), lost[np.argsort(pts[lost])])
+    timed = len(order) > 1 and not np.isnan(pts[[*order, *lost]]).any()
+    if timed and (len(lost) or failed) and (np.diff(pts[order]) > 0).mean() > 0.9:
+        by_time = _by_display_time(headers)  # Damage can upset the decoder's order too.
+        return by_time[np.isin(by_time, [*order, *lost])]
     return np.insert(order, np.searchsorted(np.sort(order), lost), lost)
 
 
@@ -156,8 +160,8 @@ def entries(headers: NDArray[Any], order: Longs, traits: Traits) -> NDArray[Any]
 
 def _by_display_time(headers: NDArray[Any]) -> Longs:
     """A key frame is shown after all that precede it, even where the clock starts again."""
-    pts = headers["pts"]
-    return np.lexsort((pts, np.cumsum(headers["key"] > 0)))
+    # A packet without a time, the second field of a frame, sorts last among its key frame's.
+    return np.lexsort((headers["pts"], np.cumsum(headers["key"] > 0)))
 
 
 def _near_a_loss(headers: NDArray[Any], traits: Traits) -> Mask:

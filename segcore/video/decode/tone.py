@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats
 from segcore._util.kernels import kernel
-from segcore.video.decode.picture import plane_arrays
+from segcore.video.decode.picture import LUMA_WEIGHTS, plane_arrays
 
 _CODES = 1024
 _LEVELS = 8192  # Steps of linear light; sRGB's darkest step is 1 / 3,294.
@@ -33,14 +33,12 @@ _TO_BT709: dict[int, list[list[float]]] = {
         [-0.0196, -0.0786, 1.0982],
     ],
 }
-# Red and blue luma weights by H.273 matrix number; the rest are BT.601.
-_LUMA = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
 
 
 def to_srgb(frame: VideoFrame, transfer: int, primaries: int) -> Bytes:
     """Convert a limited-range yuv444p10le frame to (H, W, 3) sRGB."""
     y, u, v = plane_arrays(frame, padded=True)
-    red, blue = _LUMA.get(frame.colorspace, (0.299, 0.114))
+    red, blue = LUMA_WEIGHTS.get(frame.colorspace, (0.299, 0.114))
     gamut = np.array(_TO_BT709.get(primaries, np.eye(3)), np.float32) * np.float32(_LEVELS - 1)
     hdr = transfer in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
     rgb = np.empty((frame.height, frame.width, 3), np.uint8)

@@ -58,8 +58,8 @@ def _ends_early(
                 return not header.info.duration or missing > traits.period / 2 or _has_gap(packets)
             unwritten = not any(data.read(max(0, stated - 256), 256))
             return bool(stated) and unwritten and missing > few_frames
-        case "mxf" | "rm" | "wtv":
-            return missing > (traits.period / 2 if traits.container == "mxf" else 1)
+        case "mxf":
+            return missing > traits.period / 2
     return False
 
 
