@@ -1,69 +1,135 @@
-"""How well a matte chosen by one true mask follows its object through the DAVIS clips.
+"""Soft edges: their error on generated scenes whose alpha is known, their steadiness and speed.
 
-SEGCORE_FOOTAGE=... python -m benchmarks.matte [--results DIR]
+python -m benchmarks.matte [error] [steadiness] [speed]
 
-It rewrites the table in docs/exports.md.
+`speed` needs SEGCORE_FOOTAGE. None of these scenes had a say in the matting's settings.
 """
 
 import argparse
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import av
 import cv2
 import numpy as np
 
 import segcore
-from benchmarks.common import PAGE, footage, publish, table
-from segcore.results.exports.spec import MatteExport, RoughMask
+from benchmarks.common import footage, machine, table
+from segcore.evaluation.sample import Motion, Sprite, ellipse, flat, photo
+from segcore.evaluation.soft_scenes import SoftScene, hairy
+from segcore.objects.masks import mask_text
+from segcore.results.exports.spec import MatteExport
+from segcore.results.mattes import Mattes, feathered, object_masks
 
-COLUMNS = ["Mask on first frame", "On middle", "On last", "First, not followed", "Best regions"]
-
-
-def read_masks(folder: Path) -> np.ndarray:
-    files = sorted(folder.glob("*.png"))
-    return np.stack([cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) > 0 for file in files])
-
-
-def mean_iou(found: np.ndarray, truth: np.ndarray) -> float:
-    union = (found | truth).sum((1, 2))
-    return float(np.mean((found & truth).sum((1, 2))[union > 0] / union[union > 0]))
+SIZE, FRAMES = (480, 270), 8
+FEATHERS = (0, 2, 3, 4, 6, 8, 12, 16, 24)
 
 
-def matte(result: segcore.Result, mask: Path, follow: bool = True) -> np.ndarray:
-    spec = MatteExport(masks=[RoughMask.from_file(mask, int(mask.stem))], form="png", follow=follow)
-    with TemporaryDirectory() as folder:
-        return read_masks(result.export(spec, Path(folder) / "matte"))
+def scenes() -> Iterator[tuple[str, SoftScene]]:
+    backgrounds = {
+        "a plain wall": flat((70, 110, 190), SIZE),
+        "gravel": photo("gravel", SIZE, (140, 200, 255)),
+        "a photograph": photo("rocket", SIZE),
+    }
+    drift, dash = Motion((220, 135), (3, 0.5), spin=1), Motion((120, 120), (28, 4))
+    face, cup = photo("astronaut", (210, 210)), photo("coffee", (150, 130))
+    things = {
+        "Strands": (hairy(face, (215, 170, 110), 18, drift, seed=11), 0),
+        "Wisps": (hairy(face, (235, 200, 150), 24, drift, wispy=True, seed=12), 0),
+        "Motion blur": (Sprite(cup, dash, ellipse((150, 130))), 0.5),
+    }
+    for thing, (sprite, shutter) in things.items():
+        for place, background in backgrounds.items():
+            yield f"{thing} on {place}", SoftScene(background, sprite, shutter, noise=1.5)
 
 
-def best_regions(labels: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    sizes = np.bincount(labels.ravel())
-    return (2 * np.bincount(labels[truth], minlength=len(sizes)) > sizes)[labels]
+def marked(pictures: list[np.ndarray], mask: np.ndarray, folder: Path) -> segcore.Result:
+    """Compress the pictures as a good camera would, segment them, and track the first mask."""
+    with av.open(folder / "clip.mp4", "w") as file:
+        stream = file.add_stream("libx264", 25, {"crf": "14", "preset": "veryfast", "threads": "1"})
+        stream.height, stream.width = mask.shape
+        for picture in pictures:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        file.mux(stream.encode())
+    result = segcore.segment_video(folder / "clip.mp4", folder / "out", threads=1)
+    result.mark_object("thing", masks=[{"png": mask_text(mask)}], tracker="graph", replace=True)
+    return result
 
 
-def score(result: segcore.Result, truth_folder: Path) -> list[float]:
-    files, truth = sorted(truth_folder.glob("*.png")), read_masks(truth_folder)
-    mattes = [matte(result, files[frame]) for frame in (0, len(files) // 2, -1)]
-    mattes.append(matte(result, files[0], follow=False))
-    mattes.append(np.stack(list(map(best_regions, result.iter_labels(), truth))))
-    return [mean_iou(found, truth) for found in mattes]
+def error_ratio(result: segcore.Result, masks: list[np.ndarray], truth: np.ndarray) -> float:
+    """The soft edge's absolute error, over that of the best feather of the same masks."""
+    mattes = Mattes(result, lambda span: iter(masks[span.start : span.stop]))
+    soft = np.stack([mattes.alpha(frame) for frame in range(len(masks))])
+    feathers = (np.stack([feathered(mask, width) for mask in masks]) for width in FEATHERS)
+    return np.abs(soft - truth).sum() / min(np.abs(each - truth).sum() for each in feathers)
+
+
+def error(folder: Path) -> str:
+    rows = {}
+    for name, scene in scenes():
+        pictures, alphas, _ = zip(*map(scene.render, range(FRAMES)), strict=True)
+        exact = [alpha > 0.5 for alpha in alphas]
+        result = marked(list(pictures), exact[0], folder)
+        tracked = list(object_masks(result, ["thing"])(range(FRAMES)))
+        rows[name] = [
+            error_ratio(result, each, 255 * np.stack(alphas)) for each in (tracked, exact)
+        ]
+    rows["**Mean**"] = np.mean(list(rows.values()), axis=0)
+    cells = ([name, *(f"{ratio:.2f}" for ratio in row)] for name, row in rows.items())
+    return table(["Error, as a share of the best feather's", "Tracked", "True masks"], cells)
+
+
+def steadiness(folder: Path) -> str:
+    """Nothing moves but the noise, and the masks, whose outline wanders by about a pixel."""
+    sprite = hairy(photo("astronaut", (210, 210)), (215, 170, 110), 18, Motion((240, 135)), seed=3)
+    scene = SoftScene(photo("rocket", SIZE), sprite, noise=3)
+    pictures, alphas, _ = zip(*map(scene.render, range(FRAMES)), strict=True)
+    result = marked(list(pictures), alphas[0] > 0.5, folder)
+    frames = result.manifest.frames.model_copy(update={"held": None})  # Or all would be the first.
+    result.manifest = result.manifest.model_copy(update={"frames": frames})
+    shifts = np.random.default_rng(0).normal(0, 0.15, (FRAMES, 14, 24)).astype(np.float32)
+    smooth = cv2.GaussianBlur(alphas[0], (0, 0), 2.5)
+    masks = [smooth + cv2.resize(shift, SIZE).clip(-0.4, 0.4) > 0.5 for shift in shifts]
+    rows = []
+    for edge in ("hard", "soft"):
+        mattes = Mattes(result, lambda span: iter(masks[span.start : span.stop]), edge)
+        found = np.stack([mattes.alpha(frame) / 255 for frame in range(FRAMES)])
+        rows.append([edge, f"{np.abs(np.diff(found, axis=0)).sum() / (FRAMES - 1):.0f}"])
+    return table(["Edge", "Pixels' worth of alpha that change in a frame"], rows)
+
+
+def speed(folder: Path) -> str:
+    clip = footage() / "clips" / "davis-dance-twirl"
+    params = segcore.Params(preset="fast")
+    result = segcore.segment_video(clip / "video.mp4", folder / "dance", params)
+    mask = cv2.imread(str(min((clip / "truth").glob("*.png"))), cv2.IMREAD_GRAYSCALE) > 0
+    result.mark_object("dancer", masks=[{"png": mask_text(mask)}], tracker="graph")
+    rows = []
+    for form, edge in [
+        ("grey", "hard"),
+        *((form, "soft") for form in ("grey", "prores", "webm", "rgba")),
+    ]:
+        spec = MatteExport(objects=["dancer"], form=form, edge=edge)
+        result.export(spec.model_copy(update={"last_frame": 1}), folder / spec.file_name)
+        cpu = time.process_time()
+        result.export(spec, folder / spec.file_name, cores=1)
+        cpu, wall = time.process_time() - cpu, time.perf_counter()
+        result.export(spec, folder / spec.file_name)
+        rates = len(result) / cpu, len(result) / (time.perf_counter() - wall)
+        rows.append([f"`{form}`, {edge}", *(f"{rate:.0f}" for rate in rates)])
+    header = ["Matte at 854×480", "Frames a CPU second", "Frames a second"]
+    return f"{table(header, rows)}\n\n{machine()}"
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (error, steadiness, speed)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--results", type=Path, help="keep segmentations here, and reuse them")
-    args = parser.parse_args()
-    clips = sorted((footage() / "clips").glob("davis-*"))
-    rows = {}
-    with TemporaryDirectory() as scratch:
-        for clip in clips:
-            out = (args.results or Path(scratch)) / clip.name
-            if not (out / "manifest.json").exists():
-                segcore.segment_video(clip / "video.mp4", out)
-            rows[clip.name.removeprefix("davis-")] = score(segcore.Result.open(out), clip / "truth")
-    rows["**Mean**"] = np.mean(list(rows.values()), axis=0)
-    cells = ([name, *(f"{iou:.3f}" for iou in row)] for name, row in rows.items())
-    print(text := table(["Clip", *COLUMNS], cells))
-    publish("matte", text, page=PAGE.with_name("exports.md"))
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    for name in parser.parse_args().parts or parts:
+        with TemporaryDirectory() as folder:
+            print(parts[name](Path(folder)), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -49,11 +49,13 @@ def soft_alpha(rgb: Bytes, mask: Mask, moving: Sequence[Mask] = ()) -> Bytes:
     speeds = edge_speeds([each[window] for each in moving or [mask]], pixels, scale)
     blur, blur_shows = motion_blur(sampler, depth, speeds)
     first = sampler.estimate(priors_at(depth, blur))
-    hazy = haze(first, depth, pixels, trimap.shape, scale) * (blur <= 3)
+    hazy, may_be_haze = haze(picture[..., 0], pixels, depth, first, scale)
+    hazy[blur > 3] = 0
     trust = _trust(first.alpha, depth)
 
     beyond_edge = np.abs(depth) > np.maximum(blur / 2 + 1.1 * hazy + 1, 1.5)
     pure = beyond_edge & (np.abs(first.alpha - (depth > 0)) < _PURE)
+    pure |= (depth < -3 - blur / 2) & ~may_be_haze & (first.alpha < 0.5)
     trimap.ravel()[pixels[pure]] = np.where(depth[pure] > 0, FOREGROUND, BACKGROUND)
     pixels, depth, blur, hazy = (values[~pure] for values in (pixels, depth, blur, hazy))
     second = Sampler(picture, trimap, scale).estimate(priors_at(depth, blur, hazy, trust))

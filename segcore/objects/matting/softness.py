@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats, Longs, Mask
+from segcore._util.arrays import Bytes, Floats, Longs, Mask
 from segcore.objects.matting.priors import priors_at
 from segcore.objects.matting.sampling import Estimates, Sampler
 from segcore.objects.matting.trimap import INNER, depth_in
@@ -47,12 +47,16 @@ def motion_blur(sampler: Sampler, depth: Floats, speeds: Floats) -> tuple[Floats
 
 
 def haze(
-    estimates: Estimates, depth: Floats, pixels: Longs, shape: tuple[int, ...], scale: float
-) -> Floats:
-    """(N,) the width of what is surely translucent near each pixel, beyond any edge's softness."""
+    luma: Bytes, pixels: Longs, depth: Floats, estimates: Estimates, scale: float
+) -> tuple[Floats, Mask]:
+    """(N,) the width of what is translucent near each pixel, and whether the pixel may be of it.
+
+    Shading in the background also passes for a mixture. But hair has fine detail, and an edge that
+    is out of focus is translucent inside the mask too.
+    """
     cell = round(_CELL * scale)
-    grid = -(-shape[0] // cell), -(-shape[1] // cell)
-    rows, columns = np.divmod(pixels, shape[1])
+    grid = -(-luma.shape[0] // cell), -(-luma.shape[1] // cell)
+    rows, columns = np.divmod(pixels, luma.shape[1])
     cells = rows // cell * grid[1] + columns // cell
 
     def nearby(values: Floats | Mask) -> Floats:
@@ -60,8 +64,17 @@ def haze(
         return np.asarray(cv2.GaussianBlur(sums, (0, 0), 1.5), np.float32)
 
     # Across a ramp, α (1 − α) adds up to a sixth of its width. Doubt alone adds to the variance.
-    translucent = np.maximum(estimates.alpha * (1 - estimates.alpha) - estimates.variance, 0)
-    width = 6 * nearby(translucent) / (nearby(np.abs(depth) < 1) / 2 + 0.1)
-    # The first estimates lose the faint ends of a ramp, which are about half of it.
-    hazes = cv2.resize((2 * (width - 2.5)).clip(0, _WIDEST), None, fx=cell, fy=cell)
-    return np.asarray(hazes[rows, columns], np.float32)
+    translucent = 6 * np.maximum(estimates.alpha * (1 - estimates.alpha) - estimates.variance, 0)
+    length = nearby(np.abs(depth) < 1) / 2 + 0.1
+    inside = (nearby(translucent * (depth > 1)) / length).ravel()[cells]
+    real = np.maximum((_fine_detail(luma).ravel()[pixels] - 0.3) / 0.5, inside - 1).clip(0, 1)
+    # Any edge is a little soft. The first estimates lose the faint ends of a ramp: about half.
+    widths = (2 * (nearby(translucent * real) / length - 2.5)).clip(0, _WIDEST)
+    return np.asarray(cv2.resize(widths, None, fx=cell, fy=cell)[rows, columns]), real > 0
+
+
+def _fine_detail(luma: Bytes) -> Floats:
+    """(H, W) the mean size of what is a few pixels across, which leaves out most noise."""
+    values = luma.astype(np.float32)
+    band = cv2.absdiff(cv2.GaussianBlur(values, (3, 3), 0), cv2.GaussianBlur(values, (7, 7), 1.4))
+    return np.asarray(cv2.blur(band, (5, 5)), np.float32)
