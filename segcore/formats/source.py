@@ -34,6 +34,7 @@ class SourceVideo:
         recorded = None if manifest.source.path is None else Path(manifest.source.path)
         self.path = None if callable(location) else location or recorded
         self._index: FrameIndex | None = None
+        self._tick: Tick | None = None
         self._lock = threading.Lock()
         self._seeker: VideoReader | None = None
         self._seeker_files = ExitStack()
@@ -67,9 +68,9 @@ class SourceVideo:
             self._index = index
         return self._index
 
-    def use(self, index: FrameIndex) -> None:
-        """Take what `plan` gave, perhaps in another process."""
-        self._index = index
+    def use(self, index: FrameIndex, tick: Tick | None = None) -> None:
+        """Take what `plan` gave, perhaps in another process. `tick` is called while seeking."""
+        self._index, self._tick = index, tick
 
     def lead_in(self, frame: int) -> int:
         """How many frames are decoded and thrown away to reach this frame of the result."""
@@ -116,15 +117,15 @@ class SourceVideo:
         self._seeker_files.close()
 
     def _open(self) -> AbstractContextManager[VideoReader]:
-        return _reader(self._manifest, self.locate(), self._index)
+        return _reader(self._manifest, self.locate(), self._index, self._tick)
 
 
 @contextmanager
 def _reader(
-    manifest: Manifest, location: Location, index: FrameIndex | None
+    manifest: Manifest, location: Location, index: FrameIndex | None, tick: Tick | None
 ) -> Iterator[VideoReader]:
     settings: dict[str, Any] = {name: manifest.params.get(name) for name in _SELECTION}
-    with VideoReader(location, limits=NO_LIMITS, index=index, **settings) as reader:
+    with VideoReader(location, limits=NO_LIMITS, index=index, tick=tick, **settings) as reader:
         if reader.size != (manifest.width, manifest.height):
             found, wanted = reader.info, manifest.source
             sizes = f"{found.width}×{found.height}, not {wanted.width}×{wanted.height}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from segcore._util.arrays import Doubles, Ints
 from segcore.video.decode.timeline import Timeline
-from segcore.video.metadata import VideoInfo
+from segcore.video.metadata import Limits, VideoInfo
 from segcore.video.sequence import frame_numbers
 from segcore.video.timing import Timing
 
@@ -21,6 +21,8 @@ class FrameIndex:
     """What `VideoReader.plan` found. Its frames are exactly those that reading gives."""
 
     info: VideoInfo
+    limits: Limits
+    """Under which the source was accepted. Its later frames must meet them too."""
     timeline: Timeline
     """Every frame of the source, up to a little past the last one chosen."""
     source_index: Ints
@@ -87,6 +89,7 @@ class FrameIndex:
         notes = {
             "timeline": {name: values[name] for name in values.keys() - arrays.keys()},
             "info": self.info.model_dump(mode="json"),
+            "limits": self.limits.model_dump(),
             "end_time": self.end_time,
             "warnings": self.warnings,
         }
@@ -100,6 +103,5 @@ class FrameIndex:
             arrays = dict(stored)
         notes, chosen = json.loads(arrays.pop("notes").tobytes()), arrays.pop("chosen")
         timeline = Timeline(**notes["timeline"], **arrays)
-        return cls(
-            VideoInfo(**notes["info"]), timeline, chosen, notes["end_time"], notes["warnings"]
-        )
+        info, limits = VideoInfo(**notes["info"]), Limits(**notes["limits"])
+        return cls(info, limits, timeline, chosen, notes["end_time"], notes["warnings"])

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -73,8 +73,9 @@ class VideoReader:
 
     The source is a path, a seekable binary file, or a call that opens one. `start` and `end` are
     seconds from the first frame, and `fps` is the rate of an image sequence. An `index` from an
-    earlier `plan` stands for those and for `max_fps`, and saves reading the packets again.
-    `threads` may share the decoding of a frame, which never changes its pixels.
+    earlier `plan` stands for those, `max_fps` and `limits`, and saves reading the packets again.
+    `threads` may share the decoding of a frame, which never changes its pixels. `tick` is called
+    often during long work that gives no frame, and may cancel it by raising.
     """
 
     def __init__(
@@ -89,16 +90,19 @@ class VideoReader:
         limits: Limits | None = None,
         threads: int = 1,
         index: FrameIndex | None = None,
+        tick: Tick | None = None,
     ) -> None:
-        self._limits = limits or (_accepting(index.info) if index else Limits())
+        self._limits = limits or (index.limits if index else Limits())
         self._selection = Selection(start or 0.0, math.inf if end is None else end, max_fps)
-        self._index, self._fps = index, fps
+        self._index, self._fps, self._tick = index, fps, tick or (lambda: None)
         self._scalers = Scalers()
         self._lock = threading.RLock()
         self._single_frames, self._idle = FrameCache(), [FrameCache()]
-        fps, files = (index.info.frame_rate, index.timeline.files) if index else (fps, [])
+        fps, planned = (index.info.frame_rate, index.timeline) if index else (fps, None)
         with ExitStack() as stack:
-            self._source = stack.enter_context(open_source(path, self._limits, threads, fps, files))
+            self._source = stack.enter_context(
+                open_source(path, self._limits, threads, fps, planned)
+            )
             self.info = index.info if index else self._source.info
             self._limits.check_size(self.info.width, self.info.height)
             self._limits.check_length(self.info.duration, self.info.frames)
@@ -123,25 +127,13 @@ class VideoReader:
     def plan(self, tick: Tick | None = None) -> FrameIndex:
         """Find the selected frames, from the packets' headers where those suffice.
 
-        `tick` is called often meanwhile. A file that is shorter than it says is refused here.
+        A file that is shorter than it says is refused here. `tick` stands in for the reader's.
         """
         with self._lock:
             if self._index is None:
-                timeline = self._source.timeline(self._selection.end, tick or (lambda: None))
+                timeline = self._source.timeline(self._selection.end, tick or self._tick)
                 self._index = self._select(timeline)
             return self._index
-
-    @property
-    def frames_total(self) -> int:
-        """The number of selected frames."""
-        return len(self.plan())
-
-    @property
-    def first_time(self) -> Fraction:
-        """Seconds from the source's first frame to the first selected one."""
-        return (
-            _exact(self.plan().start_time) if self._selection.start or self._index else Fraction()
-        )
 
     def measured_info(self) -> VideoInfo:
         """`info`, with the length counted where the file states none and that is quick."""
@@ -170,7 +162,7 @@ class VideoReader:
                 picture = cache.picture(
                     timeline.times[place],
                     timeline.times[max(0, reach)],
-                    partial(self._onward, place),
+                    partial(self._onward, timeline, place),
                     _OVERLAP if costly else KEPT,
                 )
                 assert picture is not None, "a source gives a picture for each planned frame"
@@ -189,10 +181,16 @@ class VideoReader:
         Asking for a recent frame again, or for one a little further on, is cheap.
         """
         time, period = float(source_time), 1 / self.info.frame_rate
-        find = partial(self._single_frames.picture, time, time - _REACH * period)
+        find, reach = self._single_frames.picture, time - _REACH * period
         with self._lock:
-            picture = None if self._index else find(partial(self._source.near, time))
-            picture = picture or find(partial(self._onward, source_index, time))
+            picture = None if self._index else find(time, reach, partial(self._source.near, time))
+            if picture is None:
+                timeline = self.plan().timeline
+                if source_index >= len(timeline) and time > self._selection.end - SLACK:
+                    timeline = self._source.timeline(time + 1, self._tick)
+                if 0 <= source_index < len(timeline):
+                    seek = partial(self._onward, timeline, source_index)
+                    picture = find(timeline.times[source_index], reach, seek)
         if picture is None:
             raise VideoError("empty_range", f"The video has no frame {source_index}.")
         exact = _exact(time)
@@ -201,14 +199,9 @@ class VideoReader:
             source_index, source_index, exact, _exact(period), exact, size, picture, scalers
         )
 
-    def _onward(self, first: int, time: float = 0) -> Timed:
-        """The source's pictures from this one on. `time` is its own, if it may not be selected."""
-        timeline = self.plan().timeline
-        if first >= len(timeline) and time > self._selection.end - SLACK:
-            timeline = self._source.timeline(time + 1, lambda: None)
-        if first < len(timeline):
-            with closing(self._source.pictures(timeline, first)) as pictures:
-                yield from zip(map(float, timeline.times[first:-1]), pictures, strict=False)
+    def _onward(self, timeline: Timeline, first: int) -> Timed:
+        with closing(self._source.pictures(timeline, first, self._tick)) as pictures:
+            yield from zip(map(float, timeline.times[first:-1]), pictures, strict=False)
 
     def _select(self, timeline: Timeline) -> FrameIndex:
         reached = float(timeline.times[-1])
@@ -224,7 +217,7 @@ class VideoReader:
         warnings = list(timeline.warnings)
         if self._fps and self.info.container not in _UNTIMED:
             warnings.append("`fps` was ignored: it is for image sequences. See `max_fps`.")
-        return FrameIndex(self.info, timeline, chosen, end, warnings)
+        return FrameIndex(self.info, self._limits, timeline, chosen, end, warnings)
 
 
 @contextmanager
@@ -233,10 +226,12 @@ def open_source(
     limits: Limits,
     threads: int = 1,
     fps: float | None = None,
-    files: Sequence[str] = (),
+    planned: Timeline | None = None,
 ) -> Iterator[StreamReader | Chain | images.Images]:
-    """What a path or file holds, going by its content. `files` are a planned sequence's."""
+    """What a path or file holds, going by its content. `planned` is its timeline, if known."""
     rate = exact_rate(min(fps, 1000)) if fps else DEFAULT_RATE
+    files = planned.files if planned else []
+    single = planned is not None and len(planned.packets) > 0  # Finding a chain reads it all.
     if isinstance(source, str):
         source = Path(source)
     if isinstance(source, Path) and source.is_dir():
@@ -249,17 +244,10 @@ def open_source(
             yield images.from_zip(data, limits, rate, files)
         elif images.is_image(data):
             yield images.from_image(data, limits, rate)
-        elif len(links := ogg_links(data)) > 1:
+        elif not single and len(links := ogg_links(data)) > 1:
             yield Chain(links, limits, threads)
         else:
             yield StreamReader(data, limits, threads, rate if fps else None)
-
-
-def _accepting(info: VideoInfo) -> Limits:
-    """For a source that a plan has let in. A later frame may still be larger than its first."""
-    largest = max(info.width * info.height, math.prod(info.stored_size or ()))
-    most = max(largest, Limits().max_pixels or 0)
-    return Limits(max_pixels=most, max_seconds=None, max_frames=None)
 
 
 def _exact(value: float, denominator: int = 1_000_000) -> Fraction:

@@ -203,6 +203,17 @@ def test_exr_is_linear_light(tmp_path, half, alpha):
     assert frames[1].alpha() is None if alpha is None else (frames[1].alpha() == 191).all()
 
 
+@pytest.mark.parametrize("divisor", [255, 256])
+def test_an_8_bit_picture_that_was_put_in_an_exr_as_it_is_keeps_its_look(tmp_path, divisor):
+    (tmp_path / "plate").write_bytes(exr(texture(3) / divisor, True))
+    assert np.abs(read(tmp_path / "plate")[0].rgb().astype(int) - texture(3)).max() <= 1
+
+
+def test_an_exr_plate_with_an_empty_alpha_channel_is_opaque(tmp_path):
+    (tmp_path / "plate").write_bytes(exr(np.full((8, 8, 4), [1, 1, 1, 0]), True))
+    assert read(tmp_path / "plate")[0].rgb().min() == 255
+
+
 @pytest.mark.parametrize("compression", [None, "tiff_lzw"])
 def test_each_page_of_a_tiff_is_a_frame(tmp_path, compression):
     pages = [Image.fromarray(numbered(n)) for n in range(4)]

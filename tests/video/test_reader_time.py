@@ -71,7 +71,7 @@ def test_a_live_recording_that_states_no_length_is_whole(tmp_path, kind):
     write(pipe, 30, kind, muxer_options=fragments)
     (tmp_path / "live").write_bytes(pipe.content)
     with VideoReader(tmp_path / "live") as reader:
-        assert reader.frames_total == pytest.approx(30, abs=2)
+        assert len(reader.plan()) == 30
         assert numbers(reader.frames()) == list(range(30))
 
 
@@ -225,7 +225,7 @@ def test_start_and_end_are_exact_to_the_frame(tmp_path, kind, rate):
     for first, stop in [(0, 1), (1, 2), (10, 20), (13, 29), (38, 40)]:
         with VideoReader(path, start=float(first / rate), end=float(stop / rate)) as reader:
             frames = list(reader.frames())
-            assert reader.frames_total == stop - first
+            assert len(reader.plan()) == stop - first
         assert numbers(frames) == [f.source_index for f in frames] == list(range(first, stop))
         assert frames[0].time == 0
         assert float(frames[0].source_time) == pytest.approx(first / rate, abs=0.001)
@@ -324,6 +324,17 @@ def test_a_large_prores_file_is_planned_from_its_own_index(tmp_path, monkeypatch
     with VideoReader(Counted(path.read_bytes())) as reader:
         assert facts(reader.frames(280)) == expected
     assert Counted.count < path.stat().st_size / 2
+
+
+def test_a_long_seek_can_be_cancelled(tmp_path):
+    def tick():
+        raise InterruptedError
+
+    path = write(tmp_path / "clip", 30, options={"g": "99"})
+    with VideoReader(path) as reader:
+        index = reader.plan()
+    with pytest.raises(InterruptedError):
+        read(path, 25, index=index, tick=tick)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "gif"])

@@ -6,6 +6,7 @@ from segcore.errors import VideoError
 from segcore.video.probe import probe
 from segcore.video.reader import VideoReader
 from segcore.video.shots import frames_with_cuts
+from tests.video.footage import read
 
 FORMATS = {
     "rotated-iphone.mov": (25, 480, 640),
@@ -45,11 +46,29 @@ def cuts(path):
         return [frame.index for frame, cut in frames_with_cuts(reader) if cut]
 
 
-def test_the_cuts_of_an_edited_film(footage):
-    assert cuts(footage / "speed" / "bikes.mp4") == [30, 76, 137, 187, 242]
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("speed/bikes.mp4", [30, 76, 137, 187, 242]),
+        ("field/framed_cut.mp4", [15]),
+        ("field/dissolve.mp4", [pytest.approx(16, abs=3)]),
+        ("field/fade.mp4", [pytest.approx(17.5, abs=0.5)]),
+        ("field/stage_light.mp4", []),
+        ("field/flash.mp4", []),
+        ("field/pigs_in_a_polka.gif", []),
+        ("clips/chen-soccer/video.mp4", []),
+    ],
+)
+def test_shots(footage, name, expected):
+    assert cuts(footage / name) == expected
 
 
-def test_single_shots_have_no_cuts(footage):
-    found = {path.parent.name: cuts(path) for path in footage.glob("clips/*/video.mp4")}
-    assert found
-    assert not any(found.values()), found
+def test_a_recording_stopped_in_its_last_frame(footage):
+    frames = read(footage / "field" / "stopped.mpg")
+    assert [frame.patched for frame in frames] == [False] * 29 + [True]
+
+
+def test_exr_is_as_bright_as_the_plate(footage):
+    linear, plate = (read(footage / "field" / name) for name in ("exr", "plate"))
+    for one, other in zip(linear, plate, strict=True):
+        assert one.rgb().mean() == pytest.approx(other.rgb().mean(), abs=3)

@@ -129,6 +129,13 @@ def test_yuv_kernels_agree_with_the_formula():
     assert np.abs(painted_yuv(labels, paint_table(colours)).ravel() - expected).max() <= 1
 
 
+def test_a_guide_changes_only_the_pixels_beside_an_outline():
+    labels = np.repeat([[0] * 4 + [1] * 4], 2, axis=0).astype(np.int32)
+    table = paint_table(np.array([[0] * 3, [255] * 3], np.uint8))
+    guide = np.full((2, 8, 3), 128, np.uint8)
+    assert painted_yuv(labels, table, guide)[0].tolist() == [16] * 3 + [126] * 2 + [235] * 3
+
+
 @pytest.mark.parametrize("labels", [np.full((4, 4), 2), np.full((4, 4), -1), np.zeros((4, 6))])
 def test_a_failed_encoder_leaves_no_file(tmp_path, labels):
     table = paint_table(np.zeros((2, 3), np.uint8))
@@ -141,7 +148,7 @@ def test_a_failed_encoder_leaves_no_file(tmp_path, labels):
 
 def with_sound(source, path, kind="h264", **selection):
     with VideoReader(source, **selection) as reader:
-        sound = Sound(source, reader.first_time)
+        sound = Sound(source, reader.plan().start_time)
         with Encoder(path, kind, (16, 16), reader.frame_rate, sound) as encoder:
             for frame in reader.frames():
                 blank = np.zeros((16, 16, 3 if kind == "h264" else 4), np.uint8)

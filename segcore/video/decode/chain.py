@@ -59,10 +59,10 @@ class Chain:
             cut_short=self._cut_short,
         )
 
-    def pictures(self, timeline: Timeline, first: int) -> Generator[Picture]:
+    def pictures(self, timeline: Timeline, first: int, tick: Tick) -> Generator[Picture]:
         within = timeline.lead_in(first)
         for track in self._tracks[timeline.entry_for(first) + 1 :]:
-            yield from track.pictures(track.timeline(math.inf, lambda: None), within)
+            yield from track.pictures(track.timeline(math.inf, tick), within, tick)
             within = 0
 
     def near(self, time: float) -> Generator[tuple[float, Picture]]:

@@ -67,7 +67,7 @@ class Images:
             warnings=self._listing.warnings,
         )
 
-    def pictures(self, timeline: Timeline, first: int) -> Generator[Picture]:
+    def pictures(self, timeline: Timeline, first: int, tick: Tick) -> Generator[Picture]:
         for number in range(first, len(self._times) - 1):
             yield self._load(number)[1]
 

@@ -99,14 +99,14 @@ class StreamReader:
             cut_short=cause,
         )
 
-    def pictures(self, timeline: Timeline, first: int) -> Generator[Picture]:
+    def pictures(self, timeline: Timeline, first: int, tick: Tick) -> Generator[Picture]:
         """The timeline's pictures from `first` on. A lost one is replaced by the one before."""
         places = np.full(timeline.packets.max() + 1, LOST)
         shown = np.flatnonzero(timeline.packets != LOST)[::-1]
         places[timeline.packets[shown]] = shown
         entry, back = timeline.entry_for(first), 1
         while True:
-            with closing(self._placed(timeline, places, entry, first)) as placed:
+            with closing(self._placed(timeline, places, entry, first, tick)) as placed:
                 if (opening := next(placed, None)) or entry < 0:
                     yield from _without_gaps(
                         chain(filter(None, [opening]), placed), first, timeline
@@ -202,7 +202,7 @@ class StreamReader:
             yield stream, enumerate(packets, number)
 
     def _placed(
-        self, timeline: Timeline, places: Longs, entry: int, first: int
+        self, timeline: Timeline, places: Longs, entry: int, first: int, tick: Tick
     ) -> Generator[tuple[int, Picture]]:
         """Pictures with their places. Nothing, if `first` cannot be reached from the entry."""
         start = None if entry < 0 else timeline.entries[entry]
@@ -215,6 +215,8 @@ class StreamReader:
         def wanted(numbered: Iterator[Numbered]) -> Iterator[Numbered]:
             number, context = -1, decoder.context
             for number, packet in numbered:
+                if place(number) < first:
+                    tick()
                 if context.name == "h264":  # Only here is an unreferenced frame surely not needed.
                     passed = LOST < place(number) < first - 2 and progressive
                     context.skip_frame = "NONREF" if passed else "DEFAULT"
