@@ -1,5 +1,7 @@
 """The method that a set of parameters names."""
 
+from collections.abc import Callable
+
 from segcore.grouping.interface import BLOCK, AnyMethod
 from segcore.grouping.layers.grouper import GraphLayers
 from segcore.grouping.layers.paper.grouper import JointLayers
@@ -7,10 +9,17 @@ from segcore.grouping.regions.grouper import Regions
 from segcore.params import Params
 
 
-def method_for(params: Params, window: int | None = None) -> AnyMethod:
-    """`window` is the most frames to decide at a time, in place of `merging.window`."""
+def method_for(
+    params: Params, window: int | None = None, tick: Callable[[], None] = lambda: None
+) -> AnyMethod:
+    """`window` is the most frames to decide at a time, in place of `merging.window`.
+
+    A method that takes seconds over a window calls `tick` meanwhile, which may raise to cancel.
+    """
     window = window or params.merging.window
     if params.method == "regions":
         return Regions(params, window // BLOCK)
-    solver = JointLayers if params.layering.solver == "icm" else GraphLayers
-    return solver(params, min(window, params.layering.window) // BLOCK)
+    blocks = min(window, params.layering.window) // BLOCK
+    if params.layering.solver == "icm":
+        return JointLayers(params, blocks)
+    return GraphLayers(params, blocks, tick)

@@ -12,6 +12,7 @@ import numpy as np
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints
 from segcore._util.graph import sum_rows
 from segcore.grouping.interface import Assignment, Summary
+from segcore.grouping.methods import method_for
 from segcore.pipeline.chunks import ChunkStore
 from segcore.pipeline.files import open_result, read, write
 from segcore.pipeline.outlines import (
@@ -61,7 +62,8 @@ class Numbering:
 
 def group(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     """Assign the supervoxels of one window."""
-    window, method = Window(*step.numbers("before", "first", "end", "horizon")), plan.method
+    window = Window(*step.numbers("before", "first", "end", "horizon"))
+    method = method_for(plan.params, tick=lambda: workspace.report(0))
     with ChunkStore(workspace, plan) as store:
         blocks = dict(store.blocks(range(window.before, window.horizon)))
     state = before = None

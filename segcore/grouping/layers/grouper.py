@@ -1,6 +1,6 @@
 """`method=layers`, as the pipeline sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,8 +44,8 @@ class GraphLayers:
     most_regions = 0
     drift_memory = np.empty(0, np.float32)
 
-    def __init__(self, params: Params, window: int) -> None:
-        self._params, self.window = params, window
+    def __init__(self, params: Params, window: int, tick: Callable[[], None]) -> None:
+        self._params, self.window, self._tick = params, window, tick
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> Cues:
         return measure_cues(rgb, following, self._labels(rgb), self._params)
@@ -99,7 +99,7 @@ class GraphLayers:
         first, size = len(context), (frames[0].width, frames[0].height)
         end = first + sum(len(block.frames) for block in blocks[:decided])
 
-        window = Window.of(frames, size, self._params.layering)
+        window = Window.of(frames, size, self._params.layering, self._tick)
         known, earlier = np.unique(state.names, return_inverse=True)
         found = find_layers(window, earlier.astype(np.int32), first, self._params.layers)
         used, numbers = np.unique(found.layers, return_inverse=True)

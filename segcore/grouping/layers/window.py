@@ -1,6 +1,6 @@
 """A stretch of frames as one graph, whose nodes are the supervoxels of each frame in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -51,10 +51,16 @@ class Window:
     """Each frame's part of the graph, with its own nodes numbered from 0."""
     links: list[tuple[Ints, Floats]]
     """For each frame, (F, 2) nodes of the one before and its own, so numbered, and weights."""
+    tick: Callable[[], None]
+    """Called at each fit, since solving takes seconds. It may raise to cancel."""
 
     @classmethod
     def of(
-        cls, features: Sequence[FrameFeatures], size: tuple[int, int], params: Layering
+        cls,
+        features: Sequence[FrameFeatures],
+        size: tuple[int, int],
+        params: Layering,
+        tick: Callable[[], None] = lambda: None,
     ) -> "Window":
         counts = [len(one.areas) for one in features]
         starts = np.cumsum([0, *counts], dtype=np.int32)
@@ -96,6 +102,7 @@ class Window:
             Potts.of(int(starts[-1]), np.concatenate(pairs), np.concatenate(strengths)),
             frame_graphs,
             links,
+            tick,
         )
 
     @property
@@ -137,6 +144,7 @@ class Window:
 
     def fit(self, layers: Ints, count: int, prior: Floats | None = None, most: int = 150) -> Floats:
         """(T, count, 2, SIZE) motions. Where a layer shows none, it has the nearest in time."""
+        self.tick()
         chosen, weights = self.sample(layers, count, most)
         groups = (self.frames * count + layers)[chosen]
         order = np.argsort(groups, kind="stable")
