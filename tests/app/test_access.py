@@ -10,6 +10,8 @@ from segcore.evaluation.sample import write_sample
 from tests.harness.processes import wait_for
 from tests.harness.service import Client, Deployment, problem
 
+pytestmark = pytest.mark.slow
+
 KEYS = "ann:ann-key-1,ann:ann-key-2,bob:bob-key,cy:cy-key"
 PAGE = "https://studio.example"
 

@@ -8,6 +8,8 @@ import pytest
 from segcore.results.exports.spec import parse_spec
 from tests.harness.service import problem
 
+pytestmark = pytest.mark.slow
+
 
 def contents(data):
     """A zip's members without their dates, or any other file as it is."""

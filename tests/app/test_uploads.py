@@ -16,6 +16,8 @@ from segcore.evaluation.sample import sample_scene
 from tests.harness.processes import wait_for
 from tests.harness.service import problem
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def untouched(api):

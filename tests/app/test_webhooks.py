@@ -9,6 +9,8 @@ from standardwebhooks import Webhook
 from tests.harness.processes import wait_for
 from tests.harness.service import Deployment, problem
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"webhook_retry_seconds": 0.1, "lease_seconds": 1}
 
 

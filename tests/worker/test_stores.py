@@ -17,6 +17,8 @@ from worker.stores.job_store import Change
 from worker.stores.redis import RedisJobStore
 from worker.stores.s3 import S3ObjectStore
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(backend):
