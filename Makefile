@@ -5,7 +5,7 @@ UV_LOCK := $(BIN)/uv pip compile pyproject.toml --system-certs --quiet --univers
 	--python-version 3.11 --generate-hashes --no-header --no-annotate
 export VIDEO
 
-.PHONY: demo serve test kernels lint wheel-check openapi lock secrets install install-dev tools
+.PHONY: demo serve sam2 test test-quick kernels lint wheel-check openapi lock secrets install install-dev tools
 
 demo: install  ## Segment a sample, or VIDEO=path, through the HTTP service.
 	@$(BIN)/python scripts/demo.py
@@ -13,9 +13,14 @@ demo: install  ## Segment a sample, or VIDEO=path, through the HTTP service.
 serve: install  ## Keep the service running on http://127.0.0.1:8000.
 	@exec $(BIN)/segcore serve
 
+sam2: .venv/.sam2  ## Add the learned tracker: torch, transformers and SAM 2.1's weights.
+
 test: tools kernels  ## Run the tests. ARGS goes to pytest.
 	$(BIN)/python scripts/tools.py browser
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+test-quick: kernels  ## Run the tests that need no server, browser or model.
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 kernels: install-dev  # Compiled once, rather than in every process that the tests start.
 	$(BIN)/python -c "from segcore.warm import warm_up; warm_up()"
@@ -52,6 +57,12 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --require-hashes --no-deps -r $<
 	$(BIN)/pip install --quiet --no-deps --editable .
 	$(BIN)/python -m compileall -q app segcore worker
+	@touch $@
+
+# Not locked by hash, since torch has a build for each kind of GPU.
+.venv/.sam2: requirements/sam2.txt | install
+	$(BIN)/pip install --quiet -r $<
+	$(BIN)/python -m segcore.objects.sam2.weights
 	@touch $@
 
 .tools/.installed: scripts/tools.py .venv/.dev
