@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import zipfile
 from pathlib import Path
 
 import av
@@ -16,6 +15,8 @@ from PIL import Image
 
 from segcore.results.result import Result
 from tests.web.support import KEY
+
+pytestmark = pytest.mark.slow
 
 GUIDE = Path(__file__).parents[2] / "docs" / "integration.md"
 
@@ -53,16 +54,16 @@ def test_the_curl_examples(guarded):
     assert run().split()[-1] == job["id"], "the idempotency key must give the same job"
 
 
-def test_the_python_examples(tmp_path):
+def test_the_python_examples(guarded):
     names = {}
     exec(examples("python"), names)
-    result = Result.open(tmp_path)
-    assert (names["first"] == result.labels(0)).all()
-    assert (names["labels"] == result.labels(5, 20)).all()
-    with zipfile.ZipFile("matte.zip") as archive:
-        matte = np.array(Image.open(io.BytesIO(archive.read(sorted(archive.namelist())[5]))))
-    assert ((matte == 255) == (names["labels"] == names["region"])).all()
-    keyless = httpx.get(names["video_src"], follow_redirects=True)
-    assert keyless.content == Path("regions.mp4").read_bytes()
-    with pytest.raises(RuntimeError, match="There is no job"):
-        names["call"]("GET", "/v1/jobs/missing")
+    assert (names["first"] == Result.open("out").labels(0)).all()
+    mask = np.array(Image.open(io.BytesIO(names["mask_png"])))
+    assert mask[12:48, 20:60].any() and not mask[:6].any()
+    assert Image.open(io.BytesIO(names["still_png"])).size == (96, 64)
+    for name in ("cutout.webm", "cartoon.mp4", "source.mp4"):
+        with av.open(f"out/{name}") as video:
+            assert len(list(video.decode(video=0))) == 8
+    assert (names["finer"].from_job, names["finer"].params["regions"]) == (names["job"].id, 80)
+    keyless = httpx.get(guarded.url + names["video_src"], follow_redirects=True)
+    assert keyless.content == Path("out/regions.mp4").read_bytes()
