@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.harness.service import Deployment
-from tests.web.support import KEY, PATIENCE_MS, Segmented, write_two_shots
+from tests.web.support import KEY, OTHER_KEY, PATIENCE_MS, write_two_shots
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -30,13 +30,15 @@ def new_page(browser):
     """Opens pages, and fails the test if one throws or breaks its Content-Security-Policy."""
     contexts, faults = [], []
 
-    def new_page(url, **options):
+    def new_page(url, key=None, **options):
         options = {"viewport": {"width": 1280, "height": 900}, "reduced_motion": "reduce"} | options
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+        if key:
+            contexts[-1].add_init_script(f"sessionStorage.setItem('segcore.key', '{key}')")
         page.goto(url)
         return page
 
@@ -47,17 +49,16 @@ def new_page(browser):
 
 
 @pytest.fixture(scope="session")
-def segmented(embedded, tmp_path_factory):
-    """A finished job of two shots, which tests may export from but must not delete."""
-    folder = tmp_path_factory.mktemp("segmented")
-    pictures = write_two_shots(folder / "clip.mkv")
-    job = embedded.succeeded(embedded.submit(folder / "clip.mkv", params={"regions": 40}))
-    return Segmented.download(embedded, job, pictures, folder / "result")
+def two_shots(tmp_path_factory):
+    """The video's path, and its pictures."""
+    path = tmp_path_factory.mktemp("two-shots") / "clip.mkv"
+    return path, write_two_shots(path)
 
 
 @pytest.fixture(scope="session")
 def guarded(tmp_path_factory, s3_server):
     """A service as in production: with an API key, on Redis and S3."""
-    with Deployment(tmp_path_factory.mktemp("guarded"), s3_server, api_keys=f"a:{KEY}") as services:
+    keys = f"a:{KEY},b:{OTHER_KEY}"
+    with Deployment(tmp_path_factory.mktemp("guarded"), s3_server, api_keys=keys) as services:
         services.worker()
         yield services.serve(key=KEY)

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from dataclasses import dataclass
 from pathlib import Path
 
 import av
@@ -11,47 +10,32 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from segcore.evaluation.sample import sample_scene
-from segcore.results.result import Result
 
-KEY = "correct-horse"
-PATIENCE_MS = 120_000
+KEY, OTHER_KEY = "correct-horse", "battery-staple"
+PATIENCE_MS = 60_000
 """The first job of a service may have to compile the kernels."""
 WIDTH, HEIGHT, FRAMES, CUT = 160, 96, 20, 10
 ZOOM = 4
 """The page paints a result of this size so many times larger."""
 
 
+def disc(frame):
+    """(H, W): a disc that moves to the right through the first shot."""
+    y, x = np.indices((HEIGHT, WIDTH))
+    return (np.hypot(x - 40 - 3 * frame, y - 48) < 20) & (frame < CUT)
+
+
 def write_two_shots(path):
     """Write FFV1, which no browser plays, and return its pictures."""
-    shot = list(sample_scene((WIDTH, HEIGHT), CUT).frames(CUT))
-    pictures = np.array(shot + [255 - picture[::-1] for picture in shot])
+    shot = np.array(list(sample_scene((WIDTH, HEIGHT), CUT).frames(CUT)))
+    pictures = np.concatenate([shot // 2, 255 - shot[:, ::-1]])
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", 24, width=WIDTH, height=HEIGHT, pix_fmt="bgr0")
-        for picture in pictures:
+        for frame, picture in enumerate(pictures):
+            picture[disc(frame)] = 40, 230, 240
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
     return pictures
-
-
-@dataclass
-class Segmented:
-    """A job's address on the page, with its source and its result as the library reads it."""
-
-    url: str
-    pictures: np.ndarray
-    result: Result
-
-    @classmethod
-    def download(cls, api, job, pictures, folder):
-        folder.mkdir()
-        for artefact in job["artefacts"]:
-            (folder / artefact["name"]).write_bytes(api.artefact(job, artefact["name"]))
-        return cls(f"{api.url}/#job={job['id']}", pictures, Result.open(folder))
-
-    def colours(self, frame, regions=None):
-        """(H, W, 3): each region in its mean colour."""
-        level = self.result.level(regions).columns
-        return level.colour[np.searchsorted(level.id, self.result.labels(frame, regions))]
 
 
 def button(page, name):
@@ -80,47 +64,62 @@ def seek(page, frame):
     expect_frame(page, frame)
 
 
-def set_level(page, regions):
-    page.get_by_role("slider", name="Level of detail").fill(str(regions))
+def settled(page):
+    """Wait until the picture is the one that the controls ask for."""
+    expect(page.locator("#editor")).to_have_attribute("aria-busy", "false")
 
 
-def canvas(page, id):
+def pixels(image):
+    return np.array(Image.open(io.BytesIO(image)).convert("RGBA")).astype(int)
+
+
+def shown(page):
     """(H, W, 4) RGBA, with one pixel for each of the result's."""
-    url = page.locator(f"#{id}").evaluate("canvas => canvas.toDataURL()")
-    picture = np.array(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
-    return picture[ZOOM // 2 :: ZOOM, ZOOM // 2 :: ZOOM].astype(int)
+    settled(page)
+    url = page.locator("#canvas").evaluate("canvas => canvas.toDataURL()")
+    picture = pixels(base64.b64decode(url.partition(",")[2]))
+    return picture.reshape(HEIGHT, ZOOM, WIDTH, ZOOM, 4).mean(axis=(1, 3))
 
 
-def matte_shown(page):
-    """(H, W): the pixels that the cut-out look keeps."""
-    radio(page, "Cut-out").check()
-    return canvas(page, "painted")[..., 3] > 0
-
-
-def place(page, x, y, pane="Source"):
+def place(page, x, y):
     """Where a pixel of the result is in the window."""
-    picture = page.get_by_role("application", name=f"{pane} picture")
+    picture = page.get_by_role("application", name="Picture")
     picture.scroll_into_view_if_needed()
     box = picture.bounding_box()
     across, down = (x + 0.5) / WIDTH, (y + 0.5) / HEIGHT
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
 
 
-def download(page, name):
+def drag(page, start, end):
+    page.mouse.move(*place(page, *start))
+    page.mouse.down()
+    page.mouse.move(*place(page, *end), steps=3)
+    page.mouse.up()
+
+
+def track(page):
+    button(page, "Track").click()
+    expect(page.locator("#object-list li:not([data-state=tracked])")).to_have_count(0)
+
+
+def download(page, target):
     with page.expect_download() as started:
-        button(page, f"Download {name}").first.click()
-    assert started.value.suggested_filename == name
-    return Path(started.value.path())
+        target.click()
+    return started.value
 
 
-def export(page, name):
-    """Order the export that the form describes, and download it."""
-    with page.expect_response(lambda answer: answer.request.method == "POST") as ordered:
-        button(page, "Export").click()
+def export(page):
+    """Order the export that the form describes. Returns its row once it is done."""
+    with page.expect_response(lambda answer: answer.url.endswith("/exports")) as ordered:
+        button(page, "Start the export").click()
     assert ordered.value.status == 202, ordered.value.text()
     row = page.locator(f"#export-list [data-id='{ordered.value.json()['id']}']")
     expect(row).to_have_attribute("data-status", "succeeded")
-    return download(page, name)
+    return row
+
+
+def exported(page):
+    return Path(download(page, export(page).locator(".download")).path())
 
 
 def tab_to(page, target):

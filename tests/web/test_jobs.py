@@ -4,13 +4,15 @@ import base64
 import hashlib
 import re
 
-import numpy as np
+import pytest
 from playwright.sync_api import expect
 
+from segcore import Params
 from tests.harness.service import Deployment
 from tests.video.footage import write
 from tests.web.support import (
     KEY,
+    OTHER_KEY,
     alert,
     button,
     download,
@@ -19,6 +21,8 @@ from tests.web.support import (
     seek,
     tab_to,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def choose(page, path, content=None):
@@ -110,7 +114,7 @@ def test_a_job_is_watched_cancelled_and_run_again_by_keyboard(new_page, embedded
     assert embedded.job(second)["video_id"] == embedded.job(first)["video_id"]
 
 
-def test_refusals_and_failures_are_shown_plainly(new_page, embedded, long_video, tmp_path):
+def test_refusals_and_failures_are_shown_plainly(new_page, embedded, tmp_path):
     page = new_page(embedded.url)
     button(page, "Segment").click()
     expect(alert(page, "Choose a video first")).to_be_visible()
@@ -123,17 +127,13 @@ def test_refusals_and_failures_are_shown_plainly(new_page, embedded, long_video,
     ).to_be_visible()
     expect(page.get_by_label("Regions in a frame")).to_have_value("33")
 
-    damaged = bytearray(long_video.read_bytes())
-    start = len(damaged) // 20
-    damaged[start : 2 * start] = np.random.default_rng(0).bytes(start)
-    choose(page, tmp_path / "damaged.mp4", bytes(damaged))
-    button(page, "Segment").click()
-    job = embedded.wait({"id": open_job_id(page)})
-    expect(alert(page, f"The job failed. {job['error']['message']}")).to_be_visible()
-    expect(row_of(page, job["id"])).to_contain_text("Failed")
-    button(page, "Delete job").click()
-    button(page, "Keep").click()
-    expect(alert(page, "The job failed")).to_be_visible()
+    # The service starts a job from a URL before it can know that there is no such video.
+    with Deployment(tmp_path, source_allow="127.0.0.1/32") as deployment:
+        api = deployment.serve(workers=1)
+        job = api.wait(api.post("/v1/jobs", json={"source_url": f"{api.url}/none.mp4"}).json())
+        page.goto(f"{api.url}/#job={job['id']}")
+        expect(alert(page, f"The job failed. {job['error']['message']}")).to_be_visible()
+        expect(row_of(page, job["id"])).to_contain_text("Failed")
 
 
 def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded, tmp_path):
@@ -145,11 +145,92 @@ def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded, t
     network.send("Network.emulateNetworkConditions", slow)
     button(page, "Segment").click()
     expect(page.locator("#upload-text")).to_have_text(re.compile(r"Uploading: \S+ [kM]B of 3.0 MB"))
+    page.evaluate("location.hash = 'job=missing'")
+    expect(alert(page, "There is no job")).to_be_visible()
+    expect(page.locator("#upload")).to_contain_text("slow.mp4")
     with page.expect_event("requestfailed"):
         button(page, "Cancel upload").click()
+    expect(page.locator("#upload")).to_be_hidden()
+    expect(page.locator("#upload-error")).to_be_empty()
+
+
+def jobs_named(api, name):
+    return [job for job in api.get("/v1/jobs").json()["items"] if job["video_name"] == name]
+
+
+def test_cancelling_after_the_whole_file_has_gone_leaves_no_job(
+    new_page, embedded, tiny_video, tmp_path
+):
+    page, held = new_page(embedded.url), []
+    page.route("**/v1/videos", lambda route: held.append(route))
+    choose(page, tmp_path / "cancelled.mp4", tiny_video.read_bytes())
+    with page.expect_request("**/v1/videos"):
+        button(page, "Segment").press("Enter")
+    page.keyboard.press("Enter")
     expect(button(page, "Segment")).to_be_focused()
-    expect(page.locator("#file-name")).to_have_text("slow.mp4")
-    expect(page.locator("main").get_by_role("alert")).to_be_empty()
+    expect(page.locator("#file-name")).to_have_text("cancelled.mp4")
+    assert not jobs_named(embedded, "cancelled.mp4")
+
+
+def test_a_lost_reply_makes_one_job_and_a_file_can_be_chosen_again(
+    new_page, embedded, tiny_video, tmp_path
+):
+    page = new_page(embedded.url)
+    choose(page, tmp_path / "once.mp4", tiny_video.read_bytes())
+    other = "() => { const t = new DataTransfer(); t.items.add(new File([''], 'b.mp4')); return t }"
+    page.dispatch_event("main", "drop", {"dataTransfer": page.evaluate_handle(other)})
+    expect(page.locator("#file-name")).to_have_text("b.mp4")
+    expect(page.locator("#file")).to_have_value("")
+    choose(page, tmp_path / "once.mp4")
+
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/v1/jobs", lose_reply, times=1)
+    button(page, "Segment").click()
+    assert [open_job_id(page)] == [job["id"] for job in jobs_named(embedded, "once.mp4")]
+
+
+def test_a_job_shows_its_range_and_keeps_unlisted_parameters(new_page, embedded, tiny_video):
+    params = {"start": 0.04, "end": 0.25, "max_fps": 12, "merging": {"window": 48}}
+    first = embedded.succeeded(embedded.submit(tiny_video, params=params))
+    page = new_page(f"{embedded.url}/#job={first['id']}")
+    facts = "0:00.04 to 0:00.25 · at most 12 frames a second"
+    expect(page.locator("#job-facts")).to_contain_text(facts)
+    page.get_by_role("link", name="Segment again").click()
+    expect(page.locator("#carried")).to_contain_text("merging")
+    page.get_by_role("radio", name="Fast").check()
+    page.get_by_label("Frames a second").fill("")
+    button(page, "Segment").click()
+    second = embedded.job({"id": open_job_id(page)})["params"]
+    wanted = Params.model_validate(params | {"preset": "fast", "max_fps": None})
+    assert second == wanted.model_dump(mode="json")
+
+
+def test_on_a_phone_errors_are_in_view_and_come_before_the_upload(new_page, embedded, tiny_video):
+    page, posted = new_page(embedded.url, viewport={"width": 390, "height": 600}), []
+    page.on("request", lambda request: request.method == "POST" and posted.append(request.url))
+    button(page, "Segment").click()
+    expect(alert(page, "Choose a video first")).to_be_in_viewport(ratio=0.99)
+    choose(page, tiny_video)
+    page.get_by_text("Trim and shrink").click()
+    page.get_by_label("Start (s)").fill("90")
+    page.get_by_label("End (s)").fill("1")
+    button(page, "Segment").click()
+    end = page.get_by_label("End (s)")
+    expect(end).to_be_focused()
+    expect(end).to_have_js_property("validationMessage", "The end must be after the start.")
+    assert not posted
+
+    # Only the service knows the video's length. Its refusal costs no second upload.
+    end.fill("")
+    button(page, "Segment").click()
+    expect(alert(page, re.compile("start", re.I))).to_be_in_viewport(ratio=0.99)
+    page.get_by_label("Start (s)").fill("")
+    button(page, "Segment").click()
+    open_job_id(page)
+    assert len([url for url in posted if url.endswith("/v1/videos")]) == 1
 
 
 def test_a_long_queue_a_restart_and_a_limit_on_uploads(new_page, tiny_video, tmp_path):
@@ -202,12 +283,19 @@ def test_with_a_key_on_s3_the_key_is_asked_for_and_stays_out_of_urls(new_page, g
     page.reload()
     seek(page, 5)
     [labels] = (artefact for artefact in job["artefacts"] if artefact["name"] == "labels.mkv")
-    assert hashlib.sha256(download(page, "labels.mkv").read_bytes()).hexdigest() == labels["sha256"]
-    for route in ("/events", "/frames/", "/manifest"):
-        assert {"token=" in url for url in urls if route in url and "/v1/" in url} == {True}
+    saved = download(page, button(page, "Download labels.mkv"))
+    assert hashlib.sha256(saved.path().read_bytes()).hexdigest() == labels["sha256"]
+    assert {"token=" in url for url in urls if "/events" in url} == {True}
     own = (guarded.url, guarded.deployment.s3.url, "data:")
     assert not [url for url in urls if KEY in url or not url.startswith(own)]
 
+    # The operator withdraws the key, and another tenant's is entered.
+    page.evaluate("sessionStorage.setItem('segcore.key', 'withdrawn')")
+    button(page, "Next frame").click()
+    field.fill(OTHER_KEY)
+    field.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Job not found")
+    expect(page.locator("#job-list li")).to_have_count(0)
+
     button(page, "Forget key").click()
     expect(field).to_be_visible()
-    expect(page.locator("#job-list li")).to_have_count(0)

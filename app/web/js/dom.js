@@ -1,5 +1,7 @@
 // Small helpers over the DOM. Text only ever goes in through textContent.
 
+import { connection } from "./connection.js";
+
 export const $ = (selector, root = document) => root.querySelector(selector);
 
 export const clone = (template) => document.getElementById(template).content.cloneNode(true);
@@ -15,14 +17,36 @@ export function setProgress(bar, fraction) {
   else bar.value = fraction;
 }
 
-/** Runs `action`, and shows in `slot` why it failed, if it does. */
+export function element(tag, properties) {
+  return Object.assign(document.createElement(tag), properties);
+}
+
+/** Runs `action`, and shows in `slot` why it failed, if it does. An outage's message ends with it. */
 export async function reporting(slot, action) {
   try {
     await action();
     setText(slot, "");
   } catch (error) {
-    if (error.name !== "AbortError") setText(slot, error.message);
+    if (error.name === "AbortError") return;
+    setText(slot, error.message);
+    const clear = () => slot.textContent === error.message && setText(slot, "");
+    if (error.temporary) connection.addEventListener("recovered", clear, { once: true });
   }
+}
+
+/** Like `reporting`, for what the user has just asked for: a failure is scrolled into view. */
+export async function attempt(slot, action) {
+  await reporting(slot, action);
+  if (slot.textContent) slot.scrollIntoView({ block: "nearest" });
+}
+
+/** Calls `take` with each file that is chosen, also if it is the same as the last. */
+export function onFile(input, take) {
+  input.addEventListener("change", () => {
+    const [file] = input.files;
+    input.value = "";
+    if (file) take(file);
+  });
 }
 
 /**
@@ -42,4 +66,11 @@ export function syncRows(list, items, create, update) {
     if (list.children[place] !== row) list.insertBefore(row, list.children[place] ?? null);
     update(row, item);
   });
+}
+
+/** Offers `[value, text]` pairs. The chosen one stays chosen while it is among them. */
+export function setOptions(select, pairs) {
+  const create = ({ id, text }) => new Option(text, id);
+  const items = pairs.map(([id, text]) => ({ id, text }));
+  syncRows(select, items, create, () => {});
 }

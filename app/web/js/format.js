@@ -32,13 +32,22 @@ export function moment(time) {
   return date.toLocaleString(undefined, today ? { timeStyle: "short" } : { dateStyle: "medium" });
 }
 
-export function settings({ method, preset, regions, layers }) {
-  if (method === "regions") return `${capitalised(preset)} · ${count(regions, "region")}`;
-  return `${capitalised(preset)} · ${layers ? count(layers, "layer") : "layers"}`;
+/** Joins the parts that are there. */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+export function settings({ method, preset, regions, layers, start, end, max_fps: rate }) {
+  const layered = layers ? count(layers, "layer") : "layers";
+  return dotted(
+    capitalised(preset),
+    method === "regions" ? count(regions, "region") : layered,
+    (start || end) && `${clock(start ?? 0)} to ${end ? clock(end) : "the end"}`,
+    rate && `at most ${count(rate, "frame")} a second`,
+  );
 }
 
 const PHASES = {
   waiting: "Starting",
+  fetch: "Fetching the video",
   track: "Tracking",
   finish: "Merging and writing",
   export: "Exporting",

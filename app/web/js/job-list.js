@@ -1,6 +1,6 @@
 // The list of earlier jobs.
 
-import { call, isActive, read } from "./api.js";
+import { call, isActive, jobPath, send } from "./api.js";
 import { $, clone, reporting, setText, syncRows } from "./dom.js";
 import * as format from "./format.js";
 import { coalesced } from "./time.js";
@@ -82,7 +82,7 @@ const inSight = new IntersectionObserver((entries) => {
 });
 
 async function drawThumbnail(row) {
-  const response = await read(row.dataset.id, "/frames/0", { view: "mean", format: "jpeg" });
+  const response = await send("GET", jobPath(row.dataset.id, "/frames/0?view=mean&format=jpeg"));
   const canvas = $("canvas", row);
   const options = { resizeWidth: 160, resizeQuality: "medium" };
   const picture = await createImageBitmap(await response.blob(), options);

@@ -1,22 +1,23 @@
 // One job: its progress while it runs, then its result or the reason why there is none.
 
-import { call, isActive, jobPath, read } from "./api.js";
-import { $, clone, reporting, setProgress, setText } from "./dom.js";
-import { showFiles } from "./exports/files.js";
-import { startExportForm } from "./exports/form.js";
+import { call, deleteJob, isActive, jobPath } from "./api.js";
+import { confirmDeletion } from "./confirm.js";
+import { connection } from "./connection.js";
+import { $, attempt, clone, element, setProgress, setText } from "./dom.js";
+import { showEditor } from "./editor/editor.js";
+import { showFiles } from "./files.js";
 import { follow } from "./follow.js";
 import * as format from "./format.js";
 import { refreshJobs, updateListedJob } from "./job-list.js";
-import { startViewer } from "./result/viewer.js";
 
 export async function showJob(view, id, signal) {
   view.replaceChildren(clone("job-view"));
   const root = $(".job", view);
   const error = $("#job-error", root);
   const act = (button, action) =>
-    $(button, root).addEventListener("click", () => reporting($("#action-error", root), action));
+    $(button, root).addEventListener("click", () => attempt($("#action-error", root), action));
   act("#cancel", () => call("POST", jobPath(id, "/cancel")));
-  act("#delete", () => deleteJob(id, $("#job-name", root).textContent));
+  act("#delete", () => remove(id, $("#job-name", root).textContent));
   $("#again", root).href = `#again=${encodeURIComponent(id)}`;
 
   try {
@@ -35,6 +36,9 @@ export async function showJob(view, id, signal) {
       $("#progress", root).hidden = $("#job-actions", root).hidden = true;
     }
     setText(error, failure.message);
+    if (!failure.temporary) return;
+    const again = () => showJob(view, id, signal);
+    connection.addEventListener("recovered", again, { once: true, signal });
   }
 }
 
@@ -49,6 +53,8 @@ function showState(root, job) {
   setText($("#job-facts", root), format.settings(job.params));
   setText($("#job-status", root), format.state(job));
   setText($("#job-error", root), job.status === "failed" ? failureText(job.error) : "");
+  const warnings = job.warnings.map((textContent) => element("li", { textContent }));
+  $("#warnings", root).replaceChildren(...warnings);
   $("#job-actions", root).hidden = false;
   $("#cancelled", root).hidden = job.status !== "cancelled";
   $("#progress", root).hidden = !active;
@@ -69,40 +75,33 @@ function showProgress(root, job) {
     left && `about ${format.duration(left)} left`,
   ];
   setText($("#phase", root), format.state(job));
-  setText($("#counts", root), counts.filter(Boolean).join(" · "));
+  setText($("#counts", root), format.dotted(...counts));
   setProgress($("progress", root), fraction || null);
   if (job.preview) Object.assign($("#preview", root), { src: job.preview, hidden: false });
 }
 
 async function showResult(root, job, signal) {
-  const manifest = await (await read(job.id, "/manifest", {}, signal)).json();
+  const manifest = await call("GET", jobPath(job.id, "/manifest"), { signal });
   const facts = [
     format.settings(job.params),
     `${manifest.width}×${manifest.height}`,
     format.count(manifest.frame_count, "frame"),
     manifest.shots.length > 1 && format.count(manifest.shots.length, "shot"),
+    job.from_job && "regrouped",
   ];
-  setText($("#job-facts", root), facts.filter(Boolean).join(" · "));
+  setText($("#job-facts", root), format.dotted(...facts));
 
   const result = $("#result", root);
   if (!manifest.files.includes("labels.mkv")) {
     showFiles(result, job, signal);
     throw new Error("This job was asked for no labels, so it cannot be viewed or exported here.");
   }
-  result.replaceChildren(clone("result-view"));
-  const viewer = startViewer($("#viewer", result), job.id, manifest, signal);
-  const refreshFiles = showFiles($("#files-slot", result), job, signal);
-  startExportForm($("#export", result), job.id, manifest, viewer, refreshFiles);
+  await showEditor(result, job, manifest, signal);
 }
 
-async function deleteJob(id, name) {
-  const dialog = $("#delete-dialog");
-  setText($("#delete-name"), name);
-  dialog.returnValue = "";
-  dialog.showModal();
-  await new Promise((resolve) => (dialog.onclose = resolve));
-  if (dialog.returnValue !== "delete") return;
-  await call("DELETE", jobPath(id));
+async function remove(id, name) {
+  if (!(await confirmDeletion(name, "Its result, objects and exports go with it."))) return;
+  await deleteJob(id);
   location.replace("#");
   refreshJobs();
 }

@@ -6,8 +6,12 @@ const STORED = "segcore.key";
 const dialog = $("#key-dialog");
 const forget = $("#forget-key");
 let asking = null;
+let accepted = false;
 
 export const currentKey = () => sessionStorage.getItem(STORED);
+
+/** Call it once the page shows what the present key may see. */
+export const noteAccepted = () => (accepted = true);
 
 /** Resolves once a key has been entered. Requests that are refused together share one question. */
 export function askForKey(complaint) {
@@ -17,6 +21,8 @@ export function askForKey(complaint) {
     form.onsubmit = (event) => {
       event.preventDefault();
       sessionStorage.setItem(STORED, form.elements.key.value.trim());
+      // The new key may be another tenant's, who must see nothing of the last one's.
+      if (accepted) return location.reload();
       forget.hidden = false;
       asking = null;
       form.reset();
@@ -34,5 +40,6 @@ dialog.addEventListener("close", () => asking && dialog.showModal());
 forget.hidden = !currentKey();
 forget.addEventListener("click", () => {
   sessionStorage.clear();
+  localStorage.clear();
   location.reload();
 });

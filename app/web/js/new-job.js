@@ -1,10 +1,11 @@
 // The form that uploads a video, or segments an earlier job's video again.
 
-import { call, jobPath, upload } from "./api.js";
-import { $, clone, reporting, setProgress, setText } from "./dom.js";
+import { call, jobPath, order } from "./api.js";
+import { $, attempt, clone, onFile, setText } from "./dom.js";
 import * as format from "./format.js";
-import { readFields, showRelevantParts } from "./forms.js";
+import { inFormsWords, readFields, requireOrder, showRelevantParts, writeFields } from "./forms.js";
 import { refreshJobs } from "./job-list.js";
+import { isUploading, uploadVideo } from "./upload.js";
 
 /** Returns a call that takes the DataTransfer of a drop on the page. */
 export function showNewJob(view, earlierId, signal) {
@@ -12,34 +13,38 @@ export function showNewJob(view, earlierId, signal) {
   const form = $("form", view);
   const error = $(".error", form);
   const settings = $("#settings", form);
-  /** A File, or the id of a video that the service already has. */
+  /** A File, or the `{id, name}` of a video that the service already has. */
   let video = null;
+  /** The earlier job's parameters that have no field here. */
+  let carried = {};
 
-  function choose(chosen, name, note) {
+  function choose(chosen) {
     video = chosen;
+    const note = video instanceof File ? format.bytes(video.size) : "Already uploaded";
     $(".drop", form).classList.add("chosen");
-    setText($("#file-name", form), name);
+    setText($("#file-name", form), video.name);
     setText($("#file-note", form), `${note} · drop or choose another to replace it`);
     setText(error, "");
   }
 
-  function chooseFile(file) {
-    if (file && !settings.disabled) choose(file, file.name, format.bytes(file.size));
-  }
-
   function takeDrop({ files, items }) {
-    if (files.length === 1 && !items[0].webkitGetAsEntry()?.isDirectory) chooseFile(files[0]);
-    else setText(error, "Drop one file at a time. A sequence of images goes in a zip.");
+    attempt(error, () => {
+      if (files.length !== 1 || items[0].webkitGetAsEntry()?.isDirectory) {
+        throw new Error("Drop one file at a time. A sequence of images goes in a zip.");
+      }
+      if (!settings.disabled) choose(files[0]);
+    });
   }
 
   async function copyEarlier() {
     const job = await call("GET", jobPath(earlierId), { signal });
-    choose(job.video_id, job.video_name, "Already uploaded");
-    for (const { name } of form.querySelectorAll("[name]")) {
-      form.elements[name].value = job.params[name] ?? "";
-    }
+    choose({ id: job.video_id, name: job.video_name });
+    writeFields(form, job.params);
     $("details", form).open = [...form.querySelectorAll("details input")].some((i) => i.value);
-    form.dispatchEvent(new Event("change"));
+    const others = Object.entries(job.given_params).filter(([name]) => !form.elements[name]);
+    carried = Object.fromEntries(others);
+    const textContent = `Kept from the earlier job: ${Object.keys(carried).join(", ")}.`;
+    Object.assign($("#carried", form), { textContent, hidden: !others.length });
   }
 
   async function submit() {
@@ -47,13 +52,14 @@ export function showNewJob(view, earlierId, signal) {
       $("#file", form).focus();
       throw new Error("Choose a video first.");
     }
-    const params = readFields(form);
+    if (isUploading()) throw new Error("Wait for the upload above to end, or cancel it.");
+    const params = { ...carried, ...readFields(form) };
     setText(error, "");
     settings.disabled = true;
     try {
-      const job = await (video instanceof File
-        ? uploadJob(form, video, params)
-        : call("POST", "v1/jobs", { body: { video_id: video, params } }));
+      // It stays chosen, so that a refusal of the settings costs no second upload.
+      if (video instanceof File) choose(await uploadVideo(video));
+      const job = await inFormsWords(form, () => order("v1/jobs", { video_id: video.id, params }));
       refreshJobs();
       // An upload goes on while the user looks at another job, and must not pull them away.
       if (!signal.aborted) location.hash = `job=${job.id}`;
@@ -62,15 +68,18 @@ export function showNewJob(view, earlierId, signal) {
       setText($("#upload-error"), `${video.name} was not accepted. ${failure.message}`);
     } finally {
       settings.disabled = false;
+      $("#submit", form).focus();
     }
   }
 
   showRelevantParts(form);
+  const { start, end } = form.elements;
+  requireOrder(start, end, (from, to) => from < to, "The end must be after the start.");
   setText($("#upload-error"), "");
-  $("#file", form).addEventListener("change", (event) => chooseFile(event.target.files[0]));
+  onFile($("#file", form), choose);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (!settings.disabled) reporting(error, submit);
+    if (!settings.disabled) attempt(error, submit);
   });
   // The browser can only point at a bad value that is in view.
   form.addEventListener(
@@ -78,33 +87,6 @@ export function showNewJob(view, earlierId, signal) {
     (e) => e.target.closest("details")?.toggleAttribute("open", true),
     true,
   );
-  if (earlierId) reporting(error, copyEarlier);
+  if (earlierId) attempt(error, copyEarlier);
   return takeDrop;
-}
-
-async function uploadJob(form, file, params) {
-  const [panel, submit, cancel] = ["#upload", "#submit", "#cancel-upload"].map((id) => $(id, form));
-  const uploading = new AbortController();
-  const body = new FormData();
-  body.set("params", JSON.stringify(params));
-  body.set("video", file);
-
-  function showProgress(fraction) {
-    const sent = `${format.bytes(Math.round(fraction * file.size))} of ${format.bytes(file.size)}`;
-    setText($("#upload-text", form), fraction < 1 ? `Uploading: ${sent}` : "Checking the video");
-    setProgress($("progress", panel), fraction < 1 ? fraction : null);
-  }
-
-  showProgress(0);
-  [panel.hidden, submit.hidden] = [false, true];
-  cancel.onclick = () => uploading.abort();
-  cancel.focus();
-  addEventListener("beforeunload", (event) => event.preventDefault(), { signal: uploading.signal });
-  try {
-    return await upload("v1/jobs", body, showProgress, uploading.signal);
-  } finally {
-    uploading.abort();
-    [panel.hidden, submit.hidden] = [true, false];
-    submit.focus();
-  }
 }
