@@ -68,7 +68,7 @@ class PersistentConsumer(Consumer):
         return conn
 
 
-class LocalTransport(memory.Transport):  # type: ignore[misc]
+class LocalTransport(memory.Transport):
     """kombu's queue in memory, made to wake Celery's event loop.
 
     Without that loop, Celery would poll, and would use a pool whose processes share a lock: one
@@ -78,7 +78,7 @@ class LocalTransport(memory.Transport):  # type: ignore[misc]
     implements = memory.Transport.implements.extend(asynchronous=True)
     bell, ear = socket.socketpair()
 
-    class Channel(memory.Channel):  # type: ignore[misc]
+    class Channel(memory.Channel):
         def _put(self, queue: str, message: object, **options: object) -> None:
             super()._put(queue, message, **options)
             LocalTransport.bell.send(b"!")

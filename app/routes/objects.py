@@ -155,7 +155,7 @@ def _tracker(db: Database, job_id: str, name: str) -> Tracker | None:
 
 
 def _etag(record: ObjectRecord | None) -> str | None:
-    return record and f'"{record.prompts_digest[:32]}"'
+    return f'"{record.prompts_digest[:32]}"' if record else None
 
 
 def _view(ctx: Context, record: ObjectRecord) -> TrackedObject:

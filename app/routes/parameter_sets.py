@@ -42,7 +42,7 @@ def put_parameter_set(
 
     def change(txn: Transaction) -> None:
         earlier = txn.get(ParameterSetRecord, record.id)
-        check_conditions(request, earlier and _etag(earlier))
+        check_conditions(request, _etag(earlier) if earlier else None)
         txn.put(record)
 
     ctx.backend.db.transact(change)

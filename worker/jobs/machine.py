@@ -193,5 +193,6 @@ def release_video(txn: Transaction, job: JobRecord) -> VideoRecord | None:
 
 
 def _schedule_webhook(job: JobRecord) -> None:
-    if job.webhook_url and not job.webhook_status and all(map(has_ended, (job, *job.included))):
+    over = job.ended and all(map(has_ended, job.included))
+    if over and job.webhook_url and not job.webhook_status:
         job.webhook_status, job.webhook_due = "pending", now()

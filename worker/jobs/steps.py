@@ -175,7 +175,7 @@ def progress(job: JobRecord) -> JobProgress:
         eta = (now() - run.timed_from).total_seconds() * (1 - fraction) / fraction
     shown = {"begin": phase, "deliver": "store"}.get(run.stage or "", run.stage)
     return JobProgress(
-        phase="waiting" if job.status == "queued" else shown,  # type: ignore[arg-type]
+        phase="waiting" if job.status == "queued" else shown,
         frames_done=run.frames_done.get(phase, 0),
         frames_total=run.frames_total.get(phase),
         fraction=fraction,

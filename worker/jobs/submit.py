@@ -139,7 +139,7 @@ def submit_segmentation(backend: Backend, order: Order, wanted: Segmentation) ->
         )
         if wanted.source_url:
             txn.put(Note(id=f"source:{job.id}", text=wanted.source_url))
-        _enqueue(txn, job, base, wanted.regrouping and json.dumps(wanted.regrouping))
+        _enqueue(txn, job, base, json.dumps(wanted.regrouping) if base else None)
         inherited = Order(order.tenant, order.priority)
         for record in _mark(backend, txn, inherited, job, wanted.objects):
             job.objects[record.name] = IncludedJob(id=record.job_id or "", status="queued")
