@@ -177,6 +177,8 @@ def join(
         target.time_base = unit
         if aspect := ratio(first.stream.sample_aspect_ratio):
             target.codec_context.sample_aspect_ratio = aspect
+        if kind == "vp9":  # The alpha travels beside the packets, and only this tag announces it.
+            target.metadata["alpha_mode"] = "1"
         if timecode := timing.first_timecode:
             target.metadata["timecode"] = timecode
         with _with_sound(writer, recipe, sound) as add:

@@ -119,6 +119,23 @@ def test_timecode_counts_on_and_drops_frames(timecode, frames, kept, expected):
     assert timing.first_timecode == expected
 
 
+@needs_ffmpeg
+@pytest.mark.parametrize(("kind", "decoder"), [("vp9", "libvpx-vp9"), ("prores", "prores")])
+def test_alpha_survives_joining(tmp_path, kind, decoder):
+    alphas = [0, 60, 120, 180, 240, 255]
+    parts = [tmp_path / str(number) for number in range(3)]
+    for number, part in enumerate(parts):
+        with Encoder(part, kind, (32, 32), 25) as encoder:
+            for alpha in alphas[2 * number : 2 * number + 2]:
+                encoder.write(np.full((32, 32, 4), [200, 90, 30, alpha], np.uint8))
+    join(parts, tmp_path / "out", kind, Timing(np.arange(7) / 25, 25))
+    command = ["ffmpeg", "-v", "error", "-c:v", decoder, "-i", tmp_path / "out", "-pix_fmt", "rgba"]
+    content = subprocess.check_output([*command, "-f", "rawvideo", "-"])
+    assert list(content[3 :: 32 * 32 * 4]) == pytest.approx(alphas, abs=2)
+    with VideoReader(tmp_path / "out") as reader:
+        assert [frame.alpha()[0, 0] for frame in reader.frames()] == pytest.approx(alphas, abs=2)
+
+
 @pytest.mark.parametrize(("noise", "level"), [(0, 13), (255, 31)])
 def test_h264_states_a_level_that_its_bit_rate_meets(tmp_path, noise, level):
     pictures = np.random.default_rng(0).integers(0, noise + 1, (30, 240, 320, 3), np.uint8)
