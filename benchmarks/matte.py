@@ -2,7 +2,7 @@
 
 python -m benchmarks.matte [error] [steadiness] [speed]
 
-`speed` needs SEGCORE_FOOTAGE. None of these scenes had a say in the matting's settings.
+`speed` needs SEGCORE_FOOTAGE. The matting's figures were fitted on other scenes than these.
 """
 
 import argparse

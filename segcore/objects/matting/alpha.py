@@ -6,10 +6,10 @@ A second takes its samples from those, which are nearer. Closed-form matting the
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Mask
+from segcore.objects.matting.chroma import with_sharp_chroma
 from segcore.objects.matting.laplacian import smooth_alpha
 from segcore.objects.matting.priors import priors_at, ramp
 from segcore.objects.matting.sampling import Sampler
@@ -26,6 +26,7 @@ from segcore.objects.matting.trimap import (
 )
 
 _PURE = 0.1  # A first estimate this near to its side's alpha makes the pixel a sample.
+_DISPUTED = 0.01  # The mean dispute along the outline that halves the trust in a mask.
 _CLIP = 0.016  # Alpha this near to 0 or 1 is noise.
 
 
@@ -39,7 +40,7 @@ def soft_alpha(rgb: Bytes, mask: Mask, moving: Sequence[Mask] = ()) -> Bytes:
         return matte
     scale = edge_scale(mask.shape)
     window = window_round(outline(matte), round((OUTER + 16) * scale))
-    picture = np.asarray(cv2.cvtColor(rgb[window], cv2.COLOR_RGB2YCrCb), np.uint8)
+    picture = with_sharp_chroma(rgb[window])
     depths = depth_in(np.ascontiguousarray(mask[window]))
     trimap = trimap_of(depths, scale)
 
@@ -78,4 +79,4 @@ def _trust(alpha: Floats, depth: Floats) -> float:
     """From 0 to 1: whether the mask is right to the pixel, since the colours never dispute it."""
     near = np.abs(depth) < 1.5
     disputed = np.maximum((0.5 - alpha[near]) * np.sign(depth[near]) - 0.2, 0)
-    return float(1 / (1 + (disputed.sum() / max(len(disputed), 1) / 0.005) ** 3))
+    return float(1 / (1 + (disputed.sum() / max(len(disputed), 1) / _DISPUTED) ** 3))

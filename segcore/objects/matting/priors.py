@@ -1,6 +1,7 @@
 """What a pixel's alpha is expected to be, from its place alone.
 
-Lengths are in pixels of an 854×480 frame. The figures were chosen with the edge benchmark.
+Lengths are in pixels of an 854×480 frame. The figures were fitted on generated scenes like those of
+the matte benchmark, and on DAVIS frames.
 """
 
 import numpy as np
