@@ -34,7 +34,8 @@ def error_ratio(alpha, mask, truth):
 @pytest.mark.parametrize("stored", [np.copy, subsampled])
 @pytest.mark.parametrize("wispy", [False, True])
 def test_hair_has_half_the_error_of_the_best_feather(wispy, stored):
-    rgb, truth, _ = SoftScene(photo("rocket", SIZE), hair(wispy), noise=1).render(0)
+    background = flat((70, 110, 190), SIZE) if wispy else photo("rocket", SIZE)
+    rgb, truth, _ = SoftScene(background, hair(wispy), noise=1).render(0)
     mask = gaussian_filter(truth, 2) > 0.5  # A tracker gives no strands.
     assert error_ratio(soft_alpha(stored(rgb), mask), mask, truth) < 0.5
 

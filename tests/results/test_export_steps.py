@@ -17,7 +17,7 @@ from segcore.results.exports import workflow
 from segcore.results.exports.spec import parse_spec
 from tests.results.support import beep_time, decode
 
-SMALL = segcore.Params.model_validate({"preset": "fast", "regions": 4, "outputs": ["labels"]})
+SMALL = segcore.Params.model_validate({"preset": "fast", "regions": 10, "outputs": ["labels"]})
 
 
 def moving_square(frames, size=(96, 64)):
@@ -98,7 +98,7 @@ def test_source_numbers(known, tmp_path):
         Image.fromarray(picture).save(tmp_path / "plate" / f"sh010.{number:04d}_v002.png")
     plate = segcore.segment_video(tmp_path / "plate", tmp_path / "out", SMALL)
     part = segcore.segment_video(
-        known.source, tmp_path / "part", SMALL.model_copy(update={"start": 0.9})
+        known.source, tmp_path / "part", SMALL.model_copy(update={"start": 0.88})
     )
     for result, names in [(plate, ["0999", "1000", "1001"]), (part, ["000022", "000023"])]:
         path = result.export({"kind": "labels", "source_numbers": True}, tmp_path / "labels.zip")

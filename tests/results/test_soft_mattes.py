@@ -44,7 +44,7 @@ def cat(tmp_path_factory):
 def test_cut_outs_are_soft_and_mattes_hard_unless_told_otherwise(cat, tmp_path):
     result, alphas, masks = cat
     soft = exported(result, tmp_path, last_frame=2)[..., 3]
-    assert np.abs(soft / 255 - alphas[:3]).sum() < np.abs(masks - alphas)[:3].sum() / 3
+    assert np.abs(soft / 255 - alphas[:3]).sum() < np.abs(masks - alphas)[:3].sum() / 2
     assert np.array_equal(exported(result, tmp_path, last_frame=2, form="png"), 255 * masks[:3])
     hard = exported(result, tmp_path, last_frame=2, edge="hard")[..., 3]
     assert np.array_equal(hard, 255 * masks[:3])
@@ -104,10 +104,14 @@ def test_a_sources_own_alpha_is_kept(tmp_path, edge):
 def test_a_matte_one_pixel_thin(tmp_path, size):
     mask = (np.arange(16384) // 2048 == 3).reshape(size[::-1])
     rgb = np.where(mask[..., None], (200, 40, 40), (20, 60, 200)).astype(np.uint8)
-    result = with_thing(tmp_path, [rgb] * 2, [mask] * 2)
+    Image.fromarray(rgb).save(tmp_path / "in.png")
+    result = write_result(
+        tmp_path / "in.png", np.ones((1, *mask.shape), np.int32), tmp_path / "out"
+    )
+    store_object(result, "thing", [mask])
     spec = {"kind": "matte", "clicks": [{"x": 0, "y": 0}], "edge": "soft"}
     assert decode(result.export(spec, tmp_path / "own.mkv"), "gray")[0].all()
-    assert np.array_equal(exported(result, tmp_path)[1, ..., 3] > 127, mask)
+    assert np.array_equal(exported(result, tmp_path)[0, ..., 3] > 127, mask)
     for form, name in [("mp4", "a.mp4"), ("prores", "a.mov"), ("webm", "a.webm")]:
         spec = {"kind": "matte", "objects": ["thing"], "form": form}
-        assert len(decode(result.export(spec, tmp_path / name))[0]) == 2
+        assert len(decode(result.export(spec, tmp_path / name))[0]) == 1

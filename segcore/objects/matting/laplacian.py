@@ -6,7 +6,7 @@ from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
 
 _EPSILON = np.float32(2)  # Regularises each window's line in colour space, on the scale 0 to 255.
-_SWEEPS = 16
+_SWEEPS = 12
 
 
 def smooth_alpha(picture: Bytes, alpha: Floats, pixels: Longs, weights: Floats) -> Floats:
@@ -82,12 +82,10 @@ def _whiten(colours: Floats) -> None:
 
 @kernel
 def _relax(stencils: Floats, width: int, pixels: Longs, weights: Floats, alpha: Floats) -> None:
-    """Successive over-relaxation, down and up in turn, keeping alpha between 0 and 1."""
+    """Successive over-relaxation, keeping alpha between 0 and 1."""
     estimates = alpha[pixels]
-    for sweep in range(_SWEEPS):
-        for turn in range(len(pixels)):
-            n = len(pixels) - 1 - turn if sweep % 2 else turn
-            pixel = pixels[n]
+    for _ in range(_SWEEPS):
+        for n, pixel in enumerate(pixels):
             slope = weights[n] * (alpha[pixel] - estimates[n])
             for dy in range(5):
                 start = np.uint64(pixel + (dy - 2) * width - 2)

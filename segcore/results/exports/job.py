@@ -51,6 +51,7 @@ class ExportJob:
         """The frames of this step."""
         self.whole = result.span(spec.first_frame, spec.last_frame)
         """The frames of the export."""
+        self._done = 0
 
     def read(self, span: range, source: bool) -> Generator[ResultFrame, None, None]:
         """Any consecutive frames of the result, with or without their source."""
@@ -60,9 +61,14 @@ class ExportJob:
 
     def counted(self, items: Iterable[_Item]) -> Iterator[_Item]:
         """Report one more frame as each item is done with. Raises once the export is cancelled."""
-        for done, item in enumerate(items, 1):
+        for item in items:
             yield item
-            self.workspace.report(done)
+            self._done += 1
+            self.tick()
+
+    def tick(self) -> None:
+        """Show that the step is alive while no frame is finished. Raises once it is cancelled."""
+        self.workspace.report(self._done)
 
     def planned(self, file: str) -> BinaryIO:
         """Open a file that the first step wrote."""

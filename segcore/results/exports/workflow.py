@@ -71,7 +71,7 @@ class ExportWorkflow(Group):
         job = ExportJob(result, self.spec, _span(step), workspace)
         if writer.needs_source:
             with job.planned(_INDEX) as file:
-                result.source.use(FrameIndex.load(file))
+                result.source.use(FrameIndex.load(file), job.tick)
         if step.kind == "write":
             writer.container.write(job, job.counted(writer.contents(job)), workspace.folder / _PART)
         elif step.kind == "assemble_export":
@@ -85,7 +85,7 @@ class ExportWorkflow(Group):
 def _plan(writer: Writer[Any], job: ExportJob) -> list[Step]:
     borders, folder = _borders(writer, job), job.workspace.folder
     if writer.needs_source:
-        index = job.result.source.plan(lambda: job.workspace.report(0))
+        index = job.result.source.plan(job.tick)
         index.save(folder / _INDEX)
         # Where key frames are few, chunks join, or each would decode much of those before it.
         waste = max(2, writer.cost / _DECODING)
