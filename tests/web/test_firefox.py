@@ -3,10 +3,11 @@
 import shutil
 
 import pytest
+from marionette_driver import By
+from marionette_driver.marionette import Marionette
 
 from tests.harness.processes import free_port, wait_for
 
-marionette = pytest.importorskip("marionette_driver.marionette")
 pytestmark = pytest.mark.slow
 
 # The mean opacity of the picture, 0 to 1.
@@ -25,7 +26,7 @@ def firefox(tmp_path):
     if not path:
         pytest.skip("put firefox on PATH")
     log = str(tmp_path / "firefox.log")
-    browser = marionette.Marionette(bin=path, port=free_port(), headless=True, gecko_log=log)
+    browser = Marionette(bin=path, port=free_port(), headless=True, gecko_log=log)
     try:
         browser.start_session()
         browser.timeout.implicit = 120
@@ -37,7 +38,7 @@ def firefox(tmp_path):
 
 def test_a_video_is_segmented_and_an_object_cut_out(firefox, embedded, two_shots):
     def find(selector):
-        return firefox.find_element("css selector", selector)
+        return firefox.find_element(By.CSS_SELECTOR, selector)
 
     firefox.navigate(embedded.url)
     find("#file").send_keys(str(two_shots[0]))
@@ -61,4 +62,4 @@ def test_a_video_is_segmented_and_an_object_cut_out(firefox, embedded, two_shots
     find("[name=tab][value=export]").click()
     find("#export button").click()
     assert "Cartoon video" in find("#export-list [data-status=succeeded]").text
-    assert not any(error.text for error in firefox.find_elements("css selector", ".error"))
+    assert not any(error.text for error in firefox.find_elements(By.CSS_SELECTOR, ".error"))
