@@ -133,7 +133,7 @@ def test_alpha_survives_joining(tmp_path, kind, decoder):
     content = subprocess.check_output([*command, "-f", "rawvideo", "-"])
     assert list(content[3 :: 32 * 32 * 4]) == pytest.approx(alphas, abs=2)
     with VideoReader(tmp_path / "out") as reader:
-        assert [frame.alpha()[0, 0] for frame in reader.frames()] == pytest.approx(alphas, abs=2)
+        assert [int(f.alpha()[0, 0]) for f in reader.frames()] == pytest.approx(alphas, abs=2)
 
 
 @pytest.mark.parametrize(("noise", "level"), [(0, 13), (255, 31)])
