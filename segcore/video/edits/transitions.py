@@ -103,7 +103,8 @@ def _is_edit(cells: Cells, window: _Window) -> bool:
     detail = _detail_kept(cells, a, b, live)
     strong = window.rise > 1.2 and (window.unexplained > 0.55 or detail < 0.6)
     dissolves = detail < 0.74 and (strong or _is_blend(cells, a, b, live))
-    if not (dissolves or (window.rise > 1.35 and _sweeps(cells, a, b, live))):
+    plain = window.rise > 1.35 and window.unexplained > 0.48
+    if not (dissolves or (plain and _sweeps(cells, a, b, live))):
         return False
     # Something that passes the lens leaves the scene as it was.
     early, late = cells.within_shot(a, b, _FLANK)
@@ -140,20 +141,30 @@ def _is_blend(cells: Cells, a: int, b: int, live: Mask) -> bool:
 
 def _sweeps(cells: Cells, a: int, b: int, live: Mask) -> bool:
     """Whether each cell changes in one short stretch, just before or after its neighbours do."""
+    # A hard edge passes a cell so soon that it stands out even where the scenes move.
+    return _bursts(cells, a, b, live, 1 / 4, 0.52) or (
+        b - a > 12 and _bursts(cells, a, b, live, 1 / 9, 0.28)
+    )
+
+
+def _bursts(cells: Cells, a: int, b: int, live: Mask, part: float, share: float) -> bool:
+    """Whether `share` of each cell's change comes in a `part` of the window, in an orderly way."""
     length = b - a
-    width = max(1, round(length / 4))
+    width = max(1, round(length * part))
     sums = np.cumsum(cells.raw_residual[a : b + 1], axis=0)
     bursts = np.abs(sums[width:] - sums[:-width]).mean(axis=1)
     peaks, when = bursts.max(axis=0), bursts.argmax(axis=0).reshape(CELLS[::-1]) / length
     contrast = (cells.contrast[a] + cells.contrast[b]) / 2 + 2
-    marked = live & (peaks > 0.3 * contrast) & (peaks > 2.5 * np.median(bursts, axis=0))
+    marked = (
+        live & (peaks > 0.3 * contrast) & (peaks > (1 + 0.375 / part) * np.median(bursts, axis=0))
+    )
     around = cv2.medianBlur(when.astype(np.float32), 3)
     orderly = marked & (np.abs(when - around).ravel() < 0.11)
     if orderly.sum() < 0.65 * live.sum():
         return False
     shares = peaks / (np.abs(cells.raw_residual[a + 1 : b + 1]).mean(axis=1).sum(axis=0) + 1e-3)
     spread = np.ptp(np.quantile(when.ravel()[marked], [0.1, 0.9]))
-    return bool(np.median(shares[live]) > 0.52 and spread > 0.25)
+    return bool(np.median(shares[live]) > share and spread > 0.25)
 
 
 def _halfway(cells: Cells, window: _Window) -> int:
