@@ -27,7 +27,7 @@ from segcore.video.timing import Timing
 
 __all__ = ["Encoder", "Kind", "Sound", "Timing", "join", "paint_table"]
 
-Kind = Literal["labels", "h264", "grey", "prores", "vp9"]
+Kind = Literal["labels", "h264", "render", "grey", "prores", "vp9"]
 Seconds = Fraction | float | None
 
 _BT709 = 1
@@ -49,6 +49,14 @@ _RECIPES: dict[Kind, _Recipe] = {
     # Key frames alone are quicker to write than predicted ones, no larger, and each stands alone.
     "labels": _Recipe("matroska", "libx264rgb", "rgb24", {**_X264, "qp": "0", "g": "1"}),
     "h264": _Recipe("mp4", "libx264", "yuv420p", {**_X264, "qp": "20", "g": "30"}, "aac"),
+    # The quickest preset turns deblocking off, and flat colour then rings beside drawn lines.
+    "render": _Recipe(
+        "mp4",
+        "libx264",
+        "yuv420p",
+        {**_X264, "qp": "17", "g": "30", "x264-params": "stitchable=1:deblock=4,4:partitions=i4x4"},
+        "aac",
+    ),
     "grey": _Recipe("matroska", "ffv1", "gray", {"g": "1"}),
     "prores": _Recipe("mov", "prores_aw", "yuva444p10le", {"profile": "4"}, "aac"),
     "vp9": _Recipe(
@@ -68,6 +76,7 @@ class Encoder:
     |--------|--------------------|-------------------------------------------------------|
     | labels | (H, W) int32 ids   | Matroska, lossless RGB                                |
     | h264   | (H, W, 3) RGB      | MP4 for browsers; an odd side repeats its last pixel  |
+    | render | (H, W, 3) RGB      | The same, finer and a little slower                   |
     | grey   | (H, W) uint8       | Matroska, lossless                                    |
     | prores | (H, W, 4) RGBA     | QuickTime, ProRes 4444                                |
     | vp9    | (H, W, 4) RGBA     | WebM with alpha                                       |
@@ -133,7 +142,7 @@ class Encoder:
     def _frame(self, picture: Any) -> VideoFrame:
         if self._kind == "labels":
             return VideoFrame.from_numpy_buffer(labels_as_rgb(picture), "rgb24")
-        if self._kind == "h264":
+        if self._kind in ("h264", "render"):
             return VideoFrame.from_numpy_buffer(rgb_yuv(picture), "yuv420p")
         if self._kind == "grey":
             return VideoFrame.from_numpy_buffer(picture, "gray")

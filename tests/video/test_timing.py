@@ -17,14 +17,14 @@ from tests.video.footage import SIZE, number_of, write
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg command")
 NTSC = Fraction(1000, 1001)
 RATES = [24 * NTSC, 24, 25, 30 * NTSC, 60 * NTSC]
-KINDS = ["labels", "h264", "grey", "prores", "vp9"]
+KINDS = ["labels", "h264", "render", "grey", "prores", "vp9"]
 
 
 def picture_for(kind, rgb):
     if kind == "labels":
         return (rgb[..., 1] > 128).astype(np.int32) * 0xFFFFFF
     opaque = np.pad(rgb, [(0, 0), (0, 0), (0, 1)], constant_values=255)
-    return {"h264": rgb, "grey": rgb[..., 1]}.get(kind, opaque)
+    return {"h264": rgb, "render": rgb, "grey": rgb[..., 1]}.get(kind, opaque)
 
 
 def copied(source, kind, aspect=None, **selection):
