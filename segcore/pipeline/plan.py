@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from io import SEEK_END
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +20,6 @@ from segcore.pipeline.files import read, write
 from segcore.pipeline.steps import Step, Workspace
 from segcore.video.decode.container import Location
 from segcore.video.index import FrameIndex
-from segcore.video.metadata import NO_LIMITS
 from segcore.video.reader import VideoReader
 from segcore.video.shots import REACH
 
@@ -99,8 +98,8 @@ def load_index(workspace: Workspace) -> FrameIndex:
 @contextmanager
 def open_video(workspace: Workspace, params: Params) -> Iterator[VideoReader]:
     """The planned frames, for a step to seek in."""
-    index, size = load_index(workspace), params.max_size
-    with VideoReader(workspace.source, index=index, max_size=size, limits=NO_LIMITS) as reader:
+    index, size, tick = load_index(workspace), params.max_size, partial(workspace.report, 0)
+    with VideoReader(workspace.source, index=index, max_size=size, tick=tick) as reader:
         yield reader
 
 

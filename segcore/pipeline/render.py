@@ -132,6 +132,7 @@ def _rendered(
         ChunkStore(workspace, plan) as store,
     ):
         video = Rewinding(staged("decode", frames), fed[0][0], _FURTHEST * sum(_context(plan)))
+        video.at(fed[0][0])  # Seeking reports to the workspace, so it must be on this thread.
         fields = lru_cache(1)(lambda chunk: store.read("fields", chunk, tuple[Bytes, ...]))
         for chunk, numbers in zip(chunks, fed, strict=True):
             grouped = _grouped(numbers, video, store, workspace, numbering)

@@ -41,18 +41,23 @@ def run_workflow(
     result: StoredResult | None = None,
     progress: ProgressCallback | None = None,
     cores: int | None = None,
+    scratch: Path | None = None,
 ) -> Iterator[Path]:
     """Run all of a workflow's steps, and give a folder of its output that lasts for the block.
 
     `source` is by default that of `result`. `cores` is by default all that the process may use,
     and 1 keeps the work on the calling thread. `progress` is always called there, and an
-    exception from it cancels the work.
+    exception from it cancels the work. `scratch` is where the scratch folder is made, in place of
+    the system's temporary folder.
     """
     cores = cores_to_use(cores)
-    with unwinding_on_signals(), TemporaryDirectory(prefix="segcore-") as folder:
+    with (
+        unwinding_on_signals(),
+        TemporaryDirectory(prefix=".segcore-" if scratch else "segcore-", dir=scratch) as folder,
+    ):
         names = () if result is None else result.object_names
         source_or_fault = source or _source_of(result)
-        job = LocalJob(workflow, Path(folder), source_or_fault, _files_of(result), names)
+        job = LocalJob(workflow, Path(folder).absolute(), source_or_fault, _files_of(result), names)
         schedule = Schedule(workflow.first_steps(), progress)
         with without_opencv_threads():
             if cores > 1:
