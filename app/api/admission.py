@@ -14,6 +14,7 @@ from app.api.bodies import Body
 from app.api.problems import Refusal
 from app.api.turns import MAX_OPEN, Share, Turn
 from app.settings import Settings
+from segcore.errors import SegcoreError
 from worker.backend import Backend
 from worker.errors import Unavailable
 from worker.stores.object_store import StorageRefused
@@ -92,6 +93,7 @@ class AdmissionMiddleware:
         request.state.body = body = Body(request, path, receive, self._settings.max_upload_bytes)
         request.state.turn = turn = Turn(share, reads=request.method in ("GET", "HEAD"))
         if share.open >= MAX_OPEN:
+            await share.before_refusal()
             message = f"You already have {MAX_OPEN} open requests, which is the limit."
             raise Refusal(429, "too_many_requests", message)
         share.open += 1
@@ -100,6 +102,10 @@ class AdmissionMiddleware:
                 await turn.take()
                 with Answer(turn, send) as answer:
                     await self._app(request.scope, partial(body.receive, turn), answer.send)
+        except SegcoreError:
+            turn.give_up()
+            await share.before_refusal()
+            raise
         finally:
             turn.give_up()
             share.open -= 1

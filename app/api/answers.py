@@ -6,7 +6,7 @@ import anyio
 from starlette.types import Message, Send
 
 from app.api.bodies import STALL_SECONDS
-from app.api.problems import Refusal
+from app.api.problems import Refusal, respond
 from app.api.turns import Turn
 
 MAX_UNSENT = 256 * 2**20
@@ -34,26 +34,32 @@ class Answer:
     async def send(self, message: Message) -> None:
         self._turn.give_up()  # A download or a stream can last for hours.
         if message["type"] == "http.response.start":
+            if message["status"] >= 400:
+                await self._turn.share.before_refusal()
             self._start = message  # Kept back, so that the answer can still become a refusal.
             return
-        body = message.get("body", b"")
+        body, share = message.get("body", b""), self._turn.share
         if self._start:
-            self._count(len(body))
-            await self._send(self._start)
-            self._start = None
+            start, self._start = self._start, None
+            if len(body) > _PIECE and not message.get("more_body"):
+                if share.unsent > MAX_UNSENT:
+                    return await self._refuse()
+                share.unsent += len(body)
+                self._counted = len(body)
+            await self._send(start)
         if len(body) <= _PIECE:
             return await self._send(message)
-        for start in range(0, len(body), _PIECE):
-            more = start + _PIECE < len(body) or message.get("more_body", False)
+        for place in range(0, len(body), _PIECE):
+            piece, more = body[place : place + _PIECE], place + _PIECE < len(body)
             with anyio.fail_after(STALL_SECONDS):
                 await self._send(
-                    {**message, "body": body[start : start + _PIECE], "more_body": more}
+                    {**message, "body": piece, "more_body": more or message.get("more_body", False)}
                 )
 
-    def _count(self, size: int) -> None:
-        share = self._turn.share
-        if size > _PIECE:
-            if share.unsent > MAX_UNSENT:
-                raise Refusal(429, "too_many_requests", "Too many of your answers lie unread.")
-            share.unsent += size
-            self._counted = size
+    async def _refuse(self) -> None:
+        """Not by raising: the application believes that its answer has begun."""
+        problem = respond(Refusal(429, "too_many_requests", "Too many of your answers lie unread."))
+        await self._send(
+            {"type": "http.response.start", "status": 429, "headers": problem.raw_headers}
+        )
+        await self._send({"type": "http.response.body", "body": problem.body})

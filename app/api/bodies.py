@@ -24,7 +24,7 @@ IMAGE_START = re.compile(r'(?:png|image)"\s{0,9}:\s{0,9}"')
 """How the fields end that hold an image in base64."""
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _WIDE = re.compile(r"\\u(?!00)")
-_FREE_SECONDS = 0.005
+_FREE_VALUES = 1000
 
 
 def is_form(request: Request) -> bool:
@@ -44,10 +44,12 @@ class JsonGauge:
         self._bytes = self._values = self._groups = 0
         self._text, self._last_text, self._in_image = 0, "", False
 
-    @property
-    def pause(self) -> float:
-        """Seconds: about four times what parsing and validating will take."""
-        return 3e-6 * self._values + 2e-5 * self._groups + 1.5e-8 * self._bytes
+    async def paced(self, turn: Turn) -> None:
+        """Wait until this JSON may be parsed. Most needs less than a millisecond, and no wait."""
+        if self._bytes > JSON_BYTES:
+            await turn.share.large_json.wait(turn)
+        elif self._values + self._groups + self._bytes / 256 > _FREE_VALUES:
+            await turn.share.small_json.wait(turn)
 
     def feed(self, chunk: bytes) -> None:
         """Count a further piece. Commas and brackets inside strings count too, which is quick."""
@@ -77,13 +79,14 @@ class JsonGauge:
         """Count all that is not an image."""
         self._text -= len(self._last_text)
         text, place, self._last_text = self._last_text + text, 0, ""
+        may_start = "png" in text or "image" in text  # Ten times quicker than the pattern.
         while place < len(text):
             if self._in_image:
                 quote = text.find('"', place)
                 end, self._in_image = (len(text), True) if quote < 0 else (quote, False)
                 if text.find("\\", place, end) >= 0 and _WIDE.search(text, place, end):
                     raise Refusal(422, "invalid_json", "An image must be a file in base64.")
-            elif start := IMAGE_START.search(text, place):
+            elif may_start and (start := IMAGE_START.search(text, place)):
                 end, self._in_image = start.end(), True
                 self._text += end - place
             else:
@@ -125,15 +128,15 @@ class Body:
             except TimeoutError:
                 text = f"Nothing arrived for {STALL_SECONDS} seconds."
                 raise Refusal(408, "upload_stalled", text) from None
-            chunk, self._ended = message.get("body", b""), not message.get("more_body")
-            self._received += len(chunk)
-            self._check(self._received)
-            if self._gauge and message["type"] == "http.request":
-                if self.memory:
-                    message["body"] = self._gauge.escaped(chunk, self._ended)
-                self._gauge.feed(message.get("body", b""))
-                if self._ended:
-                    await paced(turn, self._gauge)
+        chunk, self._ended = message.get("body", b""), not message.get("more_body")
+        self._received += len(chunk)
+        self._check(self._received)
+        if self._gauge and message["type"] == "http.request":
+            if self.memory:
+                message["body"] = self._gauge.escaped(chunk, self._ended)
+            self._gauge.feed(message.get("body", b""))
+            if self._ended:
+                await self._gauge.paced(turn)
         return message
 
     async def abandoned(self) -> bool:
@@ -146,10 +149,3 @@ class Body:
     def _check(self, size: int) -> None:
         if size > self._limit:
             raise Refusal(413, "too_large", f"The body is past the limit of {self._stated} bytes.")
-
-
-async def paced(turn: Turn, gauge: JsonGauge) -> None:
-    """Wait until this JSON may be parsed."""
-    if gauge.pause > _FREE_SECONDS:
-        async with turn.waiting():
-            await turn.share.pace(gauge.pause)

@@ -12,7 +12,7 @@ from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
-from app.api.bodies import JSON_BYTES, JsonGauge, is_form, paced
+from app.api.bodies import JSON_BYTES, JsonGauge, is_form
 from app.api.problems import Refusal
 from app.inputs import json_object, json_value
 from segcore.errors import SegcoreError
@@ -99,7 +99,7 @@ class _Form:
             if name in self._json_fields:
                 gauge = JsonGauge(name)
                 gauge.feed(value)
-                await paced(request.state.turn, gauge)
+                await gauge.paced(request.state.turn)
                 self.fields[name] = json_value(value, name)
             else:
                 self.fields[name] = value.decode(errors="replace")

@@ -56,7 +56,7 @@ def split_objects(
     """Check prompts against a result, if there is one, and make several objects of a label map."""
     from segcore.objects import checks
 
-    split = {}
+    split: dict[str, DraftPrompts] = {}
     for name, prompts in objects.items():
         if location:
             with _results.use(location) as result:

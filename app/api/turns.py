@@ -13,6 +13,35 @@ _SIDE_THREADS = 3
 THREADS_A_TENANT = 2 * _WORKING
 MAX_OPEN = 1000
 _JSON_BYTES = 96 * 2**20
+_LONGEST_REST = 5.0
+_REFUSAL_SECONDS = 0.5
+
+
+class Pacer:
+    """Leaves a rest between one tenant's costly bodies, in which others are served.
+
+    Parsing holds the interpreter's lock, so no thread would spare other requests the wait.
+    """
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._rested = 0.0
+
+    async def wait(self, turn: "Turn") -> None:
+        """Return when the caller may parse. All that it does until its next wait is timed."""
+        turn.give_up()
+        await self._lock.acquire()
+        try:
+            await asyncio.sleep(self._rested - time.monotonic())
+            await turn.take()
+        finally:
+            asyncio.get_running_loop().call_soon(self._rest, time.monotonic(), time.thread_time())
+
+    def _rest(self, began: float, cpu_began: float) -> None:
+        clock, cpu = time.monotonic(), time.thread_time() - cpu_began
+        # The longer a parse stops everything, the rarer it must be.
+        self._rested = clock + min(_LONGEST_REST, max(4 * (clock - began), 200 * cpu**2))
+        self._lock.release()
 
 
 class Share:
@@ -25,9 +54,14 @@ class Share:
         self.reading, self.writing = asyncio.Semaphore(_WORKING), asyncio.Semaphore(_WORKING)
         self.threads = CapacityLimiter(_SIDE_THREADS)
         """For short calls that are made over and over, as for an upload or an event stream."""
+        self.small_json, self.large_json = Pacer(), Pacer()
         self._json_bytes = 0
         self._json_freed = asyncio.Event()
-        self._parser_free = 0.0
+
+    async def before_refusal(self) -> None:
+        """A flood that is refused at once only comes back the sooner."""
+        if self.open > 2 * THREADS_A_TENANT:
+            await asyncio.sleep(_REFUSAL_SECONDS)
 
     @asynccontextmanager
     async def json_room(self, size: int) -> AsyncIterator[None]:
@@ -42,16 +76,6 @@ class Share:
             if size:
                 self._json_freed.set()
                 self._json_freed.clear()
-
-    async def pace(self, seconds: float) -> None:
-        """Wait to parse a body, and keep the tenant's next one back for this long.
-
-        Parsing holds the interpreter's lock, so no thread would spare other requests the wait.
-        """
-        clock = time.monotonic()
-        start = max(clock, self._parser_free)
-        self._parser_free = start + seconds
-        await asyncio.sleep(start - clock)
 
 
 class Turn:

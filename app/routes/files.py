@@ -20,6 +20,7 @@ from app.api.context import Context, Ctx, Id
 from app.api.openapi import binary
 from app.api.problems import Refusal, documented
 from segcore.client.models import Artefact, Links, LinksRequest
+from segcore.formats.manifest import MANIFEST, SUPERVOXELS
 from worker.errors import Conflict, NotFound
 from worker.jobs.records import JobRecord, VideoRecord, owned, read_note
 from worker.jobs.results import finished_segmentation
@@ -49,7 +50,10 @@ FILE_ANSWERS: dict[int | str, dict[str, Any]] = {
     responses=FILE_ANSWERS | documented(409),
 )
 def get_artefact(ctx: Ctx, job_id: Id, name: Id, request: Request) -> Response:
-    """One of a succeeded job's files. `Range` is honoured."""
+    """One of a succeeded job's files. `Range` is honoured.
+
+    A segmentation also has `supervoxels.zip` here, unlisted, if its `outputs` include them.
+    """
     job = ctx.job(job_id)
     if job.status != "succeeded":
         raise Conflict("no_result", f"The job has no files: its status is {job.status}.")
@@ -57,7 +61,10 @@ def get_artefact(ctx: Ctx, job_id: Id, name: Id, request: Request) -> Response:
         if artefact.name == name:
             headers = file_headers(download_name(job, artefact), artefact.media_type)
             key = job.results_prefix() + name
-            return serve(ctx, request, key, headers, artefact.sha256, artefact.bytes)
+            return serve(ctx, request, key, headers, artefact.sha256)
+    if name == SUPERVOXELS and job.kind == "segment" and "supervoxels" in job.params["outputs"]:
+        headers = file_headers(name, "application/zip")
+        return serve(ctx, request, job.results_prefix() + name, headers, f"{job.id}-{name}")
     names = ", ".join(artefact.name for artefact in job.artefacts)
     raise NotFound("artefact_not_found", f"The job has no file {name!r}. It has {names}.")
 
@@ -70,7 +77,7 @@ def get_artefact(ctx: Ctx, job_id: Id, name: Id, request: Request) -> Response:
 def get_manifest(ctx: Ctx, job_id: Id, request: Request) -> Response:
     """A segmentation's manifest.json, never by a redirect, so that a page can `fetch` it."""
     job = finished_segmentation(ctx.backend.db, ctx.tenant, job_id, needs_labels=False)
-    [manifest] = (artefact for artefact in job.artefacts if artefact.name == "manifest.json")
+    [manifest] = (artefact for artefact in job.artefacts if artefact.name == MANIFEST)
     packed = "gzip" in request.headers.get("accept-encoding", "")
     headers = {"Vary": "Accept-Encoding", "ETag": f'"{manifest.sha256}{"-gzip" * packed}"'}
     if answer := not_modified(request, headers):
@@ -91,9 +98,7 @@ def get_source(ctx: Ctx, job_id: Id, request: Request) -> Response:
     if video.info is None:
         raise NotFound("file_missing", "The video has not been fetched.")
     media_type = _SOURCE_TYPES.get(video.info.container, "application/octet-stream")
-    return serve(
-        ctx, request, video.key, file_headers(video.name, media_type), video.id, video.bytes
-    )
+    return serve(ctx, request, video.key, file_headers(video.name, media_type), video.id)
 
 
 @router.get(
@@ -155,9 +160,9 @@ def file_headers(name: str, media_type: str) -> dict[str, str]:
 
 
 def serve(
-    ctx: Context, request: Request, key: str, headers: dict[str, str], version: str, size: int
+    ctx: Context, request: Request, key: str, headers: dict[str, str], version: str
 ) -> Response:
-    place, etag = ctx.backend.objects.locate(key, headers, _SIGNED_SECONDS)
+    place, etag, size = ctx.backend.objects.locate(key, headers, _SIGNED_SECONDS)
     # A client repeats its conditions to the bucket, so there the ETag must be the bucket's.
     headers = headers | {"ETag": etag or f'"{version}"'}
     if answer := not_modified(request, headers):

@@ -98,7 +98,7 @@ def get_object_file(ctx: Ctx, job_id: Id, name: Name, request: Request) -> Respo
     if masks is None:
         raise Conflict("not_tracked", f"The object {name!r} has not been tracked yet.")
     headers = file_headers(masks.file.name, masks.file.media_type) | {"Cache-Control": "no-cache"}
-    return serve(ctx, request, masks.key, headers, masks.file.sha256, masks.file.bytes)
+    return serve(ctx, request, masks.key, headers, masks.file.sha256)
 
 
 @router.post(

@@ -30,6 +30,7 @@ def local(api, finished, tiny_video, tmp_path):
     """The finished job's result, downloaded."""
     for artefact in finished["artefacts"]:
         (tmp_path / artefact["name"]).write_bytes(api.get(artefact["url"]).content)
+    (tmp_path / "supervoxels.zip").write_bytes(api.artefact(finished, "supervoxels.zip"))
     return Result.open(tmp_path, tiny_video)
 
 

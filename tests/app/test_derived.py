@@ -23,7 +23,7 @@ def contents(data):
     "spec",
     [
         {"kind": "render", "style": "cartoon", "colours": {"1": "#ff0000"}},
-        {"kind": "matte", "clicks": [{"x": 40, "y": 30}], "form": "png", "follow": False},
+        {"kind": "matte", "clicks": [{"x": 40, "y": 30}], "form": "png"},
         {"kind": "labels", "regions": 5, "first_frame": 2, "last_frame": 4},
         {"kind": "coco"},
         {"kind": "svg"},

@@ -2,13 +2,13 @@
 
 import asyncio
 import socket
+import time
 from contextlib import ExitStack
 
 import pytest
 from fastapi import Response
 
 from app.api.answers import MAX_UNSENT, Answer
-from app.api.problems import Refusal
 from app.api.readers import Reader, ReaderQueue
 from app.api.turns import Share, Turn
 from tests.harness.processes import wait_for
@@ -114,23 +114,37 @@ def test_a_flood_of_frames_waits_for_others_and_is_dropped_with_its_caller(tmp_p
 
 def test_answers_that_lie_unread_are_limited():
     async def run():
-        share, reading, received = Share(), asyncio.Event(), []
+        share, reading, sent = Share(), asyncio.Event(), []
         body = bytes(MAX_UNSENT // 4 + 1)
 
         async def send(message):
-            received.append(len(message.get("body", b"")))
+            sent.append(message.get("status") or len(message["body"]))
             await reading.wait()
 
         async def answer():
             with Answer(Turn(share, reads=True), send) as answer:
                 await Response(body)({"type": "http"}, None, answer.send)
 
-        unread = [asyncio.create_task(answer()) for _ in range(4)]
+        unread = [asyncio.create_task(answer()) for _ in range(5)]
         await settle()
-        with pytest.raises(Refusal, match="429"):
-            await answer()
+        assert sent == [200, 200, 200, 200, 429]
         reading.set()
         await asyncio.gather(*unread)
-        assert (share.unsent, sum(received)) == (0, 4 * len(body)) and max(received) < 2**20
+        assert share.unsent == 0 and max(sent) < 2**20 and sum(sent) > 4 * len(body)
 
     asyncio.run(run())
+
+
+def test_a_rest_follows_each_costly_body():
+    async def run():
+        share, times = Share(), []
+
+        async def parse():
+            await share.small_json.wait(Turn(share, reads=False))
+            times.append(time.monotonic())
+            time.sleep(0.01)
+
+        await asyncio.gather(parse(), parse())
+        return times[1] - times[0]
+
+    assert asyncio.run(run()) > 0.045

@@ -63,8 +63,7 @@ def test_artefacts_match_their_descriptions_and_honour_ranges(api, finished, tin
         "video/mp4",
     )
     problem(api.get(f"/v1/jobs/any {finished['id']}"), 404, "job_not_found")
-    for unlisted in ("record.json", "supervoxels.zip"):
-        problem(api.get(f"{base}/artefacts/{unlisted}"), 404, "artefact_not_found")
+    problem(api.get(f"{base}/artefacts/record.json"), 404, "artefact_not_found")
 
 
 def test_events_show_progress_and_previews_and_resume(api, long_video):

@@ -23,6 +23,8 @@ class Download(NamedTuple):
     """A file to serve, or an expiring URL."""
     etag: str | None = None
     """The one that the URL answers with, in its quotes."""
+    size: int | None = None
+    """Of what the URL answers with."""
 
 
 class ObjectStore(Protocol):

@@ -61,9 +61,10 @@ class S3ObjectStore:
 
     def locate(self, key: str, headers: dict[str, str], seconds: int) -> Download:
         with translated():  # An outage is then our 503, not a redirect to a dead server.
-            etag = self._s3.head_object(Bucket=self._bucket, Key=key)["ETag"]
+            facts = self._s3.head_object(Bucket=self._bucket, Key=key)
         overrides = {f"Response{name.replace('-', '')}": value for name, value in headers.items()}
-        return Download(self._sign("get_object", seconds, Key=key, **overrides).url, etag)
+        signed = self._sign("get_object", seconds, Key=key, **overrides)
+        return Download(signed.url, facts["ETag"], facts["ContentLength"])
 
     def keys(self, prefix: str) -> Iterator[str]:
         return (key for key in self._keys(prefix) if not key.endswith(UPLOAD_NOTE))
