@@ -9,9 +9,9 @@ import numpy as np
 from segcore._util.arrays import Arrays, Floats, Ints
 from segcore.pipeline.steps import Workspace
 from segcore.results.exports.job import ExportJob
-from segcore.results.styles.following import SmallFrame, following_size
 from segcore.results.styles.maps import at_full_size
 from segcore.results.styles.rasters import shrink_labels, size_of
+from segcore.results.styles.small_frame import SmallFrame, following_size
 
 _MAPS, _STATE = "maps.zip", "state.npz"
 _TO_STORED = np.array([[32, 0, 0, 32768], [0, 32, 0, 32768], [0, 0, 1, 0]], np.float64)

@@ -1,18 +1,20 @@
 """Texture coordinates that stick to each region, and are renewed before they stretch too far."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Arrays, Bytes, Floats, Ints
-from segcore.results.styles.following import SmallFrame, completed, nearest, registered, step_back
+from segcore.results.styles.following import completed, nearest, registered, step_back
 from segcore.results.styles.maps import followed, stretched_shares
+from segcore.results.styles.small_frame import SmallFrame
 
 _REGISTER_EVERY = 4
 _REFERENCES = 6  # Of the frames that coordinates date from, those of the most pixels are kept.
-_STRETCHED_SHARE = 0.12
+_STRETCHED_SHARE = 0.18
 _FURTHEST = 1000
 
 
@@ -50,9 +52,9 @@ class Coordinates:
         inherited = nearest(self.origins, now.places(flow))
         origins = _commonest(inherited, np.where(known, 1, 1e-3), index, count)
         known &= inherited == origins[index]
-        offsets, models = completed(followed(self.offsets, flow), known, now)
+        offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
         if frame % _REGISTER_EVERY == 0:
-            offsets = registered(offsets, now, self._expected(now, offsets, origins[index]))
+            offsets = registered(offsets, rigid, now, partial(self._expected, now, origins[index]))
 
         renewed = stretched_shares(offsets, index, count, max_stretch**0.9) > _STRETCHED_SHARE
         renewed |= (now.shares(known) < 0.05) | (np.abs(models[:, 2]).max(axis=1) > _FURTHEST)
@@ -65,7 +67,7 @@ class Coordinates:
         references = np.concatenate([self.references, now.rgb[None]])[kept]
         return type(self)(offsets, origins[index], frames[kept], references)
 
-    def _expected(self, now: SmallFrame, offsets: Floats, origins: Ints) -> Bytes:
+    def _expected(self, now: SmallFrame, origins: Ints, offsets: Floats) -> Bytes:
         """The frame as its coordinates find it in the references; as it is, where there is none."""
         expected, places = now.rgb.copy(), now.places(offsets)
         inside = now.inside(places)

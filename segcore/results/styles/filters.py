@@ -31,22 +31,24 @@ def smoothed_along(field: Floats, steps: Floats, distance: float) -> Floats:
     return np.asarray(cv2.addWeighted(field, 1 / 3, both, 1 / 3, 0), np.float32)
 
 
-def flattened(plane: Floats, barriers: Floats, reach: float) -> Floats:
-    """Blur an (H, W) plane over `reach` pixels, but not across (H, W) barriers that add up to 1.
+def flattened(planes: list[Floats], barriers: Floats, reach: float) -> list[Floats]:
+    """Blur (H, W) planes over `reach` pixels, but not across (H, W) barriers that add up to 1.
 
     This is the recursive filter of Gastal and Oliveira, "Domain Transform for Edge-Aware Image and
     Video Processing" (2011).
     """
     down = np.asarray(cv2.exp((barriers + 1 / reach) * -(2**0.5)), np.float32)
     across = np.asarray(cv2.transpose(down), np.float32)
-    plane = plane.copy()
-    _sweep(plane, down)
-    plane = np.asarray(cv2.transpose(plane), np.float32)
-    _sweep(plane, across)
-    _sweep(plane, across * across)
-    plane = np.asarray(cv2.transpose(plane), np.float32)
-    _sweep(plane, down * down)
-    return plane
+    across_again, down_again = across * across, down * down
+    results = []
+    for plane in map(np.copy, planes):
+        _sweep(plane, down)
+        turned = np.asarray(cv2.transpose(plane), np.float32)
+        _sweep(turned, across)
+        _sweep(turned, across_again)
+        results.append(np.asarray(cv2.transpose(turned), np.float32))
+        _sweep(results[-1], down_again)
+    return results
 
 
 def small_features(light: Floats, unit: float) -> Floats:

@@ -1,61 +1,19 @@
 """Follow every pixel back to where its surface lay in an earlier frame, without drifting."""
 
-from functools import cached_property
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
-from segcore.formats.frame_regions import FrameRegions
-from segcore.results.styles.affine import affine_by_region, modelled
 from segcore.results.styles.maps import followed, relaxed, spread
 from segcore.results.styles.motion import flow_between
-from segcore.results.styles.rasters import Size, grid, size_of, warped, working_size
-
-_SAME = 22  # The most by which a patch's colour changes in a frame and is still the same surface.
-
-
-def following_size(size: Size) -> Size:
-    """The size at which frames of `size` are followed."""
-    return working_size(size, min(max(size[0] * size[1] // 4, 427 * 240), 640 * 360))
-
-
-class SmallFrame:
-    """A frame's (h, w, 3) source and (h, w) labels at the size at which it is followed."""
-
-    def __init__(self, rgb: Bytes, labels: Ints) -> None:
-        self.rgb, self.labels = rgb, labels
-
-    @cached_property
-    def regions(self) -> FrameRegions:
-        return FrameRegions(self.labels)
-
-    @cached_property
-    def centres(self) -> Doubles:
-        return self.regions.shapes()[0]
-
-    def places(self, offsets: Floats) -> Floats:
-        return offsets + grid(size_of(self.labels))
-
-    def errors(self, other: Bytes) -> Bytes:
-        """(h, w) the largest difference of any channel from another picture, averaged nearby."""
-        red, green, blue = cv2.split(cv2.absdiff(self.rgb, other))
-        return np.asarray(cv2.blur(cv2.max(cv2.max(red, green), blue), (3, 3)), np.uint8)
-
-    def shares(self, chosen: Mask) -> Doubles:
-        """(N,) how much of each region is chosen."""
-        counts = np.add.reduceat(chosen.ravel(), self.regions.run_starts, dtype=np.int32)
-        return np.asarray(np.bincount(self.regions.run_places, counts) / self.regions.area)
-
-    def inside(self, places: Floats) -> Mask:
-        """Which of (h, w, 2) places lie in the frame."""
-        width, height = size_of(self.labels)
-        return np.asarray(cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5)) > 0)
-
-    def fitted(self, flow: Floats, known: Mask | None = None) -> tuple[Doubles, Floats]:
-        """Each region's affine model of a flow or a map, and the (h, w, 2) that they give."""
-        models = affine_by_region(flow, self.regions.index, self.centres, known, step=3)
-        return models, modelled(models, self.regions.index, self.centres)
+from segcore.results.styles.rasters import (
+    ramp,
+    square,
+    warped,
+)
+from segcore.results.styles.small_frame import SAME, SmallFrame
 
 
 def nearest(raster: Ints, places: Floats) -> Ints:
@@ -71,41 +29,85 @@ def step_back(now: SmallFrame, before: SmallFrame) -> tuple[Floats, Mask]:
     """
     flow = flow_between(now.rgb, before.rgb)
     errors = now.errors(warped(before.rgb, now.places(flow)))
-    _, rigid = now.fitted(flow)
+    _, rigid = now.fitted(now.interpolated(flow, errors))
     rigid_errors = now.errors(warped(before.rgb, now.places(rigid)))
-    better = (cv2.subtract(rigid_errors, errors) <= 2).view(np.uint8)
-    cv2.copyTo(rigid, better, flow)
-    cv2.copyTo(rigid_errors, better, errors)
+    _hold_still(rigid, rigid_errors, flow, now, before)
+    gains = cv2.subtract(rigid_errors, errors, dtype=cv2.CV_32F)
+    clear = (~now.near_outline).astype(np.float32)
+    share = clear * ramp(cv2.blur(gains * clear, (13, 13)), 0.2, 1)
+    share = cv2.max(cv2.blur(share, (5, 5)) * clear, ramp(cv2.blur(gains, (3, 3)), 15, 25))
+    # What moves far from its region, such as a shadow on the ground, is passing over it.
+    share *= ramp(_lengths(flow - rigid), 2.5, 1.2)
+    flow = _mixed(rigid, flow, share)
+    errors = cv2.blendLinear(errors, rigid_errors, share, 1 - share)
 
     places = now.places(flow)
     same_region = nearest(before.labels, places) == now.labels
     renamed = (now.shares(same_region) < 0.3)[now.regions.index]
-    return flow, (errors < _SAME) & now.inside(places) & (same_region | renamed)
+    return flow, (errors < SAME) & now.inside(places) & (same_region | renamed)
 
 
-def completed(offsets: Floats, known: Mask, now: SmallFrame) -> tuple[Floats, Doubles]:
-    """Extend a map over the unknown pixels of each region. Also returns the regions' models."""
+def _hold_still(
+    rigid: Floats, errors: Bytes, flow: Floats, now: SmallFrame, before: SmallFrame
+) -> None:
+    """Before a fixed camera, stop each region that shows no motion, so that walls do not creep."""
+    textured = now.slopes[::3, ::3] > 3
+    if np.sum(textured & (_lengths(flow)[::3, ::3] < 0.15)) < 0.25 * textured.sum():
+        return
+    unmoved = now.errors(before.rgb)
+    worse = now.shares(
+        cv2.subtract(unmoved, errors, dtype=cv2.CV_16S).clip(-10, 10) * ~now.near_outline
+    )
+    edges = now.shares(cv2.subtract(unmoved, errors) > 8) > 0.15 * now.shares(now.near_outline)
+    stopped = ((worse < 0.1) & ~edges)[now.regions.index]
+    rigid[stopped], errors[stopped] = 0, unmoved[stopped]
+
+
+def completed(offsets: Floats, known: Mask, now: SmallFrame) -> tuple[Floats, Floats, Doubles]:
+    """Extend a map over the unknown pixels of each region. Also gives their affine fits."""
     index = now.regions.index
     sampled = np.bincount(index[::3, ::3][known[::3, ::3]], minlength=len(now.centres))
     known = known | (sampled < 3)[index]  # With nothing to extend, the flow's guess is the best.
     models, rigid = now.fitted(offsets, known)
     residuals = np.asarray(cv2.copyTo(offsets - rigid, known.view(np.uint8)), np.float32)
     spread(residuals, known, index)
-    return relaxed(rigid + residuals, index), models
+    # Where the map is in shreds it tells nothing, and gives way to the region's.
+    torn = _lengths(cv2.morphologyEx(residuals, cv2.MORPH_GRADIENT, square(3))) > 1.8
+    kept = 1 - 0.5 * ramp(cv2.blur(torn.astype(np.float32), (11, 11)), 0.3, 0.6)
+    residuals *= cv2.merge([kept, kept])
+    return relaxed(rigid + residuals, index, now.near_outline), rigid, models
 
 
-def registered(offsets: Floats, now: SmallFrame, expected: Bytes) -> Floats:
-    """Take the drift out of a map, given the earlier frame as the map shows it.
+def registered(
+    offsets: Floats, rigid: Floats, now: SmallFrame, expected: Callable[[Floats], Bytes]
+) -> Floats:
+    """Take the drift out of a map. `expected` shows the earlier frame through any map.
 
     Errors of the flow add up from frame to frame; those of a comparison with that frame do not.
+    First the map gives way to its regions' affine maps, as far as nothing speaks against those.
     """
-    errors = now.errors(expected)
+    worse = cv2.subtract(
+        now.errors(expected(rigid)), now.errors(expected(offsets)), dtype=cv2.CV_32F
+    )
+    worse = cv2.blur(worse, (13, 13))
+    share = ramp(worse, -2, -6) + 0.25 * ramp(worse, 0.5, -0.2) * ramp(
+        cv2.blur(now.slopes * ~now.near_outline, (13, 13)), 1.6, 0.8
+    )
+    offsets = _mixed(offsets, rigid, cv2.min(share, 1.0))
+
+    picture = expected(offsets)
     # What that frame did not show would pull its surroundings astray.
-    expected = expected.copy()
-    cv2.copyTo(now.rgb, (errors > 3 * _SAME).view(np.uint8), expected)
-    drift = flow_between(now.rgb, expected)
-    after = now.errors(warped(expected, now.places(drift)))
-    gains = cv2.blur(cv2.subtract(errors, after, dtype=cv2.CV_32F), (7, 7))
-    helps = (gains > 0.2) & (after < _SAME) & (cv2.magnitude(*cv2.split(drift)) < 4)
-    drift = np.asarray(cv2.copyTo(drift, helps.view(np.uint8)), np.float32)
-    return followed(offsets, np.asarray(0.7 * cv2.blur(drift, (5, 5)), np.float32))
+    hidden = now.errors(picture) > 3 * SAME
+    cv2.copyTo(now.rgb, hidden.view(np.uint8), picture)
+    drift = flow_between(now.rgb, picture)
+    errors = now.errors(warped(picture, now.places(drift)))
+    errors[hidden | (_lengths(drift) > 4)] = 255
+    return followed(offsets, 0.7 * now.interpolated(drift, errors).clip(-2, 2))
+
+
+def _lengths(vectors: Floats) -> Floats:
+    return np.asarray(cv2.magnitude(*cv2.split(vectors)), np.float32)
+
+
+def _mixed(one: Floats, other: Floats, share: Floats) -> Floats:
+    return np.asarray(one + (other - one) * cv2.merge([share, share]), np.float32)

@@ -25,10 +25,10 @@ def spread(residuals: Floats, known: Mask, index: Ints) -> None:
     _spread(residuals, np.where(known, np.int32(0), np.int32(1 << 20)), index)
 
 
-def relaxed(offsets: Floats, index: Ints) -> Floats:
-    """Smooth a map within regions. An affine map stays as it is."""
+def relaxed(offsets: Floats, index: Ints, near_outline: Mask) -> Floats:
+    """Smooth a map within regions and across their soft borders. An affine map stays as it is."""
     result = offsets.copy()
-    _relax(offsets, index, result)
+    _relax(offsets, index, near_outline, result)
     return result
 
 
@@ -97,20 +97,19 @@ def _spread(residuals: Floats, distances: Ints, index: Ints) -> None:
 
 
 @kernel
-def _relax(offsets: Floats, index: Ints, result: Floats) -> None:
+def _relax(offsets: Floats, index: Ints, near_outline: Mask, result: Floats) -> None:
     height, width = index.shape
     for down, across in ((0, 1), (1, 0), (0, 4), (4, 0)):
         for y in range(down, height - down):
             for x in range(across, width - across):
-                if index[y - down, x - across] == index[y, x] == index[y + down, x + across]:
+                one, other = (y - down, x - across), (y + down, x + across)
+                clear = not near_outline[y, x]
+                if clear or index[one] == index[y, x] == index[other]:
                     for axis in range(2):
-                        ends = (
-                            offsets[y - down, x - across, axis]
-                            + offsets[y + down, x + across, axis]
-                        )
+                        ends = offsets[one[0], one[1], axis] + offsets[other[0], other[1], axis]
                         bend = ends - 2 * offsets[y, x, axis]
-                        if abs(bend) < _TEAR:
-                            result[y, x, axis] += 0.07 * bend
+                        if abs(bend) < (3 * _TEAR if clear else _TEAR):
+                            result[y, x, axis] += 0.11 * bend
 
 
 @kernel

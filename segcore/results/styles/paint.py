@@ -10,11 +10,12 @@ import numpy as np
 from segcore._util.arrays import Arrays, Bytes, Doubles, Floats, Mask
 from segcore.formats.frame_regions import find
 from segcore.results.styles.affine import about_origin, modelled
-from segcore.results.styles.following import SmallFrame, completed, nearest, registered, step_back
+from segcore.results.styles.following import completed, nearest, registered, step_back
 from segcore.results.styles.maps import followed, model_errors
-from segcore.results.styles.rasters import grid, ramp, size_of, warped
+from segcore.results.styles.rasters import gradients, grid, ramp, size_of, warped
+from segcore.results.styles.small_frame import SmallFrame
 
-_FOUND = 14  # The mean error under which a lost region has been found again.
+_FOUND = 24  # The mean error under which a lost region has been found again.
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class Attachment:
         flow, followable = step_back(now, before)
         carried = warped(self.visible, now.places(flow), cv2.INTER_NEAREST)
         known = followable & (carried > 0.5)
-        offsets, models = completed(followed(self.offsets, flow), known, now)
+        offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
+        offsets = registered(offsets, rigid, now, lambda map_: warped(key.rgb, now.places(map_)))
         offsets = _found_again(offsets, models, known, now, key)
-        offsets = registered(offsets, now, warped(key.rgb, now.places(offsets)))
 
         # A surface that was followed all the way may change as it likes. Any other must look as it
         # did in the painted frame, and the more so if its region is another.
@@ -54,8 +55,17 @@ class Attachment:
         same_region = nearest(key.labels, places) == now.labels
         alike = np.where(same_region, ramp(errors, 70, 45), ramp(errors, 18, 10))
         held = carried * followable * (same_region | (errors < 60))
-        visible = cv2.medianBlur(np.maximum(held, alike), 3) * now.inside(places)
+        visible = (
+            cv2.medianBlur(np.maximum(held, alike), 3) * now.inside(places) * _unsmeared(offsets)
+        )
         return type(self)(offsets, np.asarray(visible, np.float32))
+
+
+def _unsmeared(offsets: Floats) -> Floats:
+    """0 where the map has failed, and would blow a speck of paint up into a blot."""
+    (a, b), (c, d) = map(gradients, cv2.split(offsets))
+    areas = cv2.medianBlur(np.abs((1 + a) * (1 + d) - b * c), 5)
+    return ramp(areas / (np.median(areas[::8, ::8]) + 1e-6), 0.06, 0.16)
 
 
 def _found_again(
@@ -76,7 +86,15 @@ def _found_again(
         tried = np.concatenate([models[region][None], homes[region][None], candidates])
         errors = model_errors(tried, pixels, now.rgb, key.rgb)
         best = int(errors.argmin())
-        if errors[best] < min(0.7 * errors[0], _FOUND * (1 + was_there[region])):
+        # One plain patch matches any other, so only its texture or its id can vouch for a match.
+        colours = now.rgb[pixels[:, 1], pixels[:, 0]]
+        textured = errors[best] < 0.6 * np.abs(colours - colours.mean(axis=0)).mean()
+        x, y = pixels[len(pixels) // 2] @ (tried[best, :2] + np.eye(2)) + tried[best, 2]
+        width, height = size_of(key.labels)
+        at_home = (
+            0 <= x < width and 0 <= y < height and key.labels[int(y), int(x)] == regions.ids[region]
+        )
+        if errors[best] < min(0.7 * errors[0], _FOUND) and (textured or at_home):
             models[region], lost[region] = tried[best], True
     if not lost.any():
         return offsets

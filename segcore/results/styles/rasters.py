@@ -86,3 +86,8 @@ def shifted(picture: Bytes, before: Bytes, after: Bytes) -> Bytes:
 def ramp(values: Floats, low: float, high: float) -> Floats:
     """0 up to `low`, 1 from `high` on, and linear between."""
     return np.asarray(np.clip((values - low) / (high - low), 0, 1), np.float32)
+
+
+def square(side: int) -> Bytes:
+    """A shape to dilate or erode with."""
+    return np.ones((side, side), np.uint8)

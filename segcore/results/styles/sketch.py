@@ -81,12 +81,12 @@ class Sketcher:
         valleys += resized(hue_slopes * outlined * np.float32(0.4), size)
 
         barriers = (cv2.magnitude(across, down) + resized(2 * hue_slopes, size)) / 34
-        flat = blurred(flattened(fine, barriers, 10 * unit), 0.7 * unit)
+        flat = blurred(flattened([fine], barriers, 10 * unit)[0], 0.7 * unit)
         detail = fine - flat + 0.8 * small_features(fine, unit)
         core = resized(8 * (1 + 4 * texture), size)
         flat += detail - cv2.min(cv2.max(detail, -core), core)
         barriers = 2 * resized(barriers, half)
-        tones = [flat, *(flattened(plane, barriers, 5 * unit) for plane in (red, blue))]
+        tones = [flat, *flattened([red, blue], barriers, 5 * unit)]
 
         ridges = trace_ridges(valleys, tangents, resized(0.45 + 1.1 * texture, size))
         strength = np.log(np.maximum(crest_heights(valleys, ridges, 1.5 * unit), 0.3))

@@ -4,12 +4,12 @@ import numpy as np
 
 from segcore.formats.frame_regions import FrameRegions
 from segcore.results.styles.coordinates import Coordinates
-from segcore.results.styles.following import SmallFrame
 from segcore.results.styles.maps import at_full_size, model_errors
 from segcore.results.styles.options import Drawing
 from segcore.results.styles.painter import Painter
 from segcore.results.styles.painterly import Planner
 from segcore.results.styles.sketch import Sketcher
+from segcore.results.styles.small_frame import SmallFrame
 from segcore.results.styles.studies import Study
 
 
