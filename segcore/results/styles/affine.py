@@ -5,6 +5,8 @@ import numpy as np
 from segcore._util.arrays import Doubles, Floats, Ints, Mask
 from segcore._util.kernels import kernel
 
+_THIN = 40  # The variance, in square pixels, of a region's extent that is only half believed.
+
 
 def affine_by_region(
     flow: Floats, index: Ints, centres: Doubles, known: Mask | None = None, step: int = 2
@@ -20,10 +22,22 @@ def affine_by_region(
     for tolerance in (np.inf, 1.0, 0.4, 0.2):
         moments = np.zeros((len(centres), 3, 5))
         _add_moments(flow, index, known, step, centres, models, tolerance, moments)
-        # The ridge keeps a small or thin region from inventing a zoom.
-        ridge = moments[:, 2, 2, None, None] * np.diag([1.0, 1.0, 0.0]) + 1e-12 * np.eye(3)
-        models = np.linalg.solve(moments[..., :3] + ridge, moments[..., 3:]).astype(np.float64)
+        models = _solved(moments)
     return models
+
+
+def _solved(moments: Doubles) -> Doubles:
+    """Least squares, drawn towards a plain turn and zoom where a region is too thin to say more."""
+    means = moments / (moments[:, 2:, 2:3] + 1e-12)
+    centred = means[:, :2] - means[:, :2, 2:3] * means[:, 2:]
+    spread, motion = centred[..., :2], centred[..., 3:]
+    size = spread[:, 0, 0] + spread[:, 1, 1] + 4
+    zoom = (motion[:, 0, 0] + motion[:, 1, 1]) / size
+    turn = (motion[:, 0, 1] - motion[:, 1, 0]) / size
+    similarity = np.stack([zoom, turn, -turn, zoom], axis=1).reshape(-1, 2, 2)
+    linear = np.linalg.solve(spread + _THIN * np.eye(2), motion + _THIN * similarity)
+    shift = means[:, 2:, 3:] - means[:, 2:, :2] @ linear
+    return np.concatenate([linear, shift], axis=1)
 
 
 def modelled(models: Doubles, index: Ints, centres: Doubles) -> Floats:

@@ -10,6 +10,7 @@ from segcore.results.styles.maps import followed, relaxed, spread
 from segcore.results.styles.motion import flow_between
 from segcore.results.styles.rasters import (
     ramp,
+    shifted,
     square,
     warped,
 )
@@ -66,6 +67,7 @@ def _hold_still(
 def completed(offsets: Floats, known: Mask, now: SmallFrame) -> tuple[Floats, Floats, Doubles]:
     """Extend a map over the unknown pixels of each region. Also gives their affine fits."""
     index = now.regions.index
+    known = cv2.erode(known.view(np.uint8), square(3)) > 0  # A rim may hold the other side's map.
     sampled = np.bincount(index[::3, ::3][known[::3, ::3]], minlength=len(now.centres))
     known = known | (sampled < 3)[index]  # With nothing to extend, the flow's guess is the best.
     models, rigid = now.fitted(offsets, known)
@@ -97,11 +99,16 @@ def registered(
 
     picture = expected(offsets)
     # What that frame did not show would pull its surroundings astray.
-    hidden = now.errors(picture) > 3 * SAME
+    errors, detail = now.errors(picture), cv2.blur(now.slopes, (9, 9))
+    unseen = (errors > 3 * SAME) | (cv2.blur(errors, (9, 9)) > SAME + detail)
+    hidden = cv2.dilate(unseen.view(np.uint8), square(3)) > 0
     cv2.copyTo(now.rgb, hidden.view(np.uint8), picture)
+    picture = shifted(picture, *(cv2.blur(each, (21, 21)) for each in (picture, now.rgb)))  # Light.
     drift = flow_between(now.rgb, picture)
     errors = now.errors(warped(picture, now.places(drift)))
-    errors[hidden | (_lengths(drift) > 4)] = 255
+    # A true match leaves far less difference than the picture has detail.
+    unlike = cv2.blur(errors, (9, 9)) > 3 + 0.7 * detail
+    errors[hidden | unlike | (_lengths(drift) > 4)] = 255
     return followed(offsets, 0.7 * now.interpolated(drift, errors).clip(-2, 2))
 
 

@@ -7,15 +7,12 @@ from typing import Self
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Arrays, Bytes, Doubles, Floats, Mask
-from segcore.formats.frame_regions import find
-from segcore.results.styles.affine import about_origin, modelled
+from segcore._util.arrays import Arrays, Bytes, Floats
+from segcore.results.styles.finding import found_again
 from segcore.results.styles.following import completed, nearest, registered, step_back
-from segcore.results.styles.maps import followed, model_errors
+from segcore.results.styles.maps import followed
 from segcore.results.styles.rasters import gradients, grid, ramp, size_of, warped
 from segcore.results.styles.small_frame import SmallFrame
-
-_FOUND = 24  # The mean error under which a lost region has been found again.
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Attachment:
         known = followable & (carried > 0.5)
         offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
         offsets = registered(offsets, rigid, now, lambda map_: warped(key.rgb, now.places(map_)))
-        offsets = _found_again(offsets, models, known, now, key)
+        offsets = found_again(offsets, models, known, now, key)
 
         # A surface that was followed all the way may change as it likes. Any other must look as it
         # did in the painted frame, and the more so if its region is another.
@@ -66,40 +63,6 @@ def _unsmeared(offsets: Floats) -> Floats:
     (a, b), (c, d) = map(gradients, cv2.split(offsets))
     areas = cv2.medianBlur(np.abs((1 + a) * (1 + d) - b * c), 5)
     return ramp(areas / (np.median(areas[::8, ::8]) + 1e-6), 0.06, 0.16)
-
-
-def _found_again(
-    offsets: Floats, models: Doubles, known: Mask, now: SmallFrame, key: SmallFrame
-) -> Floats:
-    """Try each region that has come out of hiding with the others' maps, and with its old place."""
-    regions, seen = now.regions, now.shares(known)
-    models = about_origin(models, now.centres)
-    lost = np.zeros(len(seen), bool)
-    was_there, old_places = find(key.regions.ids, regions.ids)
-    homes = np.zeros_like(models)
-    homes[was_there, 2] = key.centres[old_places] - now.centres[was_there]
-    candidates, boxes = models[seen > 0.5], regions.shapes()[1]
-    for region in np.flatnonzero((seen < 0.3) & (regions.area >= 12)):
-        left, top, width, height = boxes[region]
-        box = regions.index[top : top + height, left : left + width]
-        pixels = (np.argwhere(box == region)[:, ::-1] + (left, top)).astype(np.int32)
-        tried = np.concatenate([models[region][None], homes[region][None], candidates])
-        errors = model_errors(tried, pixels, now.rgb, key.rgb)
-        best = int(errors.argmin())
-        # One plain patch matches any other, so only its texture or its id can vouch for a match.
-        colours = now.rgb[pixels[:, 1], pixels[:, 0]]
-        textured = errors[best] < 0.6 * np.abs(colours - colours.mean(axis=0)).mean()
-        x, y = pixels[len(pixels) // 2] @ (tried[best, :2] + np.eye(2)) + tried[best, 2]
-        width, height = size_of(key.labels)
-        at_home = (
-            0 <= x < width and 0 <= y < height and key.labels[int(y), int(x)] == regions.ids[region]
-        )
-        if errors[best] < min(0.7 * errors[0], _FOUND) and (textured or at_home):
-            models[region], lost[region] = tried[best], True
-    if not lost.any():
-        return offsets
-    rigid = modelled(models, regions.index, np.zeros_like(now.centres))
-    return np.where(lost[regions.index, None], rigid, offsets)
 
 
 def painted_over(source: Bytes, layers: Sequence[tuple[Bytes, Floats, float]]) -> Bytes:

@@ -5,7 +5,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
+from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Longs, Mask
 from segcore.formats.frame_regions import FrameRegions
 from segcore.results.styles.affine import affine_by_region, modelled
 from segcore.results.styles.filters import flattened
@@ -39,8 +39,18 @@ class SmallFrame:
         return FrameRegions(self.labels)
 
     @cached_property
+    def _shapes(self) -> tuple[Doubles, Longs]:
+        return self.regions.shapes()
+
+    @property
     def centres(self) -> Doubles:
-        return self.regions.shapes()[0]
+        return self._shapes[0]
+
+    def pixels(self, region: int) -> Ints:
+        """(N, 2) x and y of the pixels of the region at a place in `regions`."""
+        left, top, width, height = self._shapes[1][region]
+        box = self.regions.index[top : top + height, left : left + width]
+        return (np.argwhere(box == region)[:, ::-1] + (left, top)).astype(np.int32)
 
     @cached_property
     def slopes(self) -> Floats:
@@ -66,7 +76,7 @@ class SmallFrame:
         weights = texture * np.where(self.near_outline, np.float32(0.0003), 1)
         weights = weights * ramp(errors.astype(np.float32), SAME, 6) + np.float32(1e-9)
         planes = [weights * flow[..., 0], weights * flow[..., 1], weights]
-        barriers = cv2.min(cv2.max(self._outlines - 1, 0) / 12 + self.slopes / 60, 4.0)
+        barriers = cv2.min((self._outlines / 7) ** 2 + self.slopes / 60, 4.0)
         across, down, total = flattened(planes, barriers, 100)
         return np.asarray(cv2.merge([across / total, down / total]), np.float32)
 

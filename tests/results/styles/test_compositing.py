@@ -72,7 +72,7 @@ def test_a_still_shows_the_exported_picture(marked, tmp_path):
     fields = {"except": ["cat"], "recolour": {"cat": "#c02040"}, "shading": 0.8}
     spec = {"kind": "render", "style": "cartoon", "last_frame": FRAME, **fields}
     exported = decode(marked[0].export(spec, tmp_path / "a.mp4"))[0][FRAME].astype(int)
-    assert np.abs(picture_of(marked[0], FRAME, "cartoon", **fields) - exported).mean() < 4
+    assert np.abs(picture_of(marked[0], FRAME, "cartoon", **fields) - exported).mean() < 6  # H.264.
 
 
 def test_a_cut_out_is_the_source_with_the_matte(known, marked):

@@ -67,9 +67,14 @@ def test_coordinates_stick_through_occlusions_and_chunks(crossing, tmp_path, req
         for origin in np.unique(origins):
             miss = (places - crossing.places(frame, origin)[0] + SIZE / 2) % SIZE - SIZE / 2
             errors[origins == origin] = np.linalg.norm(miss, axis=2)[origins == origin]
-        assert (origins[crossing.layers[frame] != 1] == 0).all()
-        for layer in np.unique(crossing.layers[frame]):
+        kept = [0, 1, 2] if frame < 25 else [0, 2]  # The cat is renewed as it comes out again.
+        for layer in kept:
+            assert (origins[crossing.layers[frame] == layer] == 0).all()
             assert np.percentile(errors[crossing.layers[frame] == layer], 95) < 2
+    there, shown = crossing.places(50, 44)
+    earlier = np.float32(read_coordinates(whole / "000044.png")[0])
+    slide = np.linalg.norm(places - cv2.remap(earlier, np.float32(there), None, 1), axis=2)
+    assert slide[binary_erosion(shown & (crossing.layers[50] == 1), iterations=2)].max() < 1
 
     request.getfixturevalue("short_steps")
     chunked = crossing.result.export({"kind": "coordinates"}, tmp_path / "chunked", cores=1)
