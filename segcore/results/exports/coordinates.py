@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from segcore._util.arrays import Floats
+from segcore._util.kernels import kernel
 from segcore.pipeline.steps import Step
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
@@ -21,7 +22,7 @@ from segcore.results.exports.stored_maps import (
 from segcore.results.exports.writer import Writer, step_over
 from segcore.results.images import encode_png
 from segcore.results.styles.coordinates import Coordinates
-from segcore.results.styles.rasters import grid, size_of
+from segcore.results.styles.small_frame import following_size
 
 _FOLLOW = "follow"
 
@@ -48,7 +49,8 @@ class CoordinatesWriter(Writer[CoordinatesExport]):
         return ()
 
     def _follow(self, step: Step, job: ExportJob) -> Iterator[tuple[int, Floats]]:
-        frames = small_frames(job, range(job.span.start - len(step.needs), job.span.stop))
+        span = range(job.span.start - len(step.needs), job.span.stop)
+        frames = small_frames(job, span, following_size(job.size, 342 * 192))
         if step.needs:
             before, state = next(frames), Coordinates(**read_state(job.workspace, step.needs[0]))
         starts = {job.whole.start, *(shot.first_frame for shot in self.result.manifest.shots)}
@@ -69,11 +71,18 @@ class CoordinatesWriter(Writer[CoordinatesExport]):
 
 def _st_map(planes: Floats) -> bytes:
     """s runs from the left edge to the right and t from the bottom to the top, and both repeat."""
-    width, height = size_of(planes)
-    across, down, origins = cv2.split(planes)
-    x, y = cv2.split(grid((width, height)))
-    s, t = (x + across + 0.5) / width, 1 - (y + down + 0.5) / height
-    channels = [((each - np.floor(each)) * 65535 + 0.5).astype(np.uint16) for each in (s, t)]
-    return encode_png(
-        np.asarray(cv2.merge([*channels, np.rint(origins).astype(np.uint16)]), np.uint16)
-    )
+    channels = np.empty(planes.shape, np.uint16)
+    _to_channels(planes, channels)
+    return encode_png(channels)
+
+
+@kernel
+def _to_channels(planes: Floats, channels: NDArray[np.uint16]) -> None:
+    height, width = planes.shape[:2]
+    for y in range(height):
+        row, out = planes[y].ravel(), channels[y].reshape(-1)
+        for x in range(width):
+            s, t = (x + row[3 * x] + 0.5) / width, 1 - (y + row[3 * x + 1] + 0.5) / height
+            out[3 * x] = np.int32((s - np.floor(s)) * 65535 + 0.5)
+            out[3 * x + 1] = np.int32((t - np.floor(t)) * 65535 + 0.5)
+            out[3 * x + 2] = np.int32(row[3 * x + 2] + 0.5)

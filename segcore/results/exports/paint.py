@@ -22,6 +22,7 @@ from segcore.results.exports.stored_maps import (
 from segcore.results.exports.writer import step_over
 from segcore.results.styles.paint import Attachment, painted_over
 from segcore.results.styles.pictures import read_paint
+from segcore.results.styles.small_frame import following_size
 
 _FOLLOW = "follow"
 _STEP_FRAMES = 48
@@ -81,10 +82,11 @@ class PaintCarrier:
 
     def _follow(self, step: Step, job: ExportJob) -> Iterator[tuple[int, Floats]]:
         leg = self._legs[step.index]
-        (key,) = small_frames(job, range(leg.key, leg.key + 1))
+        size = following_size(job.size, 427 * 240)
+        (key,) = small_frames(job, range(leg.key, leg.key + 1), size)
         way = leg.frames.step
         span = _rising(range(leg.frames.start - way, leg.frames.stop, way))
-        frames = list(small_frames(job, span))[::way]
+        frames = list(small_frames(job, span, size))[::way]
         state = (
             Attachment(**read_state(job.workspace, *step.needs))
             if step.needs

@@ -20,7 +20,7 @@ from segcore.results.styles.pictures import read_paint
 from segcore.results.styles.studies import Study, study_span
 
 _COSTS = {"cartoon": 0.08, "painterly": 0.14, "paint": 0.05}
-_SHORTEST_CHUNKS = {"mean": 24, "cartoon": 32, "painterly": 40}  # Each chunk looks back.
+_SHORTEST_CHUNKS = {"mean": 24, "cartoon": 48, "painterly": 48}  # Each chunk looks back.
 
 
 class RenderWriter(Writer[RenderExport]):

@@ -9,28 +9,27 @@ import numpy as np
 from segcore._util.arrays import Arrays, Floats, Ints
 from segcore.pipeline.steps import Workspace
 from segcore.results.exports.job import ExportJob
+from segcore.results.images import encode_png
 from segcore.results.styles.maps import at_full_size
-from segcore.results.styles.rasters import shrink_labels, size_of
-from segcore.results.styles.small_frame import SmallFrame, following_size
+from segcore.results.styles.rasters import Size, shrink_labels, size_of
+from segcore.results.styles.small_frame import SmallFrame
 
 _MAPS, _STATE = "maps.zip", "state.npz"
 _TO_STORED = np.array([[32, 0, 0, 32768], [0, 32, 0, 32768], [0, 0, 1, 0]], np.float64)
 _FROM_STORED = np.array([[1 / 32, 0, 0, -1024], [0, 1 / 32, 0, -1024], [0, 0, 1, 0]], np.float64)
 
 
-def small_frames(job: ExportJob, span: range) -> Iterator[SmallFrame]:
-    size = following_size(job.size)
+def small_frames(job: ExportJob, span: range, size: Size) -> Iterator[SmallFrame]:
     for frame in job.read(span, source=True):
         yield SmallFrame(frame.rgb(size), shrink_labels(frame.labels, size))
 
 
 def write_maps(workspace: Workspace, maps: Iterable[tuple[int, Floats]]) -> None:
     """Store (h, w, 3) planes by frame: offsets of up to 1024 pixels, and a 16-bit number."""
-    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
     with ZipFile(workspace.folder / _MAPS, "w") as archive:
         for frame, planes in maps:
             stored = np.rint(cv2.transform(planes, _TO_STORED)).clip(0, 65535).astype(np.uint16)
-            archive.writestr(str(frame), cv2.imencode(".png", stored, options)[1].tobytes())
+            archive.writestr(str(frame), encode_png(stored))
             workspace.report(0)
 
 
@@ -47,7 +46,9 @@ class StoredMaps:
     def read(self, frame: int, labels: Ints) -> Floats:
         """(H, W, 3) at the size of the frame's labels, and in their pixels."""
         content = np.frombuffer(self._archive.read(str(frame)), np.uint8)
-        stored = np.asarray(cv2.imdecode(content, cv2.IMREAD_UNCHANGED), np.float32)
+        stored = np.asarray(
+            cv2.imdecode(content, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH), np.float32
+        )
         planes = np.asarray(cv2.transform(stored, _FROM_STORED), np.float32)
         return at_full_size(planes, shrink_labels(labels, size_of(planes)), labels)
 

@@ -48,7 +48,7 @@ class SvgWriter(Writer[SvgExport]):
 
     @property
     def shortest_chunk(self) -> int:
-        return 32 if self.needs_source else 8
+        return 48 if self.needs_source else 8
 
     def check(self) -> None:
         super().check()

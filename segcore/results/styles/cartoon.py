@@ -7,9 +7,10 @@ from segcore._util.arrays import Bytes, Floats, Real
 from segcore._util.kernels import kernel
 from segcore.results.styles.ink import Lines
 from segcore.results.styles.options import Ink
-from segcore.results.styles.rasters import ramp, resized, scale_of, size_of
+from segcore.results.styles.rasters import magnitude, ramp, resized, scale_of, size_of
 from segcore.results.styles.sketch import Sketch
 
+K = dict(m0=2, m1=5.3, th=-0.1, tex=1.05, step=25, w=1, op=0.45)
 INK = "#1a1420"
 # Shading gets no line, and a line soon reaches a full pixel: fainter ones look like dirt.
 _WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
@@ -29,7 +30,7 @@ def ink_lines(sketch: Sketch, ink: Ink) -> list[Lines]:
         drawn.append(Lines(sketch.fills.borders, widths, np.full_like(widths, 0.95)))
     if share > 0 and len(sketch.evidence):
         widths, opacities = _weigh(sketch, ink.lines)
-        widths *= max(scale, 1) ** 0.8 * ink.line_width * share
+        widths *= max(scale, 1) ** 0.7 * ink.line_width * share
         drawn.append(Lines(sketch.ridges, widths, opacities))
     return drawn
 
@@ -38,17 +39,19 @@ def _weigh(sketch: Sketch, amount: float) -> tuple[Floats, Floats]:
     """Widths and opacities. Both go smoothly to 0 for lines that are faint, short or in texture."""
     ridges = sketch.ridges
     contrast, texture, outlined = sketch.evidence.T
-    least = 1.6 * (0.5 - amount)
-    weight = contrast - least - 1.05 * texture * (1 - 0.7 * outlined) + 0.3 * outlined
+    least = K["th"] + 1.6 * (0.5 - amount)
+    weight = contrast - least - K["tex"] * texture * (1 - 0.6 * outlined) + 0.3 * outlined
     total = np.add.reduceat(
-        weight.clip(0, 2) / (1 + 2 * texture * (1 - outlined)), ridges.starts[:-1]
+        weight.clip(0, 2) / (1 + 3 * texture * (1 - outlined)), ridges.starts[:-1]
     )
     lengths = np.diff(ridges.starts)
     along = np.arange(len(weight)) - np.repeat(ridges.starts[:-1], lengths)
-    taper = np.minimum(0.4 + np.minimum(along, np.repeat(lengths - 1, lengths) - along) / 5, 1)
-    widths = np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined)
-    widths *= taper * ridges.per_point(ramp(total, 3, 8))
-    return widths.astype(np.float32), 0.45 + 0.5 * ramp(weight, 0.2, 1.1)
+    taper = np.minimum(0.4 + np.minimum(along, np.repeat(lengths - 1, lengths) - along) / 3.3, 1)
+    widths = (
+        np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined) * K["w"]
+    )
+    widths *= taper * ridges.per_point(ramp(total, K["m0"], K["m1"]))
+    return widths.astype(np.float32), K["op"] + (0.95 - K["op"]) * ramp(weight, 0.2, 1.1)
 
 
 def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
@@ -56,7 +59,7 @@ def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
     if not amount:
         return flat.copy()
     size = size_of(flat)
-    step, strength = 25 * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
+    step, strength = K["step"] * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
     light, red, blue = sketch.tones
     light = resized(light, size)
     slack = resized(2 + 5 * sketch.texture, size)
@@ -69,7 +72,7 @@ def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
 
     _, *hues = cv2.split(cv2.cvtColor(resized(flat, size_of(red)), cv2.COLOR_RGB2YCrCb))
     red, blue = red - hues[0], blue - hues[1]
-    departure = ramp(cv2.magnitude(red, blue), 0.28 * step, 0.36 * step) * np.float32(strength)
+    departure = ramp(magnitude(red, blue), 0.28 * step, 0.36 * step) * np.float32(strength)
     red, blue = resized(red * departure, size), resized(blue * departure, size)
     picture = np.empty_like(flat)
     _add(flat.ravel(), lighter.ravel() * strength, red.ravel(), blue.ravel(), picture.reshape(-1))

@@ -13,7 +13,7 @@ from segcore.results.styles.maps import followed, stretched_shares
 from segcore.results.styles.small_frame import SmallFrame
 
 _REGISTER_EVERY = 4
-_REFERENCES = 6  # Of the frames that coordinates date from, those of the most pixels are kept.
+_REFERENCES = 4  # Of the frames that coordinates date from, those of the most pixels are kept.
 _STRETCHED_SHARE = 0.18
 _FURTHEST = 1000
 

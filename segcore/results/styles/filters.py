@@ -1,11 +1,11 @@
-"""Smoothing that keeps a picture's edges: along them, and between them."""
+"""Which way a picture's edges run, smoothing between them, and its small features."""
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Floats
 from segcore._util.kernels import kernel
-from segcore.results.styles.rasters import blurred, grid, halved, resized, size_of, warped
+from segcore.results.styles.rasters import blurred, halved, resized, size_of
 
 
 def structure_tensor(across: Floats, down: Floats, sigma: float) -> Floats:
@@ -15,20 +15,11 @@ def structure_tensor(across: Floats, down: Floats, sigma: float) -> Floats:
     return blurred(np.asarray(cv2.merge([xx - yy, 2 * xy, xx + yy]), np.float32), sigma / 2)
 
 
-def edge_directions(tensor: Floats, size: tuple[int, int]) -> tuple[Floats, Floats]:
-    """(H, W, 2) unit vectors along the edges, and the same shortened where edges disagree."""
-    tensor = resized(tensor, size)
-    units, steps = np.empty((2, size[1], size[0], 2), np.float32)
-    _directions(tensor.ravel(), units.reshape(-1), steps.reshape(-1))
-    return units, steps
-
-
-def smoothed_along(field: Floats, steps: Floats, distance: float) -> Floats:
-    """Average each pixel with those at a distance both ways along (H, W, 2) steps."""
-    own = grid(size_of(field))
-    ahead, behind = (cv2.scaleAdd(steps, way, own) for way in (distance, -distance))
-    both = warped(field, np.asarray(ahead)) + warped(field, np.asarray(behind))
-    return np.asarray(cv2.addWeighted(field, 1 / 3, both, 1 / 3, 0), np.float32)
+def edge_directions(tensor: Floats) -> Floats:
+    """(h, w, 2) unit vectors along the edges."""
+    units = np.empty((*tensor.shape[:2], 2), np.float32)
+    _directions(tensor.ravel(), units.reshape(-1))
+    return units
 
 
 def flattened(planes: list[Floats], barriers: Floats, reach: float) -> list[Floats]:
@@ -61,16 +52,14 @@ def small_features(light: Floats, unit: float) -> Floats:
 
 
 @kernel
-def _directions(tensor: Floats, units: Floats, steps: Floats) -> None:
+def _directions(tensor: Floats, units: Floats) -> None:
     tiny = np.float32(1e-6)
     for pixel in range(len(tensor) // 3):
         a, b = tensor[3 * pixel], tensor[3 * pixel + 1]
         size = np.sqrt(a * a + b * b)
         x, y = (-b, size + a + tiny) if a > 0 else (a - size - tiny, b)
         length = np.sqrt(x * x + y * y)
-        share = np.float32(0.4) + np.float32(0.6) * size / (tensor[3 * pixel + 2] + np.float32(0.1))
         units[2 * pixel], units[2 * pixel + 1] = x / length, y / length
-        steps[2 * pixel], steps[2 * pixel + 1] = share * x / length, share * y / length
 
 
 @kernel

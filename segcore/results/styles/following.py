@@ -9,6 +9,7 @@ from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
 from segcore.results.styles.maps import followed, relaxed, spread
 from segcore.results.styles.motion import flow_between
 from segcore.results.styles.rasters import (
+    lengths,
     ramp,
     shifted,
     square,
@@ -38,7 +39,7 @@ def step_back(now: SmallFrame, before: SmallFrame) -> tuple[Floats, Mask]:
     share = clear * ramp(cv2.blur(gains * clear, (13, 13)), 0.2, 1)
     share = cv2.max(cv2.blur(share, (5, 5)) * clear, ramp(cv2.blur(gains, (3, 3)), 15, 25))
     # What moves far from its region, such as a shadow on the ground, is passing over it.
-    share *= ramp(_lengths(flow - rigid), 2.5, 1.2)
+    share *= ramp(lengths(flow - rigid), 2.5, 1.2)
     flow = _mixed(rigid, flow, share)
     errors = cv2.blendLinear(errors, rigid_errors, share, 1 - share)
 
@@ -53,7 +54,7 @@ def _hold_still(
 ) -> None:
     """Before a fixed camera, stop each region that shows no motion, so that walls do not creep."""
     textured = now.slopes[::3, ::3] > 3
-    if np.sum(textured & (_lengths(flow)[::3, ::3] < 0.15)) < 0.25 * textured.sum():
+    if np.sum(textured & (lengths(flow)[::3, ::3] < 0.15)) < 0.25 * textured.sum():
         return
     unmoved = now.errors(before.rgb)
     worse = now.shares(
@@ -74,7 +75,7 @@ def completed(offsets: Floats, known: Mask, now: SmallFrame) -> tuple[Floats, Fl
     residuals = np.asarray(cv2.copyTo(offsets - rigid, known.view(np.uint8)), np.float32)
     spread(residuals, known, index)
     # Where the map is in shreds it tells nothing, and gives way to the region's.
-    torn = _lengths(cv2.morphologyEx(residuals, cv2.MORPH_GRADIENT, square(3))) > 1.8
+    torn = lengths(cv2.morphologyEx(residuals, cv2.MORPH_GRADIENT, square(3))) > 1.8
     kept = 1 - 0.5 * ramp(cv2.blur(torn.astype(np.float32), (11, 11)), 0.3, 0.6)
     residuals *= cv2.merge([kept, kept])
     return relaxed(rigid + residuals, index, now.near_outline), rigid, models
@@ -108,12 +109,8 @@ def registered(
     errors = now.errors(warped(picture, now.places(drift)))
     # A true match leaves far less difference than the picture has detail.
     unlike = cv2.blur(errors, (9, 9)) > 3 + 0.7 * detail
-    errors[hidden | unlike | (_lengths(drift) > 4)] = 255
+    errors[hidden | unlike | (lengths(drift) > 4)] = 255
     return followed(offsets, 0.7 * now.interpolated(drift, errors).clip(-2, 2))
-
-
-def _lengths(vectors: Floats) -> Floats:
-    return np.asarray(cv2.magnitude(*cv2.split(vectors)), np.float32)
 
 
 def _mixed(one: Floats, other: Floats, share: Floats) -> Floats:

@@ -47,7 +47,7 @@ def coverage(lines: Iterable[Lines], shape: tuple[int, ...]) -> Bytes:
     """
     cover = np.zeros(shape[:2], np.uint8)
     for each in lines:
-        step = max(2, round(float(each.widths.max(initial=0))))
+        step = max(2, round(float(each.widths.max(initial=0)) / 2))
         _stroke(each.curves.points, each.curves.starts, step, each.widths, each.opacities, cover)
     return cover
 
@@ -104,7 +104,7 @@ def _refill(
             for y in range(top, bottom):
                 for x in range(west, east):
                     _, squared = _project(x + 0.5 - ax, y + 0.5 - ay, bx - ax, by - ay)
-                    if squared >= nearest[y, x] or index[y, x] not in (left, right):
+                    if squared >= nearest[y, x] or (index[y, x] != left and index[y, x] != right):
                         continue
                     nearest[y, x] = squared
                     share = min(0.5 + np.sqrt(squared), 1.0)

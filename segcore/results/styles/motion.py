@@ -6,20 +6,27 @@ import numpy as np
 from segcore._util.arrays import Bytes, Floats
 from segcore.cues.flow import dense_flow
 from segcore.params.regions import Flow
-from segcore.results.styles.rasters import Size, grid, resized, size_of, warped, working_size
+from segcore.results.styles.rasters import (
+    Size,
+    grid,
+    lengths,
+    resized,
+    size_of,
+    warped,
+    working_size,
+)
 
-_PIXELS = 427 * 240
-_QUICK = Flow(algorithm="dis", level=0, stride=6, refinements=0)
+_FLOW = Flow(algorithm="dis", level=0, stride=6, refinements=0)
 
 
 def flow_size(size: Size) -> Size:
-    """The size at which frames of `size` are compared."""
-    return working_size(size, _PIXELS)
+    """The size at which frames of `size` are compared, for flow that is exported."""
+    return working_size(size, 427 * 240)
 
 
 def flow_between(before: Bytes, after: Bytes) -> Floats:
     """(H, W, 2): where each pixel of one RGB frame goes in the other, as (dx, dy)."""
-    return dense_flow(before, after, _QUICK)
+    return dense_flow(before, after, _FLOW)
 
 
 def enlarged(flow: Floats, size: Size, sampled_at: Size | None = None) -> Floats:
@@ -42,8 +49,8 @@ def trusted(flow: Floats, reverse: Floats, before: Bytes, after: Bytes) -> Bytes
     """
     width, height = size_of(flow)
     places = destinations(flow, (width, height))
-    miss = cv2.magnitude(*cv2.split(flow + warped(reverse, places)))
-    undone = miss**2 < 0.02 * cv2.magnitude(*cv2.split(flow)) ** 2 + 0.25
+    miss = lengths(flow + warped(reverse, places))
+    undone = miss**2 < 0.02 * lengths(flow) ** 2 + 0.25
     change = cv2.cvtColor(cv2.absdiff(before, warped(after, places)), cv2.COLOR_RGB2GRAY)
     inside = cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5))
     good = inside * (undone & (cv2.blur(change, (3, 3)) < 20))

@@ -59,6 +59,18 @@ def gradients(field: Floats) -> tuple[Floats, Floats]:
     return cast(Floats, across), cast(Floats, down)
 
 
+def magnitude(across: Floats, down: Floats) -> Floats:
+    """OpenCV's own rounds differently with an array's address, so that runs would differ."""
+    total = across * across
+    total += down * down
+    return np.sqrt(total, out=total)
+
+
+def lengths(vectors: Floats) -> Floats:
+    """(H, W) of (H, W, 2)."""
+    return magnitude(*cast(tuple[Floats, Floats], cv2.split(vectors)))
+
+
 def warped(raster: Raster, places: Floats, method: int = cv2.INTER_LINEAR) -> Raster:
     """The raster at (H, W, 2) places, which count pixel centres from 0."""
     return cast(Raster, cv2.remap(raster, places, None, method, None, cv2.BORDER_REPLICATE))

@@ -6,29 +6,29 @@ import numpy as np
 from segcore._util.arrays import Floats, Ints, Longs
 from segcore._util.kernels import kernel
 from segcore.results.styles.curves import Curves
-from segcore.results.styles.rasters import ramp, sampled
+from segcore.results.styles.rasters import ramp, resized, sampled, size_of, square
 
 _MARGIN = 3
-_GAP = 3  # Pixels of low ground that a curve may cross.
-_SHORTEST = 4
+_STRIDE = 1.5
+_GAP = 2  # Steps of low ground that a curve may cross.
+_SHORTEST = 3
 
 
 def trace_ridges(field: Floats, tangents: Floats, floor: Floats) -> Curves:
     """Start at each peak of an (H, W) field well over `floor`, highest first; walk both ways.
 
-    A walk follows the (H, W, 2) unit tangents and keeps to the crest. It ends where the ridge sinks
+    A walk follows the unit tangents and keeps to the crest. It ends where the ridge sinks
     under the floor, at a sharp corner, or on meeting an earlier curve, which it then joins.
+    The tangents and the floor have half the field's size, rounded up.
     """
-    margin = (_MARGIN,) * 4
-    field, floor = (
-        np.asarray(cv2.copyMakeBorder(each, *margin, cv2.BORDER_REPLICATE), np.float32)
-        for each in (field, floor)
-    )
-    peaks = np.flatnonzero((field > 2.4 * floor) & (field >= cv2.dilate(field, np.ones((3, 3)))))
+    level = 2.4 * resized(floor, size_of(field))
+    peaks = np.flatnonzero((field > level) & (field >= cv2.dilate(field, square(3))))
     peaks = peaks[np.argsort(-field.ravel()[peaks], kind="stable")]
-    points = np.empty((field.size // 2, 2), np.float32)
+    padded = cv2.copyMakeBorder(field, *(_MARGIN,) * 4, cv2.BORDER_REPLICATE)
+    visits = np.zeros(padded.shape, np.int32)
+    points = np.empty((padded.size // 2, 2), np.float32)
     starts = np.zeros(len(peaks) + 1, np.int64)
-    count = _walk(field, tangents, peaks, floor, np.zeros(field.shape, np.int32), points, starts)
+    count = _walk(np.asarray(padded, np.float32), tangents, peaks, floor, visits, points, starts)
     return Curves(points[: starts[count]].copy(), starts[: count + 1], np.zeros(count, np.uint8))
 
 
@@ -59,12 +59,11 @@ def _walk(
     starts: Longs,
 ) -> int:
     """`visits` holds the number of the step that first came by a pixel, counting all curves."""
-    height, width = tangents.shape[:2]
+    height, width = field.shape[0] - 2 * _MARGIN, field.shape[1] - 2 * _MARGIN
     count = filled = clock = 0
     for peak in peaks:
-        top, left = divmod(peak, field.shape[1])
-        inside = _MARGIN <= left < width + _MARGIN and _MARGIN <= top < height + _MARGIN
-        if not inside or visits[top, left] or visits[top - 1, left] or visits[top + 1, left]:
+        top, left = peak // width + _MARGIN, peak % width + _MARGIN
+        if visits[top, left] or visits[top - 1, left] or visits[top + 1, left]:
             continue
         if visits[top, left - 1] or visits[top, left + 1]:
             continue
@@ -72,14 +71,17 @@ def _walk(
         for side in (1, -1):
             clock += 7
             x, y = float(left), float(top)
-            dx = side * float(tangents[top - _MARGIN, left - _MARGIN, 0])
-            dy = side * float(tangents[top - _MARGIN, left - _MARGIN, 1])
+            cell = (top - _MARGIN) >> 1, (left - _MARGIN) >> 1
+            dx, dy = (
+                side * float(tangents[cell[0], cell[1], 0]),
+                side * float(tangents[cell[0], cell[1], 1]),
+            )
             steps = weak = 0
             while filled < len(points):
                 before, crest = _between(field, x + dy, y - dx), _between(field, x, y)
                 after = _between(field, x - dy, y + dx)
                 bend = max(2 * crest - before - after, 0.3 * abs(after - before) + 1e-3)
-                aside = min(max((after - before) / (2 * bend), -0.6), 0.6)
+                aside = min(max((after - before) / (2 * bend), -0.8), 0.8)
                 x, y = x - aside * dy, y + aside * dx
                 column, row = int(x + 0.5), int(y + 0.5)
                 if side == 1 or steps:
@@ -88,23 +90,22 @@ def _walk(
                 clock += 1
                 visit = visits[row, column]
                 own = clock - visit < 6 or (steps < 4 and began <= visit < began + 4)
-                weak = weak + 1 if crest < floor[row, column] else 0
                 inside = _MARGIN <= column < width + _MARGIN and _MARGIN <= row < height + _MARGIN
-                if (visit and not own) or weak > _GAP or not inside:
+                if (visit and not own) or not inside:
                     break
-                for off in (-0.9, 0.0, 0.9):
-                    at = int(y + off * dx + 0.5), int(x - off * dy + 0.5)
+                cell = (row - _MARGIN) >> 1, (column - _MARGIN) >> 1
+                weak = weak + 1 if crest < floor[cell] else 0
+                if weak > _GAP:
+                    break
+                for on, off in ((0.0, -0.9), (0.0, 0.0), (0.0, 0.9), (-0.75, 0.0)):
+                    at = int(y + on * dy + off * dx + 0.5), int(x + on * dx - off * dy + 0.5)
                     visits[at] = visits[at] or clock
-                tx = float(tangents[row - _MARGIN, column - _MARGIN, 0])
-                ty = float(tangents[row - _MARGIN, column - _MARGIN, 1])
+                tx, ty = float(tangents[cell[0], cell[1], 0]), float(tangents[cell[0], cell[1], 1])
                 agreement = tx * dx + ty * dy
-                if abs(agreement) < 0.6:
+                if abs(agreement) < 0.5:
                     break
-                tx, ty = (tx, ty) if agreement > 0 else (-tx, -ty)
-                tx, ty = tx - 0.3 * aside * dy, ty + 0.3 * aside * dx
-                length = np.sqrt(tx * tx + ty * ty)
-                dx, dy = tx / length, ty / length
-                x, y, steps = x + dx, y + dy, steps + 1
+                dx, dy = (tx, ty) if agreement > 0 else (-tx, -ty)
+                x, y, steps = x + _STRIDE * dx, y + _STRIDE * dy, steps + 1
                 if not (2 <= x < width + _MARGIN and 2 <= y < height + _MARGIN):
                     break
             if side == 1:

@@ -12,7 +12,6 @@ from segcore.results.styles.filters import (
     edge_directions,
     flattened,
     small_features,
-    smoothed_along,
     structure_tensor,
 )
 from segcore.results.styles.ink import Lines, coverage
@@ -21,18 +20,35 @@ from segcore.results.styles.rasters import (
     blurred,
     gradients,
     halved,
+    magnitude,
     ramp,
     resized,
     sampled,
     scale_of,
-    shrink_labels,
     size_of,
     working_size,
 )
 from segcore.results.styles.ridges import crest_heights, trace_ridges
 from segcore.results.styles.steadying import Link, Linker
+from segcore.results.styles.texture import texture_of
 
 _PIXELS = 1280 * 720
+K = dict(
+    s1=0.8,
+    s2=1.4,
+    sm=1.6,
+    sl=0.8,
+    fl=34,
+    tb=0.9,
+    sharp=0.8,
+    core=8,
+    ct=32,
+    t0=0.65,
+    t1=1.35,
+    c0=2.3,
+    c1=3.3,
+    cf=3.5,
+)
 
 
 @dataclass(frozen=True)
@@ -46,11 +62,11 @@ class Sketch:
     """Every line that might be inked, in the frame's pixels."""
     evidence: Floats
     """(N, 3) for each of their points: the logarithm of its contrast, how textured the picture is
-    there, and how near it is to a strong outline. The last two run from 0 to 1."""
+    there, and how near it is to a strong outline. The last runs from 0 to 1."""
     tones: list[Floats]
     """The picture with its texture flattened: planes of Y, Cr and Cb, at a working size."""
     texture: Floats
-    """At a small size, from 0 to 1."""
+    """At a small size, from 0 to 2."""
     link: Link | None
 
 
@@ -66,39 +82,34 @@ class Sketcher:
         fills = Fills.of(index)
         contrast = fills.contrast(palette, rgb)
         size = working_size(size_of(rgb), _PIXELS)
-        half, unit = halved(size), max(1.0, scale_of(size) ** 0.5)
+        half, unit = halved(size), max(1.0, scale_of(size) ** 0.25)
         link = self._take_in(resized(rgb, size), unit)
         light, red, blue = self._planes
-        texture = _texture(self._linker.grey, index, unit)
-        outlined = _near_outlines(fills, contrast, half)
-        hue_slopes = sum(cv2.magnitude(*gradients(plane)) for plane in (red, blue)) / 2
-
         across, down = gradients(light)
-        tangents, steps = edge_directions(structure_tensor(across, down, 1.8 * unit), size)
-        fine = smoothed_along(light, steps, 1.6 * unit)
-        wide = blurred(fine, 1.45 * unit)
-        valleys = cv2.divide(wide - fine, wide + 128, scale=255)
+        hue_slopes = (magnitude(*gradients(red)) + magnitude(*gradients(blue))) / 2
+        wide = blurred(light, K["s2"] * unit)
+        valleys = np.asarray(cv2.divide(wide - light, wide + 128, scale=255), np.float32)
+        tensor = structure_tensor(across, down, 1.8 * unit)
+        texture = texture_of(wide - light, [red, blue], tensor, index)
+
+        # Two things of one lightness have no valley between them, so their outline is given one.
+        outlined = _near_outlines(fills, contrast, half)
         valleys += resized(hue_slopes * outlined * np.float32(0.4), size)
-
-        barriers = (cv2.magnitude(across, down) + resized(2 * hue_slopes, size)) / 34
-        flat = blurred(flattened([fine], barriers, 10 * unit)[0], 0.7 * unit)
-        detail = fine - flat + 0.8 * small_features(fine, unit)
-        core = resized(8 * (1 + 4 * texture), size)
-        flat += detail - cv2.min(cv2.max(detail, -core), core)
-        barriers = 2 * resized(barriers, half)
-        tones = [flat, *flattened([red, blue], barriers, 5 * unit)]
-
-        ridges = trace_ridges(valleys, tangents, resized(0.45 + 1.1 * texture, size))
+        tangents = edge_directions(tensor)
+        ridges = trace_ridges(valleys, tangents, resized(0.45 + 1.1 * texture, half))
         strength = np.log(np.maximum(crest_heights(valleys, ridges, 1.5 * unit), 0.3))
         around = [sampled(f, _scaled(ridges, size, size_of(f)).points) for f in (texture, outlined)]
-        evidence = ridges.averages(np.column_stack([strength, *around]), 3 * unit)
-        ridges = _scaled(ridges.smoothed(2.2 * unit, 0.8 * unit), size, size_of(rgb))
+        evidence = ridges.averages(np.column_stack([strength, *around]), 2 * unit)
+        ridges = _scaled(ridges.smoothed(K["sm"] * unit, K["sl"] * unit), size, size_of(rgb))
+
+        slopes = magnitude(across, down) + resized(2 * hue_slopes, size)
+        tones = _tones(self._planes, slopes, texture, unit)
         return Sketch(fills, contrast, ridges, evidence, tones, texture, link)
 
     def _take_in(self, rgb: Bytes, unit: float) -> Link | None:
         """Bring the planes of Y, Cr and Cb up to date, each averaged with its past."""
         grey, *hues = cv2.split(cv2.cvtColor(vivid_picture(rgb), cv2.COLOR_RGB2YCrCb))
-        planes = [blurred(grey.astype(np.float32), 0.65 * unit)]
+        planes = [blurred(grey.astype(np.float32), K["s1"] * unit)]
         planes += [resized(plane, halved(size_of(rgb))).astype(np.float32) for plane in hues]
         if link := self._linker.link(rgb):
             planes = list(map(link.averaged, planes, self._planes))
@@ -106,22 +117,21 @@ class Sketcher:
         return link
 
 
+def _tones(planes: list[Floats], slopes: Floats, texture: Floats, unit: float) -> list[Floats]:
+    """Flatten Y, Cr and Cb between edges, and then put back the details that stand out."""
+    light, *hues = planes
+    barriers = slopes / resized(
+        K["fl"] * (1 + K["cf"] * np.maximum(texture - 1.2, 0)), size_of(light)
+    )
+    flat = blurred(flattened([light], barriers, 10 * unit)[0], K["tb"] * unit)
+    detail = light - flat + K["sharp"] * small_features(light, unit)
+    least = resized(K["core"] + K["ct"] * texture**2, size_of(light))
+    flat += detail - cv2.min(cv2.max(detail, -least), least)
+    return [flat, *flattened(hues, 2 * resized(barriers, size_of(hues[0])), 5 * unit)]
+
+
 def _scaled(curves: Curves, size: tuple[int, int], to: tuple[int, int]) -> Curves:
     return replace(curves, points=curves.points * np.divide(to, size, dtype=np.float32))
-
-
-def _texture(grey: Bytes, index: Ints, unit: float) -> Floats:
-    """1 where fine detail is everywhere, as in foliage or fabric, and 0 where it is sparse.
-
-    Each pixel counts only up to a low limit, so that a few strong lines do not make a texture.
-    """
-    size, fine = halved(halved(size_of(grey))), blurred(grey.astype(np.float32), 0.7 * unit)
-    busy = resized(cv2.min(cv2.absdiff(fine, blurred(fine, 1.4 * unit)), 2.0), size)
-    regions = shrink_labels(index, size)
-    means = np.bincount(regions.ravel(), busy.ravel()) / np.maximum(np.bincount(regions.ravel()), 1)
-    side = (2 * round(4 * unit) + 1,) * 2
-    nearby = np.minimum(means.astype(np.float32)[regions], 1.1 * cv2.blur(busy, side))
-    return ramp(blurred(nearby, 0.7), 0.75, 1.5)
 
 
 def _near_outlines(fills: Fills, contrast: Floats, size: tuple[int, int]) -> Floats:

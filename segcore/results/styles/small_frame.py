@@ -13,7 +13,9 @@ from segcore.results.styles.rasters import (
     Size,
     gradients,
     grid,
+    magnitude,
     ramp,
+    scale_of,
     size_of,
     square,
     working_size,
@@ -23,9 +25,9 @@ SAME = 22
 """The most by which a patch's colour changes in a frame, if it is still the same surface."""
 
 
-def following_size(size: Size) -> Size:
-    """The size at which frames of `size` are followed."""
-    return working_size(size, min(max(size[0] * size[1] // 4, 427 * 240), 640 * 360))
+def following_size(size: Size, pixels: int) -> Size:
+    """The size at which frames are followed: so many pixels at 480p, and more for larger frames."""
+    return working_size(size, round(pixels * min(max(scale_of(size) ** 2, 1), 2.25)))
 
 
 class SmallFrame:
@@ -55,7 +57,7 @@ class SmallFrame:
     @cached_property
     def slopes(self) -> Floats:
         planes = cv2.split(self.rgb)
-        red, green, blue = (cv2.magnitude(*gradients(plane.astype(np.float32))) for plane in planes)
+        red, green, blue = (magnitude(*gradients(plane.astype(np.float32))) for plane in planes)
         return np.asarray(cv2.max(cv2.max(red, green), blue), np.float32)
 
     @cached_property

@@ -4,8 +4,18 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats
-from segcore.results.styles.motion import destinations, flow_between, flow_size
-from segcore.results.styles.rasters import Raster, halved, resized, size_of, warped
+from segcore.results.styles.motion import destinations, flow_between
+from segcore.results.styles.rasters import (
+    Raster,
+    halved,
+    resized,
+    size_of,
+    square,
+    warped,
+    working_size,
+)
+
+_FLOW_PIXELS = 360 * 202
 
 
 class Link:
@@ -13,15 +23,16 @@ class Link:
 
     def __init__(self, flow: Floats, grey: Bytes, before: Bytes) -> None:
         """From the flow back to that frame, and the two as (H, W) grey."""
-        self.flow, self._origins = flow, {size_of(grey): destinations(flow, size_of(grey))}
+        self.flow, self._origins = flow, destinations(flow, size_of(grey))
         change = resized(cv2.absdiff(grey, self.carried(before)), halved(size_of(grey)))
         self.change = cv2.blur(change, (3, 3))
+        self._plain = cv2.morphologyEx(resized(grey, size_of(change)), cv2.MORPH_GRADIENT, square(3)) < 5
 
     def carried(self, before: Raster) -> Raster:
         """Anything of the earlier frame, at any size, moved along the flow."""
         size = size_of(before)
-        origins = self._origins.get(size)
-        return warped(before, destinations(self.flow, size) if origins is None else origins)
+        is_own = size == size_of(self._origins)
+        return warped(before, self._origins if is_own else destinations(self.flow, size))
 
     def averaged(self, field: Floats, before: Floats) -> Floats:
         """Blend an (H, W) field with its own past, and less so where the source changed."""
@@ -37,13 +48,19 @@ class Link:
 
         Unlike an average, a limit leaves no trace once it is not reached, so lines stay sharp.
         """
-        allowance = 11 + 1.5 * np.maximum(np.arange(256) - 3, 0) ** 1.3
+        allowance = 10 + 1.4 * np.maximum(np.arange(256) - 4, 0) ** 1.3
         allowed = cv2.LUT(self.change, (pace * allowance).clip(0, 255).astype(np.uint8))
-        allowed = resized(allowed, size_of(picture))
-        allowed = cv2.merge([allowed] * 3) if picture.ndim == 3 else allowed
-        carried = self.carried(before)
-        low, high = cv2.subtract(carried, allowed), cv2.add(carried, allowed)
-        return np.asarray(cv2.min(cv2.max(picture, low), high), np.uint8)
+        # Where the source is blank, a strong mark can only be one that the flow has led astray.
+        lingering = np.where(self._plain, np.uint8(40), np.uint8(255))
+        allowed, lingering = (resized(each, size_of(picture)) for each in (allowed, lingering))
+        return _within(picture, _within(self.carried(before), picture, lingering), allowed)
+
+
+def _within(picture: Bytes, other: Bytes, reach: Bytes) -> Bytes:
+    """The picture, brought to within an (H, W) reach of another."""
+    spread = cv2.cvtColor(reach, cv2.COLOR_GRAY2RGB) if picture.ndim == 3 else reach
+    low, high = cv2.subtract(other, spread), cv2.add(other, spread)
+    return np.asarray(cv2.min(cv2.max(picture, low), high), np.uint8)
 
 
 class Linker:
@@ -57,6 +74,10 @@ class Linker:
     def link(self, rgb: Bytes) -> Link | None:
         """None for the first frame."""
         small, grey = self._small, self.grey
-        self._small = resized(rgb, flow_size(size_of(rgb)))
+        self._small = resized(rgb, working_size(size_of(rgb), _FLOW_PIXELS))
         self.grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
-        return None if small is None else Link(flow_between(self._small, small), self.grey, grey)
+        return (
+            None
+            if small is None
+            else Link(flow_between(self._small, small), self.grey, grey)
+        )
