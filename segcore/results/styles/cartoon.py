@@ -10,7 +10,6 @@ from segcore.results.styles.options import Ink
 from segcore.results.styles.rasters import magnitude, ramp, resized, scale_of, size_of
 from segcore.results.styles.sketch import Sketch
 
-K = dict(m0=2, m1=5.3, th=-0.1, tex=1.05, step=25, w=1, op=0.45)
 INK = "#1a1420"
 # Shading gets no line, and a line soon reaches a full pixel: fainter ones look like dirt.
 _WIDTH_BY_CONTRAST = [10.5, 14.0, 24.0, 50.0], [0.0, 1.0, 1.7, 3.0]
@@ -39,19 +38,17 @@ def _weigh(sketch: Sketch, amount: float) -> tuple[Floats, Floats]:
     """Widths and opacities. Both go smoothly to 0 for lines that are faint, short or in texture."""
     ridges = sketch.ridges
     contrast, texture, outlined = sketch.evidence.T
-    least = K["th"] + 1.6 * (0.5 - amount)
-    weight = contrast - least - K["tex"] * texture * (1 - 0.6 * outlined) + 0.3 * outlined
+    least = 1.6 * (0.48 - amount)
+    weight = contrast - least - 0.9 * texture * (1 - 0.6 * outlined) + 0.3 * outlined
     total = np.add.reduceat(
         weight.clip(0, 2) / (1 + 3 * texture * (1 - outlined)), ridges.starts[:-1]
     )
     lengths = np.diff(ridges.starts)
     along = np.arange(len(weight)) - np.repeat(ridges.starts[:-1], lengths)
     taper = np.minimum(0.4 + np.minimum(along, np.repeat(lengths - 1, lengths) - along) / 3.3, 1)
-    widths = (
-        np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined) * K["w"]
-    )
-    widths *= taper * ridges.per_point(ramp(total, K["m0"], K["m1"]))
-    return widths.astype(np.float32), K["op"] + (0.95 - K["op"]) * ramp(weight, 0.2, 1.1)
+    widths = np.interp(weight, [0, 0.3, 1.2, 2.5], [0, 1, 1.65, 2.2]) * (1 + 0.2 * outlined)
+    widths *= taper * ridges.per_point(ramp(total, 1.5, 4.3))
+    return widths.astype(np.float32), 0.45 + 0.5 * ramp(weight, 0.2, 1.1)
 
 
 def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
@@ -59,10 +56,10 @@ def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
     if not amount:
         return flat.copy()
     size = size_of(flat)
-    step, strength = K["step"] * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
+    step, strength = 26 * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
     light, red, blue = sketch.tones
     light = resized(light, size)
-    slack = resized(2 + 5 * sketch.texture, size)
+    slack = resized(2 + 7 * sketch.texture, size)
     grey = cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY)
     lighter = light - grey
     _steps(lighter, light, slack, np.float32(step))
@@ -81,7 +78,7 @@ def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
 
 @kernel
 def _steps(lighter: Floats, light: Floats, slack: Floats, step: Real) -> None:
-    """Round `lighter`, less its slack, to whole steps, each with an edge one pixel wide."""
+    """Round `lighter` to whole steps with edges a pixel wide. The first comes `slack` later."""
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
     for y in range(len(light)):
         above, row, below = light[max(y - 1, 0)], light[y], light[min(y + 1, len(light) - 1)]
@@ -92,7 +89,8 @@ def _steps(lighter: Floats, light: Floats, slack: Floats, step: Real) -> None:
             inner[x] += (row[x + 2] - row[x]) ** 2
         out, spare = lighter[y], slack[y]
         for x in range(len(row)):
-            level = (out[x] - min(max(out[x], -spare[x]), spare[x])) / step
+            held = min(max(spare[x] + half * (step - abs(out[x])), zero), spare[x])
+            level = (out[x] - min(max(out[x], -held), held)) / step
             slope = min(np.float32(0.55) * np.sqrt(slopes[x]) / step + np.float32(1e-3), one)
             whole = np.floor(level)
             out[x] = step * (whole + min(max((level - whole - half) / slope + half, zero), one))

@@ -33,22 +33,6 @@ from segcore.results.styles.steadying import Link, Linker
 from segcore.results.styles.texture import texture_of
 
 _PIXELS = 1280 * 720
-K = dict(
-    s1=0.8,
-    s2=1.4,
-    sm=1.6,
-    sl=0.8,
-    fl=34,
-    tb=0.9,
-    sharp=0.8,
-    core=8,
-    ct=32,
-    t0=0.65,
-    t1=1.35,
-    c0=2.3,
-    c1=3.3,
-    cf=3.5,
-)
 
 
 @dataclass(frozen=True)
@@ -87,7 +71,7 @@ class Sketcher:
         light, red, blue = self._planes
         across, down = gradients(light)
         hue_slopes = (magnitude(*gradients(red)) + magnitude(*gradients(blue))) / 2
-        wide = blurred(light, K["s2"] * unit)
+        wide = blurred(light, 1.4 * unit)
         valleys = np.asarray(cv2.divide(wide - light, wide + 128, scale=255), np.float32)
         tensor = structure_tensor(across, down, 1.8 * unit)
         texture = texture_of(wide - light, [red, blue], tensor, index)
@@ -100,7 +84,7 @@ class Sketcher:
         strength = np.log(np.maximum(crest_heights(valleys, ridges, 1.5 * unit), 0.3))
         around = [sampled(f, _scaled(ridges, size, size_of(f)).points) for f in (texture, outlined)]
         evidence = ridges.averages(np.column_stack([strength, *around]), 2 * unit)
-        ridges = _scaled(ridges.smoothed(K["sm"] * unit, K["sl"] * unit), size, size_of(rgb))
+        ridges = _scaled(ridges.smoothed(1.2 * unit, 0.8 * unit), size, size_of(rgb))
 
         slopes = magnitude(across, down) + resized(2 * hue_slopes, size)
         tones = _tones(self._planes, slopes, texture, unit)
@@ -109,7 +93,7 @@ class Sketcher:
     def _take_in(self, rgb: Bytes, unit: float) -> Link | None:
         """Bring the planes of Y, Cr and Cb up to date, each averaged with its past."""
         grey, *hues = cv2.split(cv2.cvtColor(vivid_picture(rgb), cv2.COLOR_RGB2YCrCb))
-        planes = [blurred(grey.astype(np.float32), K["s1"] * unit)]
+        planes = [blurred(grey.astype(np.float32), 0.8 * unit)]
         planes += [resized(plane, halved(size_of(rgb))).astype(np.float32) for plane in hues]
         if link := self._linker.link(rgb):
             planes = list(map(link.averaged, planes, self._planes))
@@ -120,12 +104,10 @@ class Sketcher:
 def _tones(planes: list[Floats], slopes: Floats, texture: Floats, unit: float) -> list[Floats]:
     """Flatten Y, Cr and Cb between edges, and then put back the details that stand out."""
     light, *hues = planes
-    barriers = slopes / resized(
-        K["fl"] * (1 + K["cf"] * np.maximum(texture - 1.2, 0)), size_of(light)
-    )
-    flat = blurred(flattened([light], barriers, 10 * unit)[0], K["tb"] * unit)
-    detail = light - flat + K["sharp"] * small_features(light, unit)
-    least = resized(K["core"] + K["ct"] * texture**2, size_of(light))
+    barriers = slopes / resized(22 * (1 + 3.5 * np.maximum(texture - 1.2, 0)), size_of(light))
+    flat = blurred(flattened([light], barriers, 10 * unit)[0], 0.7 * unit)
+    detail = light - flat + (1.2 * small_features(light, unit)).clip(-35, 21)
+    least = resized(7 + 23 * texture**2, size_of(light))
     flat += detail - cv2.min(cv2.max(detail, -least), least)
     return [flat, *flattened(hues, 2 * resized(barriers, size_of(hues[0])), 5 * unit)]
 

@@ -26,7 +26,9 @@ class Link:
         self.flow, self._origins = flow, destinations(flow, size_of(grey))
         change = resized(cv2.absdiff(grey, self.carried(before)), halved(size_of(grey)))
         self.change = cv2.blur(change, (3, 3))
-        self._plain = cv2.morphologyEx(resized(grey, size_of(change)), cv2.MORPH_GRADIENT, square(3)) < 5
+        self._plain = (
+            cv2.morphologyEx(resized(grey, size_of(change)), cv2.MORPH_GRADIENT, square(3)) < 5
+        )
 
     def carried(self, before: Raster) -> Raster:
         """Anything of the earlier frame, at any size, moved along the flow."""
@@ -76,8 +78,4 @@ class Linker:
         small, grey = self._small, self.grey
         self._small = resized(rgb, working_size(size_of(rgb), _FLOW_PIXELS))
         self.grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
-        return (
-            None
-            if small is None
-            else Link(flow_between(self._small, small), self.grey, grey)
-        )
+        return None if small is None else Link(flow_between(self._small, small), self.grey, grey)
