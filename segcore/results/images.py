@@ -23,7 +23,7 @@ def encode_png(picture: Bytes | NDArray[np.uint16]) -> bytes:
     octets = (
         np.ascontiguousarray(picture, f">u{picture.itemsize}").reshape(height, -1).view(np.uint8)
     )
-    # Filter 2 stores each row less the one above, which flat regions and smooth fields nearly repeat.
+    # Filter 2 stores each row less the one above, which flat and smooth pictures nearly repeat.
     rows = np.empty((height, 1 + octets.shape[1]), np.uint8)
     rows[:, 0], rows[0, 1:] = 2, octets[0]
     np.subtract(octets[1:], octets[:-1], out=rows[1:, 1:])

@@ -127,7 +127,7 @@ _caches_lock = threading.Lock()
 
 def _cache_of(result: StoredResult) -> _Cache:
     with _caches_lock:
-        cache = _caches[result] = _caches.pop(result, None) or _Cache()
+        cache = _caches[result] = _caches.pop(result, _Cache())
         for oldest in list(_caches)[:-_CACHED_RESULTS]:
             del _caches[oldest]
         return cache

@@ -28,7 +28,7 @@ class RenderWriter(Writer[RenderExport]):
 
     @property
     def container(self) -> Video:
-        return Video("h264", self.spec.audio)
+        return Video("render", self.spec.audio)
 
     @property
     def cost(self) -> float:

@@ -9,7 +9,7 @@ from segcore.results.mattes import Mattes
 from segcore.results.styles.options import Drawing
 from segcore.results.styles.palettes import from_lab, parse_colour, to_lab
 from segcore.results.styles.pictures import read_background
-from segcore.results.styles.rasters import blurred, resized, shifted, size_of, working_size
+from segcore.results.styles.rasters import blurred, resized, shifted, size_of, square, working_size
 
 
 class Compositor:
@@ -81,16 +81,13 @@ def _shades(colour: Bytes, mean: float) -> Bytes:
 def _blur_behind(picture: Bytes, alpha: Bytes) -> Bytes:
     """A wide blur that leaves the thing's own colours out, so that it has no halo."""
     small = working_size(size_of(picture), 320 * 180)
-    weights = 1.001 - cv2.dilate(resized(alpha, small), np.ones((3, 3)))[..., None] / np.float32(
-        255
-    )
+    thing = np.asarray(cv2.dilate(resized(alpha, small), square(3)), np.float32)
+    weights = 1.001 - thing[..., None] / 255
     # Light adds up linearly in a lens, which keeps bright spots bright.
-    sums = blurred(
-        np.dstack([resized(picture, small).astype(np.float32) ** 2 * weights, weights]), 4
-    )
-    return resized(
-        np.rint(np.sqrt(sums[..., :3] / sums[..., 3:])).astype(np.uint8), size_of(picture)
-    )
+    light = resized(picture, small).astype(np.float32) ** 2
+    sums = blurred(np.dstack([light * weights, weights]), 4)
+    blur: Bytes = np.rint(np.sqrt(sums[..., :3] / sums[..., 3:])).astype(np.uint8)
+    return resized(blur, size_of(picture))
 
 
 def _over(front: Bytes, back: Bytes, alpha: Bytes) -> Bytes:

@@ -27,7 +27,7 @@ def found_again(
     searched = lost[find(key.regions.ids, regions.ids[lost])[0]][:_SEARCHED]
     models, found = about_origin(models, now.centres), np.zeros(len(seen), bool)
     others = models[(seen > 0.5) & ~wrong]
-    for region in lost:
+    for region in lost.tolist():
         pixels, home = now.pixels(region), regions.ids[region]
         tried = np.concatenate([models[region][None], others])
         if region in searched and len(pixels) >= 64:

@@ -9,6 +9,7 @@ from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
 from segcore.results.styles.maps import followed, relaxed, spread
 from segcore.results.styles.motion import flow_between
 from segcore.results.styles.rasters import (
+    box_mean,
     lengths,
     ramp,
     shifted,
@@ -36,12 +37,12 @@ def step_back(now: SmallFrame, before: SmallFrame) -> tuple[Floats, Mask]:
     _hold_still(rigid, rigid_errors, flow, now, before)
     gains = cv2.subtract(rigid_errors, errors, dtype=cv2.CV_32F)
     clear = (~now.near_outline).astype(np.float32)
-    share = clear * ramp(cv2.blur(gains * clear, (13, 13)), 0.2, 1)
-    share = cv2.max(cv2.blur(share, (5, 5)) * clear, ramp(cv2.blur(gains, (3, 3)), 15, 25))
+    share = clear * ramp(box_mean(gains * clear, 13), 0.2, 1)
+    share = np.maximum(box_mean(share, 5) * clear, ramp(box_mean(gains, 3), 15, 25))
     # What moves far from its region, such as a shadow on the ground, is passing over it.
     share *= ramp(lengths(flow - rigid), 2.5, 1.2)
     flow = _mixed(rigid, flow, share)
-    errors = cv2.blendLinear(errors, rigid_errors, share, 1 - share)
+    errors = np.asarray(cv2.blendLinear(errors, rigid_errors, share, 1 - share), np.uint8)
 
     places = now.places(flow)
     same_region = nearest(before.labels, places) == now.labels
@@ -76,7 +77,7 @@ def completed(offsets: Floats, known: Mask, now: SmallFrame) -> tuple[Floats, Fl
     spread(residuals, known, index)
     # Where the map is in shreds it tells nothing, and gives way to the region's.
     torn = lengths(cv2.morphologyEx(residuals, cv2.MORPH_GRADIENT, square(3))) > 1.8
-    kept = 1 - 0.5 * ramp(cv2.blur(torn.astype(np.float32), (11, 11)), 0.3, 0.6)
+    kept = 1 - 0.5 * ramp(box_mean(torn.astype(np.float32), 11), 0.3, 0.6)
     residuals *= cv2.merge([kept, kept])
     return relaxed(rigid + residuals, index, now.near_outline), rigid, models
 
@@ -92,23 +93,23 @@ def registered(
     worse = cv2.subtract(
         now.errors(expected(rigid)), now.errors(expected(offsets)), dtype=cv2.CV_32F
     )
-    worse = cv2.blur(worse, (13, 13))
+    worse = box_mean(worse, 13)
     share = ramp(worse, -2, -6) + 0.25 * ramp(worse, 0.5, -0.2) * ramp(
-        cv2.blur(now.slopes * ~now.near_outline, (13, 13)), 1.6, 0.8
+        box_mean(now.slopes * ~now.near_outline, 13), 1.6, 0.8
     )
-    offsets = _mixed(offsets, rigid, cv2.min(share, 1.0))
+    offsets = _mixed(offsets, rigid, share.clip(0, 1))
 
     picture = expected(offsets)
     # What that frame did not show would pull its surroundings astray.
-    errors, detail = now.errors(picture), cv2.blur(now.slopes, (9, 9))
-    unseen = (errors > 3 * SAME) | (cv2.blur(errors, (9, 9)) > SAME + detail)
+    errors, detail = now.errors(picture), box_mean(now.slopes, 9)
+    unseen = (errors > 3 * SAME) | (box_mean(errors, 9) > SAME + detail)
     hidden = cv2.dilate(unseen.view(np.uint8), square(3)) > 0
     cv2.copyTo(now.rgb, hidden.view(np.uint8), picture)
-    picture = shifted(picture, *(cv2.blur(each, (21, 21)) for each in (picture, now.rgb)))  # Light.
+    picture = shifted(picture, *(box_mean(each, 21) for each in (picture, now.rgb)))  # Light.
     drift = flow_between(now.rgb, picture)
     errors = now.errors(warped(picture, now.places(drift)))
     # A true match leaves far less difference than the picture has detail.
-    unlike = cv2.blur(errors, (9, 9)) > 3 + 0.7 * detail
+    unlike = box_mean(errors, 9) > 3 + 0.7 * detail
     errors[hidden | unlike | (lengths(drift) > 4)] = 255
     return followed(offsets, 0.7 * now.interpolated(drift, errors).clip(-2, 2))
 

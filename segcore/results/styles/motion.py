@@ -8,6 +8,7 @@ from segcore.cues.flow import dense_flow
 from segcore.params.regions import Flow
 from segcore.results.styles.rasters import (
     Size,
+    box_mean,
     grid,
     lengths,
     resized,
@@ -53,5 +54,5 @@ def trusted(flow: Floats, reverse: Floats, before: Bytes, after: Bytes) -> Bytes
     undone = miss**2 < 0.02 * lengths(flow) ** 2 + 0.25
     change = cv2.cvtColor(cv2.absdiff(before, warped(after, places)), cv2.COLOR_RGB2GRAY)
     inside = cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5))
-    good = inside * (undone & (cv2.blur(change, (3, 3)) < 20))
+    good = inside * (undone & (box_mean(change, 3) < 20))
     return np.asarray(cv2.erode(good, np.ones((3, 3), np.uint8)), np.uint8)

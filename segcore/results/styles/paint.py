@@ -11,7 +11,7 @@ from segcore._util.arrays import Arrays, Bytes, Floats
 from segcore.results.styles.finding import found_again
 from segcore.results.styles.following import completed, nearest, registered, step_back
 from segcore.results.styles.maps import followed
-from segcore.results.styles.rasters import gradients, grid, ramp, size_of, warped
+from segcore.results.styles.rasters import box_mean, gradients, grid, ramp, size_of, warped
 from segcore.results.styles.small_frame import SmallFrame
 
 
@@ -75,7 +75,7 @@ def painted_over(source: Bytes, layers: Sequence[tuple[Bytes, Floats, float]]) -
     weights, shown = np.zeros((2, *source.shape[:2]), np.float32)
     for rgba, planes, weight in layers:
         across, down, visible = cv2.split(planes)
-        visible = cv2.blur(visible, (3, 3)) / np.float32(255)
+        visible = box_mean(visible, 3) / np.float32(255)
         paint = warped(rgba, cv2.merge([across, down]) + grid(size_of(source)))
         total += cv2.multiply(paint, cv2.merge([visible * weight] * 4), dtype=cv2.CV_32F)
         weights, shown = weights + visible * weight, np.maximum(shown, visible)

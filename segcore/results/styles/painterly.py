@@ -5,9 +5,11 @@ The layers follow Hertzmann, "Painterly Rendering with Curved Brush Strokes of M
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats, Ints, Mask
 from segcore.results.styles.anchors import (
@@ -148,7 +150,7 @@ def _joined(palette: Bytes) -> Mask:
 
 def _shapes(
     tensor: Floats, places: Floats, chances: Floats, size: Size, layer: int, spacing: float
-) -> list[Floats]:
+) -> list[NDArray[Any]]:
     """Centres, directions, half lengths, half widths and curvatures, along the nearest edges."""
     near = blurred(tensor, 0.7 * 2**layer)
     far = resized(blurred(resized(tensor, halved(halved(size_of(tensor)))), 4), size_of(tensor))

@@ -12,6 +12,8 @@ from segcore._util.arrays import Bytes, Floats, Ints
 Size = tuple[int, int]
 """(width, height) in pixels."""
 
+_LEAST = 20  # OpenCV takes an array of a few elements for a scalar.
+
 Raster = TypeVar("Raster", bound=NDArray[Any])
 
 
@@ -25,9 +27,9 @@ def scale_of(size: Size) -> float:
 
 
 def working_size(size: Size, pixels: int) -> Size:
-    """`size`, shrunk if need be to about so many pixels."""
+    """`size`, shrunk if need be to about so many pixels. A tiny side is enlarged."""
     scale = min(1.0, (pixels / (size[0] * size[1])) ** 0.5)
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+    return max(_LEAST, round(size[0] * scale)), max(_LEAST, round(size[1] * scale))
 
 
 def halved(size: Size) -> Size:
@@ -53,7 +55,11 @@ def blurred(raster: Raster, sigma: float) -> Raster:
     return cast(Raster, cv2.GaussianBlur(raster, (side, side), sigma))
 
 
-def gradients(field: Floats) -> tuple[Floats, Floats]:
+def box_mean(raster: Raster, side: int) -> Raster:
+    return cast(Raster, cv2.blur(raster, (side, side)))
+
+
+def gradients(field: NDArray[Any]) -> tuple[Floats, Floats]:
     """The change for each pixel across and down."""
     across, down = (cv2.Sobel(field, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     return cast(Floats, across), cast(Floats, down)
@@ -63,10 +69,11 @@ def magnitude(across: Floats, down: Floats) -> Floats:
     """OpenCV's own rounds differently with an array's address, so that runs would differ."""
     total = across * across
     total += down * down
-    return np.sqrt(total, out=total)
+    np.sqrt(total, out=total)
+    return total
 
 
-def lengths(vectors: Floats) -> Floats:
+def lengths(vectors: NDArray[Any]) -> Floats:
     """(H, W) of (H, W, 2)."""
     return magnitude(*cast(tuple[Floats, Floats], cv2.split(vectors)))
 
@@ -95,7 +102,7 @@ def shifted(picture: Bytes, before: Bytes, after: Bytes) -> Bytes:
     return np.asarray(cv2.add(picture, change, dtype=cv2.CV_8U), np.uint8)
 
 
-def ramp(values: Floats, low: float, high: float) -> Floats:
+def ramp(values: NDArray[Any], low: float, high: float) -> Floats:
     """0 up to `low`, 1 from `high` on, and linear between."""
     return np.asarray(np.clip((values - low) / (high - low), 0, 1), np.float32)
 

@@ -119,7 +119,6 @@ def _scaled(curves: Curves, size: tuple[int, int], to: tuple[int, int]) -> Curve
 def _near_outlines(fills: Fills, contrast: Floats, size: tuple[int, int]) -> Floats:
     """1 within a few pixels of a strong border between regions."""
     borders = _scaled(fills.borders, size_of(fills.index), size)
-    bands = Lines(
-        borders, np.where(contrast > 8, np.float32(3), np.float32(0)), ramp(contrast, 8, 18)
-    )
-    return blurred(coverage([bands], size[::-1]) / np.float32(255), 0.7)
+    widths = np.where(contrast > 8, np.float32(3), np.float32(0))
+    bands = coverage([Lines(borders, widths, ramp(contrast, 8, 18))], size[::-1])
+    return blurred(np.asarray(bands / np.float32(255), np.float32), 0.7)

@@ -52,7 +52,7 @@ class SmallFrame:
         """(N, 2) x and y of the pixels of the region at a place in `regions`."""
         left, top, width, height = self._shapes[1][region]
         box = self.regions.index[top : top + height, left : left + width]
-        return (np.argwhere(box == region)[:, ::-1] + (left, top)).astype(np.int32)
+        return np.asarray(np.argwhere(box == region)[:, ::-1] + (left, top), np.int32)
 
     @cached_property
     def slopes(self) -> Floats:
@@ -79,7 +79,7 @@ class SmallFrame:
         weights = weights * ramp(errors.astype(np.float32), SAME, 6) + np.float32(1e-9)
         planes = [weights * flow[..., 0], weights * flow[..., 1], weights]
         barriers = cv2.min((self._outlines / 7) ** 2 + self.slopes / 60, 4.0)
-        across, down, total = flattened(planes, barriers, 100)
+        across, down, total = flattened(planes, np.asarray(barriers, np.float32), 100)
         return np.asarray(cv2.merge([across / total, down / total]), np.float32)
 
     def places(self, offsets: Floats) -> Floats:

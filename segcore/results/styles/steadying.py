@@ -1,12 +1,16 @@
 """Hold a drawing still wherever its source holds still, along the optical flow."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats
 from segcore.results.styles.motion import destinations, flow_between
 from segcore.results.styles.rasters import (
     Raster,
+    box_mean,
     halved,
     resized,
     size_of,
@@ -25,7 +29,7 @@ class Link:
         """From the flow back to that frame, and the two as (H, W) grey."""
         self.flow, self._origins = flow, destinations(flow, size_of(grey))
         change = resized(cv2.absdiff(grey, self.carried(before)), halved(size_of(grey)))
-        self.change = cv2.blur(change, (3, 3))
+        self.change = box_mean(change, 3)
         self._plain = (
             cv2.morphologyEx(resized(grey, size_of(change)), cv2.MORPH_GRADIENT, square(3)) < 5
         )
@@ -58,7 +62,7 @@ class Link:
         return _within(picture, _within(self.carried(before), picture, lingering), allowed)
 
 
-def _within(picture: Bytes, other: Bytes, reach: Bytes) -> Bytes:
+def _within(picture: Bytes, other: Bytes, reach: NDArray[Any]) -> Bytes:
     """The picture, brought to within an (H, W) reach of another."""
     spread = cv2.cvtColor(reach, cv2.COLOR_GRAY2RGB) if picture.ndim == 3 else reach
     low, high = cv2.subtract(other, spread), cv2.add(other, spread)

@@ -6,6 +6,7 @@ import numpy as np
 from segcore._util.arrays import Floats, Ints
 from segcore.results.styles.rasters import (
     blurred,
+    box_mean,
     halved,
     magnitude,
     ramp,
@@ -30,18 +31,15 @@ def texture_of(detail: Floats, hues: list[Floats], tensor: Floats, index: Ints) 
         """A pixel counts only up to the limit, so that a few strong lines make no texture."""
         counted = resized(np.asarray(cv2.min(np.abs(detail), limit), np.float32), size)
         means = (np.bincount(regions.ravel(), counted.ravel()) / areas).astype(np.float32)
-        return blurred(np.minimum(means[regions], 1.1 * _mean(counted, side)), 0.7)
+        nearby: Floats = np.minimum(means[regions], 1.1 * box_mean(counted, side))
+        return blurred(nearby, 0.7)
 
     red, blue = (resized(plane, size) - 128 for plane in hues)
     chroma = magnitude(red, blue) + 4
-    variety = sum(_mean(c * c, 13) - _mean(c, 13) ** 2 for c in (red / chroma, blue / chroma))
+    variety = sum(box_mean(c * c, 13) - box_mean(c, 13) ** 2 for c in (red / chroma, blue / chroma))
     a, b, energy = np.moveaxis(blurred(resized(tensor, size), 0.7), 2, 0)
-    coherence = _mean(magnitude(a, b) / (energy + 1), 11)
+    coherence = box_mean(magnitude(a, b) / (energy + 1), 11)
 
     fabric = ramp(busy(2, 9), 0.65, 1.35) * (0.65 + 0.55 * ramp(np.asarray(variety), 0.2, 0.04))
     foliage = ramp(busy(6, 21), 2.1, 3.0) * ramp(coherence, 0.54, 0.42)
     return fabric + np.float32(0.8) * foliage
-
-
-def _mean(field: Floats, side: int) -> Floats:
-    return np.asarray(cv2.blur(field, (side, side)), np.float32)

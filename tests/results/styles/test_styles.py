@@ -209,7 +209,7 @@ def test_the_lines_export_is_the_ink_with_alpha(known, tmp_path):
     assert np.abs(decode(video, "rgba")[0][0, ..., 3].astype(int) - rgba[..., 3]).max() <= 2
 
 
-@pytest.mark.parametrize("size", [(1, 1), (3, 2), (2, 41), (300, 1)])
+@pytest.mark.parametrize("size", [(1, 1), (4, 1), (3, 2), (2, 41), (300, 1)])
 def test_every_style_and_export_takes_tiny_half_transparent_frames(tmp_path, size):
     rgba = np.random.default_rng(0).integers(128, 256, (6, size[1], size[0], 4), np.uint8)
     rgba[:, 1:, 1:, 3] = 0
