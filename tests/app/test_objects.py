@@ -113,6 +113,7 @@ def test_bad_prompts_are_refused_at_once_and_save_nothing(api, finished):
         message = problem(api.put(f"{objects}/cat", json=body), 422, code)
         problem(api.post(f"{objects}/cat/preview", json=body), 422, code)
     assert "segcore[sam2]" in message
+    problem(api.post(f"{objects}/cat/preview", json={"boxes": [BOX] * 9}), 422, "too_many_prompts")
     problem(api.put(f"{objects}/a.b", json={"boxes": [BOX]}), 422, "invalid_parameters")
     assert api.get(objects).json() == {"items": []}
 

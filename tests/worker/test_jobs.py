@@ -26,7 +26,7 @@ from tests.worker.support import (
     write,
 )
 from worker import webhooks
-from worker.errors import NotFound, QueueFull
+from worker.errors import Conflict, NotFound, QueueFull
 from worker.jobs import deletion, leases, machine, objects, tombstones, videos
 from worker.jobs.rebuild import rebuild
 from worker.jobs.records import (
@@ -173,6 +173,16 @@ def test_deleting_an_object_removes_all_its_masks_and_frees_a_waiting_export(bac
     assert list(backend.objects.keys(f"{job.prefix}objects/")) == []
     assert current(backend, job).object_files == {}
     assert [held.job.id for held in drain(backend)] == [export.id]
+
+
+def test_a_jobs_objects_are_limited_in_number_and_size(backend):
+    job = submit(backend)
+    succeed(backend)
+    large = Marking(DraftPrompts(masks=[{"png": "A" * 21 * 2**20}]), None)
+    for markings in ({"a": large, "b": large}, {f"n{n}": clicked()["cat"] for n in range(101)}):
+        with pytest.raises(Conflict, match="100 objects"):
+            mark(backend, job, markings)
+    assert objects.of_job(backend.db, job.id) == []
 
 
 def test_a_deletion_that_leaves_files_fails_until_they_are_gone(backend, monkeypatch):

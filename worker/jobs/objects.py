@@ -43,6 +43,7 @@ def attach(txn: Transaction, parent: JobRecord, copy: ObjectCopy, job_id: str | 
             parent_id=parent.id,
             name=copy.name,
             prompts_digest=digest(copy.prompts),
+            prompts_bytes=len(copy.prompts),
             created_at=copy.created_at,
             updated_at=copy.tracked_at,
         )

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import ClassVar, NamedTuple
 
 from segcore.client.models import JobError
+from segcore.errors import SegcoreError
 from segcore.objects.prompts import Prompts, Tracker
 from worker.errors import QueueFull
 from worker.jobs.records import Presence, Timed
@@ -16,6 +17,8 @@ from worker.stores.job_store import Entry
 PATIENCE = timedelta(seconds=60)
 _INDEX = "previews"
 _MOST_WAITING = 8
+_MOST_CLICKS, _MOST_OUTLINES = 250, 8
+"""On the frame. They bound a preview to about two seconds, which is what others wait for it."""
 
 
 class Preview(Timed):
@@ -61,6 +64,10 @@ def preferred_worker(workers: list[Presence], job_id: str, tracker: Tracker) -> 
 
 
 def ask(db: Database, preview: Preview) -> None:
+    said = preview.prompts.by_frame().get(preview.frame)
+    if said and (len(said.clicks) > _MOST_CLICKS or len(said.boxes + said.masks) > _MOST_OUTLINES):
+        most = f"{_MOST_CLICKS} clicks, and {_MOST_OUTLINES} boxes and masks"
+        raise SegcoreError("too_many_prompts", f"The frame of a preview can have {most}.")
     if db.store.count(_INDEX, preview.tenant, f"{preview.tenant}!") >= _MOST_WAITING:
         raise QueueFull("too_many_previews", f"You already have {_MOST_WAITING} previews waiting.")
     db.transact(lambda txn: txn.put(preview))

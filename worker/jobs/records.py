@@ -181,6 +181,7 @@ class ObjectRecord(Owned):
     parent_id: str
     name: str
     prompts_digest: str
+    prompts_bytes: int = 0
     job_id: str | None = None
     """The latest job that was to track it."""
     job_digest: str | None = None

@@ -35,6 +35,7 @@ from worker.transfers import sources
 
 _IDEMPOTENCY_TIME = timedelta(days=1)
 _SHOWN_FIELD_BYTES = 1024
+_PROMPT_BYTES = 40 * 2**20  # They are kept in the job store, and listed all at once.
 
 
 @dataclass(frozen=True)
@@ -176,19 +177,23 @@ def _mark(
     parent: JobRecord,
     markings: Mapping[str, Marking],
 ) -> list[ObjectRecord]:
-    records, count = [], txn.store.count(f"objects:{parent.id}")
+    records = []
+    sizes = {other.name: other.prompts_bytes for other in objects.of_job(backend.db, parent.id)}
     for place, (name, (prompts, queue)) in enumerate(markings.items()):
         id, text = f"{parent.id}/{name}", prompts.model_dump_json()
         record = txn.get(ObjectRecord, id)
+        sizes[name] = len(text)
+        if len(sizes) > MAX_OBJECTS or sum(sizes.values()) > _PROMPT_BYTES:
+            most = f"{MAX_OBJECTS} objects, with {_PROMPT_BYTES >> 20} MiB of prompts between them"
+            raise Conflict("too_many_objects", f"A job can have {most}.")
         if record is None:
-            if (count := count + 1) > MAX_OBJECTS:
-                raise Conflict("too_many_objects", f"A job can have {MAX_OBJECTS} objects.")
             made = now() + timedelta(milliseconds=place)
             names = {"id": id, "tenant": order.tenant, "parent_id": parent.id, "name": name}
             record = ObjectRecord(**names, prompts_digest="", created_at=made, updated_at=made)
         if record.prompts_digest != objects.digest(text):
             backend.disk.check()
             record.prompts_digest, record.updated_at = objects.digest(text), now()
+            record.prompts_bytes = len(text)
             txn.put(Note(id=f"prompts:{id}", text=text))
         txn.put(record)
         records.append(record)

@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import billiard
 import psutil
 from celery import Celery, signals
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
-from segcore._util.machine import usable_cores
+from segcore._util.machine import free_memory, usable_cores
 from worker.backend import Backend
 from worker.broker import RUN_STEP, PersistentConsumer, make_celery
 from worker.errors import Unavailable
@@ -27,15 +28,18 @@ from worker.sweeper import Sweeper
 
 logger = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.25
+_TICK_SECONDS = 0.5
+_SLOT_BYTES = 2**30
 
 
 def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
-    """Run steps until SIGTERM or Ctrl-C. By default, one for each core."""
+    """Run steps until SIGTERM or Ctrl-C. By default, as many as cores and memory allow."""
     configure_logging()
-    # As root, Celery advises an option of its own command, which this is not.
-    warnings.filterwarnings("ignore", category=SecurityWarning)
-    slots = concurrency or settings.threads or usable_cores()
+    # Celery's advice is about options of its own command, which this is not.
+    for advice in (SecurityWarning, CPendingDeprecationWarning):
+        warnings.filterwarnings("ignore", category=advice)
+    billiard.get_logger().propagate = True  # It would print plain text among the JSON.
+    slots = concurrency or settings.threads or _fitting_slots()
     backend, stopping = Backend(settings), threading.Event()
     roll = Roll(backend, slots)
     # The pool's processes read their settings from the environment. And they must not import a
@@ -79,6 +83,10 @@ def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
             crew.join()
             with suppress(Unavailable):
                 roll.leave()
+
+
+def _fitting_slots() -> int:
+    return max(1, min(usable_cores(), free_memory() // _SLOT_BYTES))
 
 
 class _Pool:

@@ -21,6 +21,7 @@ from worker.stores.database import now
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.02
+_IDLE_POLL_SECONDS, _IDLE_AFTER_SECONDS = 0.1, 300
 _PREFERENCE_SECONDS = 1.5
 """A request that its preferred worker has left this long is anyone's."""
 _CALL_SECONDS = 30
@@ -31,7 +32,7 @@ class Previewers:
         self._backend, self._roll, self._stopping = backend, roll, stopping
         self._children: list[Child | None] = [None] * backend.settings.previewers
         self._seen: dict[str, float] = {}
-        self._served = ""
+        self._served, self._idle_from = "", 0.0
         self.start = cache(self._start)
 
     @property
@@ -49,6 +50,9 @@ class Previewers:
         while child.alive and (id := self._next()):
             if preview := previews.take(db, id):
                 self._answer(child, preview)
+            self._idle_from = time.monotonic() + _IDLE_AFTER_SECONDS
+        if time.monotonic() > self._idle_from:
+            self._stopping.wait(_IDLE_POLL_SECONDS)
 
     def _new_child(self) -> Child:
         child = Child()

@@ -29,7 +29,12 @@ _MEDIA_TYPES = {
 def fetch(space: StoredWorkspace) -> Outcome:
     backend, path = space.backend, space.folder / "source"
     url, tenant = space.note("source"), space.job.tenant
-    space.patiently(partial(sources.fetch, backend.settings, tenant, url, path, space.stay_alive))
+
+    def report(done: int, total: int | None) -> None:
+        backend.disk.check((total or done) - done)  # Before other jobs would have to fail for it.
+        space.stay_alive()
+
+    space.patiently(partial(sources.fetch, backend.settings, tenant, url, path, report))
     key = f"{space.video.prefix}{space.token}/source"
     space.transfer([partial(backend.objects.put, key, path)])
     return Outcome(fetched_bytes=path.stat().st_size)
