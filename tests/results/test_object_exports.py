@@ -13,6 +13,7 @@ from segcore.errors import ResultError
 from segcore.formats import objects
 from segcore.results.result import Result
 from tests.results.support import decode
+from tests.results.test_matte import run
 
 
 def store_object(result, name, masks, created=0):
@@ -92,3 +93,21 @@ def test_a_missing_object_is_named(marked, known, tmp_path, kind):
     everything = {"form": "indices"} if kind == "matte" else {"by_object": True}
     with pytest.raises(ResultError, match="has no objects"):
         known.result.export({"kind": kind, **everything}, tmp_path / "file")
+
+
+def test_the_command_line(marked, tmp_path):
+    result, indices = marked
+    run(result.folder, "matte", "--form", "indices", "--last-frame", 5, "-o", tmp_path / "all")
+    assert np.array_equal(Image.open(tmp_path / "all" / "000005.png"), indices[5])
+    options = "--object cat --form rgba --edge hard --last-frame 0"
+    run(result.folder, "matte", *options.split(), "-o", tmp_path / "cat")
+    assert np.array_equal(
+        np.asarray(Image.open(tmp_path / "cat" / "000000.png"))[..., 3] > 0, indices[0]
+    )
+    run(result.folder, "coco", "--object", "ring", "--polygons", "-o", tmp_path / "ring.json")
+    assert json.loads((tmp_path / "ring.json").read_text())["categories"] == [
+        {"id": 1, "name": "ring"}
+    ]
+    options = "--background 0000ff --foreground cat --last-frame 0"
+    run(result.folder, "render", *options.split(), "-o", tmp_path / "blue.mp4")
+    assert decode(tmp_path / "blue.mp4")[0][0, 5, 5] == pytest.approx((0, 0, 255), abs=4)

@@ -20,7 +20,7 @@ from segcore.results.exports.spec import MatteExport
 from segcore.results.mattes import frames_behind
 
 _MOST_SHOTS = 500
-_QUICK_PIXELS = 4_000_000  # Masks of no more are decoded by the check, so that faults show at once.
+_QUICK = 4_000_000  # Masks of no more pixels are decoded by the check, so that faults show at once.
 
 
 def check_choice(result: StoredResult, spec: MatteExport) -> None:
@@ -34,7 +34,7 @@ def check_choice(result: StoredResult, spec: MatteExport) -> None:
         if x >= width or y >= height:
             message = f"The {kind} at ({x}, {y}) is outside the {width}×{height} frame."
             raise ResultError(f"{kind}_outside", message)
-    if check_masks(spec.masks, result.manifest) <= _QUICK_PIXELS:
+    if check_masks(spec.masks, result.manifest) + len(spec.masks) * width * height / 8 <= _QUICK:
         for mask in spec.masks:
             read_mask(mask, result.manifest)
     shots, level = _shots(result, spec), result.level(spec.regions)

@@ -41,7 +41,8 @@ class MatteWriter(Writer[MatteExport]):
 
     @property
     def cost(self) -> float:
-        return 0.01 + 0.1 * self.spec.is_soft + 0.04 * self.spec.cuts_out
+        spec = self.spec
+        return 0.01 + 0.13 * spec.is_soft + 0.04 * spec.cuts_out + 0.0004 * spec.feather
 
     @property
     def shortest_chunk(self) -> int:

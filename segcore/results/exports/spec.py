@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, TypeAdapter, model_validator
+from pydantic import Field, TypeAdapter, field_validator, model_validator
 
 from segcore.objects.prompts import MAX_MASK_TEXT, BoxPrompt, ClickPrompt, TrackerChoice
 from segcore.params.group import Group
@@ -96,6 +96,11 @@ class MatteExport(Export):
     """Write the size that the source's frames are stored at, with its shape of pixel."""
     audio: bool = True
     """False leaves the sound out of a cut-out."""
+
+    @field_validator("ids")
+    @classmethod
+    def _once_each(cls, ids: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(ids))
 
     @model_validator(mode="after")
     def _check_choice(self) -> Self:
