@@ -36,7 +36,7 @@ class SoftScene:
         grain = np.random.default_rng(t).standard_normal(colours.shape, np.float32)
         picture = colours + (1 - alpha) * self.background + self.noise * grain
         rgb = np.rint(picture).clip(0, 255).astype(np.uint8)
-        return rgb, alpha[..., 0], colours / np.maximum(alpha, 1e-6)
+        return rgb, alpha[..., 0], (colours / np.maximum(alpha, 1e-6)).astype(np.float32)
 
 
 def hairy(

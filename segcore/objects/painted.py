@@ -1,9 +1,14 @@
 """Which pixels of a painted mask are the thing, whatever its colours and its backdrop."""
 
+from typing import TypeVar
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Mask
+
+_Value = TypeVar("_Value", np.uint8, np.bool_)
 
 _ALIKE = 12  # Colours this close are one flat colour, spoilt by compression.
 
@@ -15,7 +20,7 @@ class Ambiguous(Exception):
 def painted(rgba: Bytes) -> Mask:
     """(H, W) from an (H, W, 4) picture: what is opaque, or what differs from the backdrop."""
     rgb, alpha = np.ascontiguousarray(rgba[..., :3]), rgba[..., 3]
-    opaque = alpha > alpha.max() / 2
+    opaque: Mask = alpha > alpha.max() / 2
     if opaque.all():
         return _on_backdrop(rgb, opaque)
     if opaque.mean() > 0.75 and _has_shape(rgb, opaque):  # A canvas that was not quite filled.
@@ -28,7 +33,7 @@ def border_share(mask: Mask) -> float:
     return float(_border(mask).mean())
 
 
-def _border(picture: Bytes | Mask) -> Bytes | Mask:
+def _border(picture: NDArray[_Value]) -> NDArray[_Value]:
     """The pixels of a line just inside the frame, where a stray edge does not reach."""
     inset = min(picture.shape[:2]) // 100
     inner = picture[inset : len(picture) - inset, inset : picture.shape[1] - inset]
@@ -84,7 +89,7 @@ def _on_backdrop(rgb: Bytes, opaque: Mask) -> Mask:
 def _up_to_edge(distance: Bytes) -> Mask:
     """What differs from the backdrop, out to half way down a soft edge of any colour."""
     square = np.ones((3, 3), np.uint8)
-    differs = distance > distance.max() / 20
+    differs: Mask = distance > distance.max() / 20
     faint = ((distance > 0) & ~differs).view(np.uint8)
     few = np.count_nonzero(np.bincount(distance.ravel())) <= 12
     if few and cv2.morphologyEx(faint, cv2.MORPH_OPEN, square).sum() > faint.sum() / 2:

@@ -18,7 +18,7 @@ from segcore.formats.stored import StoredResult
 from segcore.objects.matting.alpha import soft_alpha
 from segcore.objects.matting.foreground import foreground
 from segcore.objects.matting.steadying import Matted, steady_alpha
-from segcore.objects.matting.trimap import BACKGROUND, FOREGROUND, UNKNOWN, nearest
+from segcore.objects.matting.trimap import FOREGROUND, UNKNOWN, nearest
 from segcore.video.reader import Frame
 
 Edge = Literal["soft", "hard"]
@@ -28,6 +28,7 @@ Masks = Callable[[range], Iterator[Mask]]
 _STEADYING = 2  # Frames on each side whose edges are averaged.
 _KEPT = 12
 _SKIP = 8  # Frames to read onward rather than seek.
+_SLIVER = np.ones((7, 7), np.uint8)  # What a mask may miss along the edge of a source's alpha.
 _Item = TypeVar("_Item")
 
 
@@ -56,7 +57,7 @@ class _Recent:
         self._mattes: OrderedDict[tuple[int, ...], Matted] = OrderedDict()
 
     def get(self, frame: int, masks: Sequence[Mask], make: Callable[[], Matted]) -> Matted:
-        key = frame, *(zlib.crc32(np.packbits(mask)) for mask in masks)
+        key = frame, *(zlib.crc32(np.packbits(mask).data) for mask in masks)
         with self._lock:
             matted = self._mattes.pop(key, None) or make()
             self._mattes[key] = matted
@@ -147,11 +148,12 @@ class Mattes:
         mask, own = self._mask(frame), self._source_alpha(frame)
         if own is None or own.min() > 127:
             return mask
-        trimap = np.where(mask, FOREGROUND, np.where(own > 127, BACKGROUND, UNKNOWN)).astype(
-            np.uint8
+        near_thing, near_clear = (
+            cv2.dilate(pixels.view(np.uint8), _SLIVER) > 0 for pixels in (mask, own <= 127)
         )
-        unknown = np.flatnonzero(trimap == UNKNOWN)
-        trimap[trimap == BACKGROUND] = FOREGROUND
+        unclaimed = ~mask & ((own <= 127) | near_thing & near_clear)
+        trimap = np.where(unclaimed, np.uint8(UNKNOWN), np.uint8(FOREGROUND))
+        unknown = np.flatnonzero(unclaimed)
         owners = nearest(trimap, unknown, FOREGROUND)
         return np.asarray(mask.ravel()[owners] & (owners >= 0))
 

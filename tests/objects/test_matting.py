@@ -81,6 +81,14 @@ def test_the_screens_green_is_taken_out_of_the_edge():
     assert np.array_equal(clean[60:100, 90:130], rgb[60:100, 90:130])
 
 
+@pytest.mark.parametrize(("wall", "opens"), [((40, 190, 70), True), ((200, 205, 210), False)])
+def test_a_gap_that_the_mask_closed_opens_on_a_screen_but_not_on_a_wall(wall, opens):
+    mask = np.pad(ellipse((140, 110)), ((25, 25), (40, 40)))
+    rgb = np.where(mask[..., None], photo("chelsea", SIZE), flat(wall, SIZE))
+    rgb[70:85, 100:115] = wall
+    assert (soft_alpha(rgb, mask)[72:83, 102:113] == (0 if opens else 255)).all()
+
+
 def test_steadying_drops_a_bump_that_one_frame_has_and_follows_motion():
     cat = Sprite(photo("chelsea", (110, 100)), Motion((90, 80), (4, 1)), ellipse((110, 100)))
     frames = map(SoftScene(GREEN, cat, noise=1).render, range(5))

@@ -93,7 +93,7 @@ def test_a_sources_own_alpha_is_kept(tmp_path, edge):
     discs = [(1 - np.hypot(x - centre, y - 48) / 30).clip(0, 1) for centre in (40, 120)]
     own, other = (np.rint(230 * np.minimum(2 * disc, 1)).astype(np.uint8) for disc in discs)
     rgba = np.dstack([photo("chelsea", (160, 96)), own + other])
-    result = with_thing(tmp_path, [rgba] * 2, [own > 127] * 2)
+    result = with_thing(tmp_path, [rgba] * 2, [own > 127 + 40 * (y > 48)] * 2)
     found = exported(result, tmp_path, edge=edge)[0]
     assert np.array_equal(found[..., 3], own)
     assert np.array_equal(found[own > 0], rgba[own > 0])

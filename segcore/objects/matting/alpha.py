@@ -13,6 +13,7 @@ from segcore.objects.matting.chroma import with_sharp_chroma
 from segcore.objects.matting.laplacian import smooth_alpha
 from segcore.objects.matting.priors import priors_at, ramp
 from segcore.objects.matting.sampling import Sampler
+from segcore.objects.matting.screen import without_screen
 from segcore.objects.matting.softness import edge_speeds, haze, motion_blur
 from segcore.objects.matting.trimap import (
     BACKGROUND,
@@ -41,7 +42,7 @@ def soft_alpha(rgb: Bytes, mask: Mask, moving: Sequence[Mask] = ()) -> Bytes:
     scale = edge_scale(mask.shape)
     window = window_round(outline(matte), round((OUTER + 16) * scale))
     picture = with_sharp_chroma(rgb[window])
-    depths = depth_in(np.ascontiguousarray(mask[window]))
+    depths = depth_in(without_screen(picture, np.ascontiguousarray(mask[window])))
     trimap = trimap_of(depths, scale)
 
     sampler = Sampler(picture, trimap, scale)

@@ -41,7 +41,7 @@ def steady_alpha(frame: Matted, others: Sequence[Matted]) -> Bytes:
     shrink = np.array(small, np.float32) / np.array(size, np.float32)
     picture = _shrunk(frame.rgb[window], small)
     places = np.column_stack([columns, rows]).astype(np.float32)
-    inside = (places + 0.5) * shrink - 0.5
+    inside = np.asarray((places + 0.5) * shrink - 0.5, np.float32)
     places += np.array([window[1].start, window[0].start], np.float32)
     pixels = (rows + window[0].start) * edge.shape[1] + columns + window[1].start
 
@@ -49,7 +49,8 @@ def steady_alpha(frame: Matted, others: Sequence[Matted]) -> Bytes:
     votes[:, 0, 0] = frame.alpha.ravel()[pixels]
     colours = frame.rgb.reshape(-1, 3)[pixels]
     for turn, other in enumerate(others, 1):
-        flow = dense_flow(picture, _shrunk(other.rgb[window], small), _FLOW) / shrink
+        flow = dense_flow(picture, _shrunk(other.rgb[window], small), _FLOW)
+        flow /= shrink
         _vote(colours, places, inside, flow, other.rgb, other.alpha[..., None], turn, votes)
     alpha = frame.alpha.copy()
     _settle(votes, pixels, alpha.ravel())

@@ -45,7 +45,7 @@ def trimap_of(depth: Floats, scale: float) -> Bytes:
     """Unknown near the outline, but for the middle of thin parts and of narrow gaps."""
     trimap = np.full(depth.shape, UNKNOWN, np.uint8)
     for side, band, around in ((FOREGROUND, INNER, 13), (BACKGROUND, -OUTER, 16)):
-        steps = cv2.multiply(depth, 255 / (band * scale), dtype=cv2.CV_8U)  # type: ignore[call-overload]
+        steps = cv2.multiply(depth, 255 / (band * scale), dtype=cv2.CV_8U)
         deepest = cv2.dilate(steps, np.ones((2 * round(around * scale) + 1,) * 2, np.uint8))
         trimap[(steps == deepest) & (steps > 0)] = side
     return trimap

@@ -27,8 +27,8 @@ def check_choice(result: StoredResult, spec: MatteExport) -> None:
     """Raise ResultError if it names a frame, pixel or region that the export lacks."""
     check_ids(result, spec.ids, spec.regions)
     width, height = result.manifest.width, result.manifest.height
-    for prompt in (*spec.masks, *spec.boxes, *spec.clicks):
-        result.span(prompt.frame)
+    for frame in {*_outlined_frames(spec), *(click.frame for click in spec.clicks)}:
+        result.span(frame)
     places = [("click", click.x, click.y) for click in spec.clicks]
     for kind, x, y in places + [("box", box.left, box.top) for box in spec.boxes]:
         if x >= width or y >= height:
@@ -38,7 +38,7 @@ def check_choice(result: StoredResult, spec: MatteExport) -> None:
         for mask in spec.masks:
             read_mask(mask, result.manifest)
     shots, level = _shots(result, spec), result.level(spec.regions)
-    shown = [prompt.frame for prompt in (*spec.masks, *spec.boxes)]
+    shown = _outlined_frames(spec)
     shown += [click.frame for click in spec.clicks if click.add]
     shown += [level[region].first_frame for region in spec.ids]
     if spec.follow and len(_ids_by_shot(result, spec)) > _MOST_SHOTS:
@@ -123,7 +123,7 @@ def _masks_of_ids(result: StoredResult, spec: MatteExport) -> Iterator[MaskPromp
     """Ids join each mask or box of their shot. Alone, they show the thing once all have begun."""
     level = result.level(spec.regions)
     for shot, ids in _ids_by_shot(result, spec).items():
-        frames = {prompt.frame for prompt in (*spec.masks, *spec.boxes) if prompt.frame in shot}
+        frames = {frame for frame in _outlined_frames(spec) if frame in shot}
         for frame in sorted(frames) or [max(level[region].first_frame for region in ids)]:
             (mask,) = region_masks(result, np.array(ids), spec.regions, range(frame, frame + 1))
             if mask.any():
@@ -140,6 +140,10 @@ def _ids_by_shot(result: StoredResult, spec: MatteExport) -> dict[range, list[in
             after = bisect(borders, frame)
             by_shot[range(borders[after - 1], borders[after])].append(region)
     return by_shot
+
+
+def _outlined_frames(spec: MatteExport) -> list[int]:
+    return [*(mask.frame for mask in spec.masks), *(box.frame for box in spec.boxes)]
 
 
 def _shots(result: StoredResult, spec: MatteExport) -> range:

@@ -41,12 +41,8 @@ class Video:
     """If the pictures have another than the result. They are shown in the result's proportions."""
 
     def write(self, job: ExportJob, contents: Iterable[Bytes], path: Path) -> None:
-        (width, height), size = job.size, self.size or job.size
-        aspect = Fraction(width * size[1], height * size[0]) if size != job.size else None
-        rate = job.result.source.timing(job.whole).rate
-        with Encoder(
-            path, self.kind, size, rate, aspect=aspect and aspect.limit_denominator(99)
-        ) as encoder:
+        size, rate = self.size or job.size, job.result.source.timing(job.whole).rate
+        with Encoder(path, self.kind, size, rate, aspect=_pixel_shape(size, job.size)) as encoder:
             for picture in contents:
                 encoder.write(picture)
 
@@ -54,6 +50,14 @@ class Video:
         source = job.result.source
         sound = source.sound(job.whole.start) if self.audio else None
         join(parts, path, self.kind, source.timing(job.whole), sound)
+
+
+def _pixel_shape(size: Size, shown: Size) -> Fraction | None:
+    """The simplest ratio that stretches one size to the proportions of another, within a pixel."""
+    exact = Fraction(shown[0] * size[1], shown[1] * size[0])
+    simpler = (exact.limit_denominator(most) for most in count(1))
+    ratio = next(each for each in simpler if abs(each / exact - 1) <= Fraction(1, max(shown)))
+    return None if ratio == 1 else ratio
 
 
 class Archive:

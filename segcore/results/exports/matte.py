@@ -16,7 +16,7 @@ from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import MatteExport, MatteForm
 from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_png
-from segcore.results.mattes import Masks, Mattes, chosen_objects, object_masks
+from segcore.results.mattes import Edge, Masks, Mattes, chosen_objects, object_masks
 from segcore.video.writer import Kind
 
 _ENCODERS: dict[MatteForm, Kind] = {
@@ -71,7 +71,7 @@ class MatteWriter(Writer[MatteExport]):
 
     def contents(self, job: ExportJob) -> Iterator[Bytes | bytes]:
         spec, size = self.spec, written_size(self.result, self.spec)
-        edge = "soft" if spec.is_soft else "hard"
+        edge: Edge = "soft" if spec.is_soft else "hard"
         mattes = Mattes(
             self.result, self._masks(job), edge, feather=spec.feather, invert=spec.invert
         )
