@@ -125,6 +125,12 @@ def test_nearest_pixels_are_those_of_the_distance_transform():
     assert (found[x > 70] == -1).all()
 
 
+def test_specks_of_the_screen_alone_leave_nothing():
+    specks = np.zeros(SIZE[::-1], bool)
+    specks[::9, ::9] = True
+    assert not soft_alpha(GREEN, specks, [specks] * 3).any()
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1), (2, 2), (5, 4), (40, 50)])
 def test_any_size_and_any_mask(shape):
     random = np.random.default_rng(0)

@@ -2,7 +2,6 @@
 
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from segcore.errors import ResultError
 from segcore.formats.manifest import MANIFEST
@@ -34,17 +33,16 @@ def run_export(
         result.source.locate()
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    workflow = ExportWorkflow(spec=spec)
-    with (
-        run_workflow(workflow, result=result, progress=progress, cores=cores) as output,
-        TemporaryDirectory(prefix=".segcore-", dir=target.parent) as stage,
-    ):
-        partial = Path(stage) / spec.file_name
+    with run_workflow(
+        ExportWorkflow(spec=spec),
+        result=result,
+        progress=progress,
+        cores=cores,
+        scratch=target.parent,
+    ) as output:
         if as_folder:
-            shutil.unpack_archive(output / spec.file_name, partial)
-        else:
-            shutil.move(output / spec.file_name, partial)
-        partial.replace(target)
+            shutil.unpack_archive(output / spec.file_name, output / "files")
+        (output / ("files" if as_folder else spec.file_name)).replace(target)
     return path
 
 
