@@ -7,12 +7,16 @@ from contextlib import ExitStack
 
 import pytest
 from fastapi import Response
+from starlette.requests import ClientDisconnect
 
+from app.api import readers
 from app.api.answers import MAX_UNSENT, Answer
 from app.api.readers import Reader, ReaderQueue
 from app.api.turns import Share, Turn
+from app.settings import Settings
 from tests.harness.processes import wait_for
 from tests.harness.service import Client, Deployment
+from worker.errors import Unavailable
 
 
 async def settle():
@@ -61,6 +65,38 @@ def test_a_topic_waits_for_the_reader_that_has_it():
         return [reader is used[0] for reader in used]
 
     assert asyncio.run(run()) == [True, False, False, True, False, True]
+
+
+class EndlessChild:
+    alive = True
+
+    def call(self, function, *args, watch=None):
+        while watch:
+            watch()
+            time.sleep(0.005)
+
+    def memory(self):
+        return 0
+
+
+@pytest.mark.parametrize(
+    ("limit", "error"), [("_CALL", Unavailable), ("_FINISH", ClientDisconnect)]
+)
+def test_work_is_stopped_when_it_takes_too_long_or_its_caller_has_left(monkeypatch, limit, error):
+    monkeypatch.setattr(readers, "Child", EndlessChild)
+    monkeypatch.setattr(readers, f"{limit}_SECONDS", 0.02)
+    answers = iter([False])
+
+    async def gone():
+        return next(answers, True)
+
+    async def run():
+        pool = readers.Readers(Settings())
+        pool.start()
+        await pool.call("ann", "topic", gone, print)
+
+    with pytest.raises(error):
+        asyncio.run(run())
 
 
 def test_a_request_that_waits_lets_the_tenants_others_go_ahead():

@@ -86,12 +86,11 @@ def test_redis_keeps_what_it_acknowledged_through_a_kill(tmp_path):
         server.kill()
 
 
-def test_files_come_back_whole_and_in_ranges(objects, file, tmp_path):
+def test_files_come_back_whole_and_in_ranges(objects, file):
     content = os.urandom(9_000_000)  # Large enough for boto3 to send it in parts.
     objects.put("jobs/a/f", file(content))
-    objects.fetch("jobs/a/f", tmp_path / "copy")
-    assert (tmp_path / "copy").read_bytes() == content
     with objects.open("jobs/a/f") as reader:
+        assert reader.read() == content
         reader.seek(5_000_000)
         assert reader.read(700_000) == content[5_000_000:5_700_000]
         assert reader.seek(-10, io.SEEK_END) == len(content) - 10
@@ -100,21 +99,18 @@ def test_files_come_back_whole_and_in_ranges(objects, file, tmp_path):
     assert (place.read_bytes() if isinstance(place, Path) else httpx.get(place).content) == content
 
 
-def test_a_missing_file_is_not_found(objects, tmp_path):
+def test_a_missing_file_is_not_found(objects):
     for read in (
-        lambda: objects.fetch("jobs/none", tmp_path / "copy"),
         lambda: objects.open("jobs/none"),
         lambda: objects.locate("jobs/none", {}, 60),
     ):
         with pytest.raises(NotFound):
             read()
-    objects.delete("jobs/none")
 
 
 def test_deleting_a_prefix_spares_its_neighbours(objects, file):
-    for key in ("jobs/a/1", "jobs/a/deep/2", "jobs/ab/3", "jobs/b/4"):
+    for key in ("jobs/a/1", "jobs/a/deep/2", "jobs/ab/3"):
         objects.put(key, file(b"x"))
-    objects.delete("jobs/b/4")
     assert objects.delete_all("jobs/a/")
     assert not objects.delete_all("jobs/a/")
     assert list(objects.keys("jobs/")) == ["jobs/ab/3"]
@@ -184,10 +180,9 @@ def test_a_versioned_bucket_keeps_nothing_that_was_deleted(s3_server, monkeypatc
     objects.put("jobs/a/older", file(b"x"))
     versioning = {"Status": "Enabled"}
     s3_server.client.put_bucket_versioning(Bucket=bucket, VersioningConfiguration=versioning)
-    for key in ("jobs/a/1", "jobs/a/1", "jobs/b/2", "jobs/b/2", "jobs/b/20"):
+    for key in ("jobs/a/1", "jobs/a/1", "jobs/b/20"):
         objects.put(key, file(b"x"))
     objects.delete_all("jobs/a/")
-    objects.delete("jobs/b/2")
     left = s3_server.client.list_object_versions(Bucket=bucket)
     assert [item["Key"] for item in left["Versions"] + left.get("DeleteMarkers", [])] == [
         "jobs/b/20"

@@ -32,10 +32,6 @@ class FolderObjectStore:
         with _atomically(target) as draft:
             _link_or_copy(path, draft)
 
-    def fetch(self, key: str, path: Path) -> None:
-        with _found():
-            _link_or_copy(self._root / key, path)
-
     def copy(self, key: str, target: str) -> None:
         with _found():
             self.put(target, self._root / key)
@@ -55,9 +51,6 @@ class FolderObjectStore:
         paths = (Path(folder, name) for folder, _, names in walk for name in names)
         keys = (path.relative_to(self._root).as_posix() for path in paths)
         return iter(sorted(key for key in keys if "/." not in key))
-
-    def delete(self, key: str) -> None:
-        _remove((self._root / key).unlink)
 
     def delete_all(self, prefix: str) -> bool:
         existed = (self._root / prefix).exists()

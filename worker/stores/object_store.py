@@ -40,9 +40,6 @@ class ObjectStore(Protocol):
     def put(self, key: str, path: Path) -> None:
         """Store a file whole or not at all. The file must not be changed afterwards."""
 
-    def fetch(self, key: str, path: Path) -> None:
-        """Make a local copy, which must not be changed."""
-
     def copy(self, key: str, target: str) -> None:
         """Copy within the store, without the bytes passing through this process."""
 
@@ -53,9 +50,6 @@ class ObjectStore(Protocol):
         """Where a caller gets the file. A URL answers with these Content-* headers."""
 
     def keys(self, prefix: str) -> Iterator[str]: ...
-
-    def delete(self, key: str) -> None:
-        """Deleting what is not there is no error."""
 
     def delete_all(self, prefix: str) -> bool:
         """Delete files, their old versions and unfinished uploads, or raise if any stay.

@@ -48,10 +48,6 @@ class S3ObjectStore:
         with translated():
             self._s3.upload_file(str(path), self._bucket, key)
 
-    def fetch(self, key: str, path: Path) -> None:
-        with translated():
-            self._s3.download_file(self._bucket, key, str(path))
-
     def copy(self, key: str, target: str) -> None:
         with translated():
             self._s3.copy({"Bucket": self._bucket, "Key": key}, self._bucket, target)
@@ -68,9 +64,6 @@ class S3ObjectStore:
 
     def keys(self, prefix: str) -> Iterator[str]:
         return (key for key in self._keys(prefix) if not key.endswith(UPLOAD_NOTE))
-
-    def delete(self, key: str) -> None:
-        self._eraser.erase(key, [key], exact=True)
 
     def delete_all(self, prefix: str) -> bool:
         return self._eraser.erase(prefix, list(self._keys(prefix)))
@@ -102,8 +95,8 @@ class S3ObjectStore:
                     "Parts": [{"PartNumber": p["PartNumber"], "ETag": p["ETag"]} for p in parts]
                 },
             )
-        with suppress(StorageRefused):  # Then it goes with its prefix.
-            self.delete(key + UPLOAD_NOTE)
+        with suppress(StorageRefused):  # Then it goes with the video.
+            self._eraser.delete([{"Key": key + UPLOAD_NOTE}])
 
     def _region(self) -> str | None:
         with translated():

@@ -27,20 +27,15 @@ class Eraser:
         self._s3, self._bucket = s3, bucket
         self._versioned = False
 
-    def erase(self, prefix: str, keys: Sequence[str], exact: bool = False) -> bool:
-        """Delete all under a prefix, whose present keys are given. Returns whether there was any.
-
-        With `exact`, the prefix is one key, and longer keys are spared.
-        """
-        uploads = set() if exact else self._uploads(prefix, keys)
+    def erase(self, prefix: str, keys: Sequence[str]) -> bool:
+        """Delete all under a prefix, whose present keys are given. True if there was any."""
+        uploads = self._uploads(prefix, keys)
         for key, upload in uploads:
             with suppress(NotFound), translated():
                 self._s3.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload)
-        self._delete([{"Key": key} for key in keys])
-        if exact and not self._versioned:
-            return bool(keys)
-        versions = [item for item in self._versions(prefix) if not exact or item["Key"] == prefix]
-        self._delete(versions)
+        self.delete([{"Key": key} for key in keys])
+        versions = self._versions(prefix)
+        self.delete(versions)
         return bool(uploads or keys or versions)
 
     def _uploads(self, prefix: str, keys: Sequence[str]) -> set[tuple[str, str]]:
@@ -76,7 +71,7 @@ class Eraser:
                 raise refused(reason) from error.__cause__
             return []
 
-    def _delete(self, items: "Sequence[ObjectIdentifierTypeDef]") -> None:
+    def delete(self, items: "Sequence[ObjectIdentifierTypeDef]") -> None:
         codes: list[str] = []
         for start in range(0, len(items), _BATCH):
             with translated():
