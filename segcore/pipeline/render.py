@@ -1,10 +1,10 @@
 """The render step: refine the regions of a run of chunks at full size, and encode them."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import cast
 
 import numpy as np
@@ -131,11 +131,15 @@ def _rendered(
         closing(reader.frames(fed[0][0], fed[-1][-1] + 1)) as frames,
         ChunkStore(workspace, plan) as store,
     ):
-        video = Rewinding(staged("decode", frames), fed[0][0], _FURTHEST * sum(_context(plan)))
-        video.at(fed[0][0])  # Seeking reports to the workspace, so it must be on this thread.
+        places = {number: place for place, number in enumerate(sorted(set(chain(*fed))))}
+        wanted = (frame for frame in staged("decode", frames) if frame.index in places)
+        video = Rewinding(wanted, 0, sum(_context(plan)))
+        video.at(0)  # Seeking reports to the workspace, so it must be on this thread.
         fields = lru_cache(1)(lambda chunk: store.read("fields", chunk, tuple[Bytes, ...]))
         for chunk, numbers in zip(chunks, fed, strict=True):
-            grouped = _grouped(numbers, video, store, workspace, numbering)
+            grouped = _grouped(
+                numbers, lambda number: video.at(places[number]), store, workspace, numbering
+            )
             with closing(ahead(grouped, spare)) as ready:
                 swept = swept_back(ready, 0) if params.finishing.backward else ready
                 with closing(ahead(refined(swept, params), spare)) as finished:
@@ -154,7 +158,7 @@ def _rendered(
 
 def _grouped(
     numbers: list[int],
-    video: Rewinding[Frame],
+    frame_at: Callable[[int], Frame],
     store: ChunkStore,
     workspace: Workspace,
     numbering: Numbering,
@@ -167,7 +171,7 @@ def _grouped(
             place = len(_within(timeline.tracked, range(numbering.windows[window], number)))
             regions = assignment(window).regions_of(place, supervoxels) + numbering.offsets[shot]
             with stage("decode"):
-                frame = video.at(number)
+                frame = frame_at(number)
                 source = _Source(number, frame.rgb(), frame.opaque())
             yield GroupedFrame.of(source, shot, source.rgb, supervoxels, regions)
 
