@@ -3,9 +3,7 @@
 from typing import Any
 
 _MEAN_SHIFT = [{"spatial": 6, "colour": colour} for colour in (8, 10, 12, 14)]
-_NO_MOTION = dict.fromkeys(
-    ("motion", "motion_step", "salience", "separation", "independence", "cohesion", "drift"), 0
-)
+_NO_MOTION = dict.fromkeys(("motion", "salience", "separation", "drift", "succession"), 0)
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     "Hard propagation": {"diffusion": {"propagation": "hard"}},
@@ -22,7 +20,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
         "energy": {"motion": 0},
         "merging": _NO_MOTION,
     },
-    "No linking": {"merging": {"linking": 0}},
+    "No linking": {"merging": {"linking": 0, "succession": 0}},
+    "No succession": {"merging": {"succession": 0}},
     "With stretched diffusion": {"diffusion": {"stretch": 0.3}},
     "With the backward pass": {"finishing": {"backward": True}},
 }

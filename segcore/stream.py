@@ -17,13 +17,13 @@ from segcore.grouping.methods import method_for
 from segcore.params import Params
 from segcore.pipeline.held import HeldFrames, signature
 from segcore.pipeline.tracking import track_frames, with_following
-from segcore.refine.frames import GroupedFrame, context, refined
+from segcore.refine.frames import GroupedFrame, refined
 from segcore.video.shots import mark_cuts
 
 WINDOW = 16
 """Frames that are merged at a time."""
-DELAY = 33
-"""Most frames that `segment` reads beyond the one it yields. A round of smoothing adds one."""
+DELAY = 34
+"""Most frames that `segment` reads beyond the one it yields."""
 
 
 def segment(frames: Iterable[Bytes], params: Params | None = None) -> Iterator[Ints]:
@@ -34,37 +34,11 @@ def segment(frames: Iterable[Bytes], params: Params | None = None) -> Iterator[I
     `outputs` and the backward pass play no part.
     """
     params = params or Params()
-    slots = _Slots(2 * sum(context(params)) + 2)
-    grouped = (
-        GroupedFrame.of(held, shot, rgb, supervoxels, slots.of(regions))
-        for held, shot, rgb, supervoxels, regions in _grouped(_checked(frames), params)
-    )
+    grouped = (GroupedFrame.of(*frame) for frame in _grouped(_checked(frames), params))
     last = None
     for held, labels in refined(grouped, params):
-        last = last if held and last is not None else slots.ids.take(labels)
+        last = last if held and last is not None else labels
         yield last.copy()
-
-
-class _Slots:
-    """Small numbers for the ids in view, so that refinement's tables do not grow with the ids."""
-
-    def __init__(self, memory: int) -> None:
-        """A slot is used again once its id has been out of view for `memory` frames."""
-        self.ids = np.zeros(1, np.int32)
-        self._unused = np.zeros(1, np.int32)
-        self._memory = memory
-
-    def of(self, regions: Ints) -> Ints:
-        """The slot of each of a frame's ids."""
-        self._unused = np.where(np.isin(self.ids, regions), 0, self._unused + 1)
-        self._unused[0] = 0  # Slot 0 stays empty, as id 0 does.
-        new = np.setdiff1d(regions, self.ids)
-        free = np.flatnonzero(self._unused > self._memory)[: len(new)]
-        self.ids[free], self._unused[free] = new[: len(free)], 0
-        self.ids = np.append(self.ids, new[len(free) :])
-        self._unused = np.pad(self._unused, (0, len(new) - len(free)))
-        order = np.argsort(self.ids).astype(np.int32)
-        return order[np.searchsorted(self.ids, regions, sorter=order)]
 
 
 def _checked(frames: Iterable[Bytes]) -> Iterator[Bytes]:

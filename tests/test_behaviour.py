@@ -58,6 +58,39 @@ def test_ids_hold_through_motion(run, preset):
     assert picked_iou(labels, truth == 1).min() > (0.75 if preset == "paper" else 0.8)
 
 
+def test_ids_hold_on_a_thing_that_moves_fast_and_spins(run):
+    picture = np.hstack(
+        [photo("gravel", (24, 48), tint) for tint in ((255, 90, 60), (255, 230, 60))]
+    )
+    path = Motion((96, 64), spin=25, sway=(60, 25, 0), period=24)  # Up to 20 pixels a frame.
+    labels, truth = run(
+        Scene(SIZE, WALL, (Sprite(picture, path, ellipse((48, 48))),)), 30, regions=60
+    )
+    assert picked_iou(labels, truth == 1)[-10:].mean() > 0.8
+
+
+def test_ids_outlast_a_flash():
+    scene = Scene(
+        SIZE, Sprite(photo("coffee", SIZE), Motion((96, 64))), (ball(40, velocity=(4, 0)),)
+    )
+    frames, truth = map(np.stack, zip(*map(scene.render, range(16)), strict=True))
+    frames[8] = np.minimum(2.5 * frames[8] + 60, 255)
+    labels = np.stack(list(segment(frames, Params(regions=40))))
+    assert picked_iou(labels, truth == 1).min() > 0.75
+    assert (labels[6] == labels[10])[(truth[6:11] == 0).all(0)].mean() > 0.9
+
+
+def test_small_things_of_other_hues_outlast_the_bands_of_a_wall(run):
+    shading = np.linspace(0.8, 1, SIZE[0])[:, None] * flat((200, 195, 185), SIZE)
+    hues = [(215, 160, 135), (190, 40, 40), (150, 200, 150), (170, 180, 230), (220, 200, 110)]
+    things = tuple(
+        Sprite(flat(hue, (12, 12)), Motion((59.5 + 12 * n, 63.5))) for n, hue in enumerate(hues)
+    )
+    wall = Sprite(shading.astype(np.uint8), Motion((96, 64)))
+    labels, truth = run(Scene(SIZE, wall, things, noise=3), 10, regions=10)
+    assert min(picked_iou(labels, truth == n + 1).min() for n in range(len(hues))) > 0.75
+
+
 def test_a_thing_that_returns_from_behind_another_gets_its_id_back(run):
     pillar = Sprite(photo("grass", (60, 128), (90, 220, 90)), Motion((96, 64)))
     labels, truth = run(Scene(SIZE, WALL, (ball(24, velocity=(3, 0)), pillar)), 48)
@@ -119,6 +152,13 @@ def test_a_still_scene_with_noise_keeps_its_labels_still_across_windows(run):
     labels, _ = run(scene, 70, regions=50, merging={"window": 16})
     assert changes(labels).mean() < 0.015 and changes(labels)[5:].max() < 0.03
     assert (labels[10] == labels[-1]).mean() > 0.9
+
+
+def test_outlines_do_not_boil_beside_a_thing_that_moves(run):
+    ground = Sprite(photo("coffee", (2 * SIZE[0], 2 * SIZE[1])), Motion((192, 128)))
+    scene = Scene((384, 256), ground, (ball(30, 30, velocity=(3, 0)),), noise=3)
+    labels, _ = run(scene, 20, regions=50, tracking={"pixels": 25_000})
+    assert changes(labels[5:, 80:]).mean() < 0.003
 
 
 def test_flat_areas_are_one_region_each(run):

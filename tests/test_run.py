@@ -7,7 +7,7 @@ import pytest
 import segcore
 from segcore import Params, segment_video
 from segcore.evaluation.sample import photo, sample_scene
-from segcore.stream import DELAY, _Slots
+from segcore.stream import DELAY
 from segcore.video.writer import Encoder
 
 SMALL = {"regions": 20, "tracking": {"pixels": 4000, "labels": 100}, "merging": {"window": 16}}
@@ -81,7 +81,7 @@ def test_streaming_has_a_bounded_delay_and_fresh_ids_after_a_cut(method):
     params = Params(**SMALL, method=method)
     for one in segcore.segment(counted(), params):
         labels.append(one)
-        assert read - len(labels) <= DELAY + params.finishing.smoothing
+        assert read - len(labels) <= DELAY
     assert len(labels) == FRAMES + 50
     assert labels[0].dtype == np.int32 and labels[0].shape == (72, 128) and np.min(labels) >= 1
     assert np.max(labels[:FIRST_SHOT]) < np.min(labels[FIRST_SHOT:])
@@ -107,14 +107,6 @@ def test_any_size_of_frame_works(shape, preset):
 def test_streaming_names_a_bad_frame(frames, message):
     with pytest.raises(ValueError, match=message):
         list(segcore.segment(frames))
-
-
-def test_streamed_ids_take_few_slots_however_large_they_grow():
-    slots = _Slots(memory=3)
-    for first in range(1, 100_000, 1000):
-        ids = np.int32([7, first + 10, first + 1010, 7])
-        taken = slots.of(ids)
-        assert slots.ids[taken].tolist() == ids.tolist() and 0 < taken.min() <= taken.max() < 10
 
 
 def test_a_streamed_repeat_repeats_its_labels():

@@ -70,19 +70,25 @@ def inherit(groups: Ints, count: int, names: Ints, weights: Floats) -> Ints:
 
 
 @kernel
+def root(parents: Ints, node: int) -> int:
+    """The root of a node's tree in a union-find forest, whose paths it halves on the way."""
+    at = np.uint32(parents[np.uint32(parents[np.uint32(node)])])  # Few lie deeper than this.
+    while parents[at] != at:
+        parents[at] = parents[np.uint32(parents[at])]
+        at = np.uint32(parents[at])
+    parents[np.uint32(node)] = at
+    return at  # type: ignore[return-value]
+
+
+@kernel
 def _compact(parents: Ints) -> tuple[Ints, int]:
     groups = np.empty(len(parents), np.int32)
     count = 0
     for node in range(len(parents)):
-        if parents[node] == node:
-            groups[node] = count
-            count += 1
+        groups[node] = count
+        count += parents[node] == node
     for node in range(len(parents)):
-        root = node
-        while parents[root] != root:
-            parents[root] = parents[parents[root]]
-            root = parents[root]
-        groups[node] = groups[root]
+        groups[node] = groups[root(parents, node)]
     return groups, count
 
 

@@ -18,7 +18,8 @@ def kernel(function: _Function) -> _Function:
     """Compile a loop that runs without the GIL, and keep it on disk for the next process.
 
     numba caches beside the source, or in the user's cache folder where that is read-only. It does
-    not notice edits to a callee in another file, so a kernel calls only kernels of its own file.
+    not notice edits to a callee in another file. After editing a public kernel or `lanes`,
+    delete the `__pycache__` folders.
     """
     compile_ = numba.njit(
         cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=True

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcore._util.arrays import Ints, Mask
-from segcore._util.graph import compact
+from segcore._util.arrays import Ints
+from segcore._util.graph import compact, root
 from segcore._util.kernels import kernel
 
 
@@ -29,18 +29,11 @@ class Runs:
         """Number the four-connected pieces. Returns each run's piece, and how many there are."""
         return compact(_connect(self.values, self.lengths, self.width))
 
-
-def without_specks(labels: Ints, least: float) -> Ints:
-    """Give each piece of under `least` pixels to the larger piece that it touches most."""
-    runs = Runs.of(labels)
-    pieces, count = runs.pieces()
-    areas = np.bincount(pieces, runs.lengths, count)
-    values = np.empty(count, np.int32)
-    values[pieces] = runs.values
-    if areas.min() >= least:
-        return labels
-    _absorb(pieces, runs.lengths, runs.width, areas < least, values)
-    return runs.painted(values[pieces])
+    def contacts(self) -> Ints:
+        """Rows of two runs that touch and the length along which they do."""
+        beside = np.flatnonzero(np.cumsum(self.lengths) % self.width).astype(np.int32)
+        across = np.column_stack([beside, beside + 1, np.ones_like(beside)])
+        return np.concatenate([_overlaps(self.lengths, self.width), across])
 
 
 @kernel
@@ -98,45 +91,6 @@ def _connect(values: Ints, lengths: Ints, width: int) -> Ints:
     for i in range(len(overlaps)):
         a, b = overlaps[i, 0], overlaps[i, 1]
         if values[a] == values[b]:
-            while parents[a] != a:
-                parents[a] = parents[parents[a]]
-                a = parents[a]
-            while parents[b] != b:
-                b = parents[b]
+            a, b = root(parents, a), root(parents, b)
             parents[max(a, b)] = min(a, b)
     return parents
-
-
-@kernel
-def _absorb(pieces: Ints, lengths: Ints, width: int, small: Mask, values: Ints) -> None:
-    overlaps = _overlaps(lengths, width)
-    ends = np.cumsum(lengths)
-    leader, lead = np.zeros(len(values), np.int32), np.zeros(len(values), np.int32)
-
-    def vote(speck: int, other: int, length: int) -> None:
-        # A running majority vote, which needs no table of neighbours.
-        if small[speck] and not small[other]:
-            agrees = lead[speck] > 0 and leader[speck] == values[other]
-            if agrees or length >= lead[speck]:
-                lead[speck] = lead[speck] + length if agrees else max(length - lead[speck], 1)
-                leader[speck] = values[other]
-            else:
-                lead[speck] -= length
-
-    while True:  # Specks inside specks wait for the outer ones.
-        for i in range(len(overlaps)):
-            a, b = pieces[overlaps[i, 0]], pieces[overlaps[i, 1]]
-            vote(a, b, overlaps[i, 2])
-            vote(b, a, overlaps[i, 2])
-        for run in range(len(pieces) - 1):
-            a, b = pieces[run], pieces[run + 1]
-            if small[a] != small[b] and ends[run] % width:
-                vote(a, b, 1)
-                vote(b, a, 1)
-        settled = 0
-        for piece in range(len(values)):
-            if small[piece] and lead[piece]:
-                values[piece], small[piece] = leader[piece], False
-                settled += 1
-        if not settled or not small.any():
-            return

@@ -4,28 +4,45 @@ Dense flow drags the background along with an object's edge, and a label that fo
 slides off the object. Matching a label's own pixels tells the two motions apart.
 """
 
+import math
+
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints, Longs
+from segcore._util.arrays import Floats, Ints
 from segcore._util.kernels import kernel
+from segcore._util.lanes import LANES, absolute, filled, load, minimum, store, total, where
+from segcore._util.pieces import Runs
+from segcore.cues.planes import MARGIN, as_planes, with_margins
 
-_WORST = 12.0  # Lab distance at which a pixel counts as hidden.
-_SAMPLES = 24
+HIDDEN = 12.0
+"""Lab distance at which a pixel counts as hidden."""
+
+_STRIPS = 5  # Stretches of a row on which a label is matched.
 _LOYALTY = 0.9  # Another motion must match this much better, as a ratio and in Lab units,
 _SLACK = 0.15  # to displace the flow's.
+_LOST = 7.0  # Mean distance from which a label is sought further off,
+_FOUND = 0.75  # and the share of it that a match there must come under.
+_SEARCH = np.array(
+    [
+        (radius * math.cos(angle), radius * math.sin(angle))
+        for radius, count in ((1.5, 6), (3, 8), (5, 10), (8, 12))
+        for angle in radius + 2 * np.pi * np.arange(count) / count
+    ]
+)
 
 
 def match_labels(
     before: Floats, after: Floats, labels: Ints, pairs: Ints, flowed: Floats, last: Floats
 ) -> Floats:
-    """Choose (N, 2) motions for the (H, W) labels of Lab frame `before`.
+    """Choose (N, 2) motions for the (H, W) labels of (H, W, 3) Lab frame `before`.
 
     Each label tries its mean flow `flowed`, its `last` motion and those of its neighbours in
-    (E, 2) `pairs`, and polishes the best.
+    (E, 2) `pairs`. One that still matches badly searches round about. The best is polished.
     """
-    points, counts = _sample(labels, np.bincount(labels.ravel(), minlength=len(flowed)))
+    runs = Runs.of(labels)
+    starts = _sample(runs.values, runs.lengths, runs.width, len(flowed))
     motions = flowed.copy()
-    _match(before, after, points, counts, pairs, last, motions)
+    _match(as_planes(before), as_planes(after), with_margins(labels), starts, pairs, last, motions)
     return motions
 
 
@@ -53,66 +70,99 @@ def _distance(source: Floats, y: int, x: int, target: Floats, dx: float, dy: flo
         top = target[y0, x0, c] + u * (target[y0, x1, c] - target[y0, x0, c])
         bottom = target[y1, x0, c] + u * (target[y1, x1, c] - target[y1, x0, c])
         total += abs(top + v * (bottom - top) - source[np.uint32(y), np.uint32(x), c])
-    return min(total, np.float32(_WORST))  # type: ignore[return-value]
+    return min(total, np.float32(HIDDEN))  # type: ignore[return-value]
 
 
 @kernel
-def _sample(labels: Ints, areas: Longs) -> tuple[Ints, Ints]:
-    points = np.empty((len(areas), _SAMPLES, 2), np.int32)
-    counts = np.zeros(len(areas), np.int32)
-    due = np.zeros(len(areas), np.int32)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            label = labels[y, x]
-            due[label] += _SAMPLES
-            if due[label] >= areas[label]:
-                due[label] -= areas[label]
-                points[label, counts[label], 0] = y
-                points[label, counts[label], 1] = x
-                counts[label] += 1
-    return points, counts
+def _sample(values: Ints, lengths: Ints, width: int, count: int) -> Ints:
+    """(N, `_STRIPS`, 2) the row and first column of strips spread evenly over each label."""
+    areas = np.zeros(count, np.int32)
+    for run in range(len(values)):
+        areas[values[run]] += lengths[run]
+    starts, found = np.zeros((count, _STRIPS, 2), np.int32), np.zeros(count, np.int32)
+    due = areas // 2
+    x = y = 0
+    for run in range(len(values)):
+        label, length = np.uint32(values[run]), lengths[run]
+        due[label] -= length * _STRIPS
+        while due[label] < 0:
+            point = x + length + due[label] // _STRIPS
+            starts[label, found[label], 0] = y
+            starts[label, found[label], 1] = max(x, min(point - LANES // 2, x + length - LANES))
+            found[label] += 1
+            due[label] += areas[label]
+        x += length
+        y, x = (y + 1, 0) if x == width else (y, x)
+    return starts
 
 
 @kernel
 def _match(
     before: Floats,
     after: Floats,
-    points: Ints,
-    counts: Ints,
+    labels: Ints,
+    starts: Ints,
     pairs: Ints,
     last: Floats,
     motions: Floats,
 ) -> None:
+    height, stride = labels.shape
     errors = np.empty(len(motions), np.float32)
+    strips = np.empty((len(motions), _STRIPS, 4, LANES), np.float32)  # Lab, and each pixel's share.
+    for label in range(len(motions)):
+        area = np.float32(1e-6)
+        for i in range(_STRIPS):
+            at = starts[label, i, 0] * stride + starts[label, i, 1] + MARGIN
+            strip, own = (label * _STRIPS + i) * 4 * LANES, where(load(labels, at) == label, 1, 0)
+            for c in range(3):
+                store(strips, strip + c * LANES, load(before, c * labels.size + at))
+            store(strips, strip + 3 * LANES, own)
+            area += total(own)
+        for i in range(_STRIPS):
+            at = ((label * _STRIPS + i) * 4 + 3) * LANES
+            store(strips, at, load(strips, at) * (np.float32(1) / area))
 
-    def error(label: int, dx: float, dy: float, limit: float) -> float:
-        total = 0.0
-        for i in range(counts[label]):
-            total += _distance(before, points[label, i, 0], points[label, i, 1], after, dx, dy)
-            if total > limit:
-                break
-        return total
+    def error(label: int, dx: float, dy: float) -> float:
+        right, lower = math.floor(dx), math.floor(dy)
+        across, down, summed = np.float32(dx - right), np.float32(dy - lower), filled(0)
+        for i in range(_STRIPS):
+            x = min(max(starts[np.uint32(label), i, 1] + MARGIN + right, 0), stride - LANES - 1)
+            y = starts[np.uint32(label), i, 0] + lower
+            top, bottom = min(max(y, 0), height - 1), min(max(y + 1, 0), height - 1)
+            strip, misfit = (label * _STRIPS + i) * 4 * LANES, filled(0)
+            for c in range(3):
+                p, q = (c * height + top) * stride + x, (c * height + bottom) * stride + x
+                above, below = load(after, p), load(after, q)
+                above += across * (load(after, p + 1) - above)
+                below += across * (load(after, q + 1) - below)
+                misfit += absolute(above + down * (below - above) - load(strips, strip + c * LANES))
+            summed += minimum(misfit, HIDDEN) * load(strips, strip + 3 * LANES)
+        return total(summed)  # type: ignore[no-any-return]
 
-    def offer(label: int, dx: float, dy: float, least_step: float) -> None:
-        if abs(dx - motions[label, 0]) + abs(dy - motions[label, 1]) > least_step:
-            limit = errors[label] * _LOYALTY - _SLACK * counts[label]
-            found = error(label, dx, dy, limit)
+    def offer(label: int, dx: float, dy: float, least_step: float, ratio: float) -> None:
+        limit = errors[label] * ratio - _SLACK
+        if limit > 0 and abs(dx - motions[label, 0]) + abs(dy - motions[label, 1]) > least_step:
+            found = error(label, dx, dy)
             if found < limit:
                 errors[label], motions[label, 0], motions[label, 1] = found, dx, dy
 
     for label in range(len(motions)):
-        errors[label] = error(label, motions[label, 0], motions[label, 1], np.inf)
-        offer(label, last[label, 0], last[label, 1], 0.3)
+        errors[label] = error(label, motions[label, 0], motions[label, 1])
+        offer(label, last[label, 0], last[label, 1], 0.3, _LOYALTY)
     for sweep in range(2):
         for e in range(len(pairs)):
             index = len(pairs) - 1 - e if sweep else e
             a, b = pairs[index, 1 - sweep], pairs[index, sweep]
-            offer(a, motions[b, 0], motions[b, 1], 0.3)
+            offer(a, motions[b, 0], motions[b, 1], 0.3, _LOYALTY)
+        for label in range(len(motions) if sweep == 0 else 0):
+            x, y = motions[label, 0], motions[label, 1]
+            for i in range(len(_SEARCH) if errors[label] > _LOST else 0):
+                offer(label, x + _SEARCH[i, 0], y + _SEARCH[i, 1], 0.0, _FOUND)
     for label in range(len(motions)):
         for _ in range(4):
             start = errors[label]
             for dx, dy in ((0.5, 0.0), (-0.5, 0.0), (0.0, 0.5), (0.0, -0.5)):
-                offer(label, motions[label, 0] + dx, motions[label, 1] + dy, 0.0)
+                offer(label, motions[label, 0] + dx, motions[label, 1] + dy, 0.0, _LOYALTY)
             if errors[label] == start:
                 break
 
@@ -132,6 +182,6 @@ def _mismatch(
                     break
                 dx, dy = motions[label, 0], motions[label, 1]
                 if abs(dx - last_dx) + abs(dy - last_dy) > 0.3:
-                    found = _distance(after, y, x, before, -dx, -dy) / _WORST
+                    found = _distance(after, y, x, before, -dx, -dy) / HIDDEN
                     last_dx, last_dy = dx, dy
                 out[y, x, k] = found

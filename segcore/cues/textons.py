@@ -6,8 +6,9 @@ import numpy as np
 from segcore._util.arrays import Bytes, Floats
 from segcore._util.kernels import kernel
 
-_LEVELS = 6
-GRADIENT_TEXTONS = 4 * _LEVELS
+STRENGTHS = 6
+"""A gradient texton is its strength, plus this times its direction."""
+GRADIENT_TEXTONS = 4 * STRENGTHS
 
 
 def gradient_textons(lab: Floats) -> Bytes:
@@ -88,6 +89,6 @@ def _quantise(tensor: Floats, textons: Bytes) -> None:
                 level += strength > step
             direction = 3 if abs(slanted) > abs(upright) else 1 + (upright > 0)
             directed = upright * upright + slanted * slanted > 0.3 * strength * strength + 0.05
-            codes[u] = level + _LEVELS * direction * directed
+            codes[u] = level + STRENGTHS * direction * directed
         for x in range(textons.shape[1]):
             textons[y, x] = codes[x // 2]

@@ -7,7 +7,7 @@ _CLOSE_FLOW = {"level": 0, "stride": 4, "refinements": 2}
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "tracking": {"pixels": 26_000, "labels": 400},
-        "flow": {"refinements": 0, "match_labels": False},
+        "flow": {"level": 1, "stride": 5, "refinements": 0, "match_labels": False},
         "diffusion": {"frames": 1},
         "superpixels": {"fine": False},
         "energy": {"motion": 0},
@@ -18,21 +18,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "flow": _CLOSE_FLOW,
         "diffusion": {"frames": 3},
         "energy": {"diagonals": True, "cycles": 2},
-        "merging": {
-            "window": 72,
-            "motion_step": 2,
-            "motion": 13,
-            "salience": 50,
-            "size": 0.01,
-            "gravity": 0.14,
-            "error": 0.135,
-        },
-        "finishing": {"smoothing": 6, "smooth_tolerance": 15, "affinity": 17},
+        "merging": {"window": 72},
+        "finishing": {"smoothing": 5},
     },
     "paper": {
         "tracking": {
             "pixels": 190_000,
             "labels": 300,
+            "min_area": 0.2,
             "first_frame": "mean_shift",
             "motion_split": 0,
             "chi_squared": 0.25,
@@ -46,6 +39,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "coherence": 2,
         },
         "appearance": {
+            "components": 3,
             "light_response": 1,
             "follow_light": False,
             "filters": "bank",
@@ -64,15 +58,24 @@ PRESETS: dict[str, dict[str, Any]] = {
             "motion": 0,
             "consistency": 1,
             "pairwise": 3,
+            "candidates": 4,
             "diagonals": True,
             "cycles": 20,
             "margin": 1,
         },
-        "finishing": {"smoothing": 1, "smooth_tolerance": 1000, "least_smoothed": 0.001},
+        "finishing": {
+            "smoothing": 1,
+            "steadiness": 1,
+            "smooth_tolerance": 1000,
+            "least_smoothed": 0.001,
+        },
     },
 }
 
-_LAYERS = {"flow": _CLOSE_FLOW, "finishing": {"smoothing": 1}}
+_LAYERS = {
+    "flow": _CLOSE_FLOW,
+    "finishing": {"smoothing": 1, "steadiness": 1, "smooth_tolerance": 25, "edge_tolerance": 25},
+}
 
 LAYER_PRESETS: dict[str, dict[str, Any]] = {
     "fast": {

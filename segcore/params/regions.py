@@ -16,7 +16,7 @@ class Tracking(Group):
     """Supervoxels in a frame, before merging; at least twice `regions` are used."""
     first_frame: Literal["superpixels", "mean_shift"] = "superpixels"
     """The over-segmentation that new labels are merged from."""
-    min_area: float = Field(0.2, ge=0.01, le=0.9)
+    min_area: float = Field(0.1, ge=0.01, le=0.9)
     """A piece under this share of the mean label's area joins a neighbour."""
     compactness: float = Field(2.5, ge=0.1, le=100)
     """Colour difference that weighs as much as one label's width. More gives rounder labels."""
@@ -37,7 +37,7 @@ class Flow(Group):
     """Dense inverse search, or the paper's SIFT flow."""
     level: int = Field(1, ge=0, le=3)
     """Finest pyramid level of the search. Each step up costs a quarter and blurs motion edges."""
-    stride: int = Field(5, ge=2, le=7)
+    stride: int = Field(6, ge=2, le=7)
     """Pixels between the patches that are matched."""
     refinements: int = Field(1, ge=0, le=20)
     """Rounds of variational smoothing on each level."""
@@ -69,7 +69,7 @@ class Diffusion(Group):
 class Appearance(Group):
     """Each label's colour mixture and texton histogram (sections IV-C and V-A)."""
 
-    components: int = Field(3, ge=1, le=6)
+    components: int = Field(2, ge=1, le=6)
     """Gaussians in a colour mixture."""
     history: float = Field(8.0, ge=0.5, le=200)
     """σd: frames over which old colours fade. More resists drift, but lags behind the light."""
@@ -98,7 +98,7 @@ class Superpixels(Group):
     """The over-segmentations of the consistency term (section V-C)."""
 
     fine: bool = True
-    """Use superpixels a third of a label wide, and a coarser map merged from them."""
+    """Use superpixels about a third of a supervoxel wide."""
     counts: tuple[Annotated[int, Field(ge=4, le=20_000)], ...] = Field((), max_length=4)
     """Further SLIC maps, by their number of superpixels."""
     mean_shift: tuple[Bandwidths, ...] = Field((), max_length=6)
@@ -114,7 +114,7 @@ class Energy(Group):
     """θcol (eq. 13)."""
     texture: float = Field(0.2, ge=0, le=10)
     """θtex (eq. 13)."""
-    prior: float = Field(1.0, ge=0, le=10)
+    prior: float = Field(1.2, ge=0, le=10)
     """θlab (eq. 13). More gives steadier outlines that are slower to correct themselves."""
     motion: float = Field(2.0, ge=0, le=10)
     """Weight of a pixel's mismatch with the last frame under its label's motion."""
@@ -122,77 +122,70 @@ class Energy(Group):
     """Weight of the superpixel term (eq. 18)."""
     pairwise: float = Field(1.5, ge=0, le=30)
     """θλ (eq. 16). More gives shorter, smoother boundaries."""
+    candidates: int = Field(2, ge=2, le=6)
+    """The cheapest labels of a pixel that the cut chooses from. More is slower and more exact."""
     diagonals: bool = False
     """Use eight neighbours instead of four."""
     cycles: int = Field(1, ge=1, le=20)
     """Most cycles of expansion; they stop sooner once nothing changes."""
-    margin: float = Field(0.4, ge=0, le=1)
+    margin: float = Field(0.3, ge=0, le=1)
     """Drop a candidate that trails by this share of its pixel's pairwise weights. 1 is exact."""
 
 
 class Merging(Group):
     """How supervoxels are merged into regions.
 
-    The cost of a merge is a weighted sum of differences, scaled by size, shape and continuity.
-    Raising a difference's weight keeps apart regions that differ in that way.
+    The cheapest merge is made first. Its cost is a weighted sum of differences, from `colour` to
+    `salience`, times factors whose exponents follow. Raising a difference's weight keeps apart
+    regions that differ in that way, and so lets others merge.
     """
 
     window: int = Field(128, ge=16, le=480)
-    """Frames merged at a time, with half as many again as look-ahead."""
+    """Frames merged at a time, with half as many again as look-ahead. More takes more memory."""
     shortest_life: int = Field(6, ge=0, le=24)
-    """τr: a label that lives fewer frames is merged first (eq. 12)."""
-    linking: float = Field(0.36, ge=0, le=1)
-    """Difference under which regions that are near, but do not touch, share an id."""
-    colour: float = Field(1.45, ge=0, le=1000)
+    """τr: a supervoxel that lives fewer frames is merged first (eq. 12)."""
+    linking: float = Field(0.25, ge=0, le=1)
+    """More gives one id to more regions that look alike and are near, but do not touch."""
+    succession: float = Field(0.8, ge=0, le=10)
+    """More keeps ids longer on things that move and turn, but gives unlike parts one id."""
+    colour: float = Field(2.4, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    histogram: float = Field(210.0, ge=0, le=1000)
+    hue: float = Field(1.5, ge=0, le=1000)
+    """Weight of the distance in Lab's a and b. More parts hues, and lets shades of one merge."""
+    histogram: float = Field(280.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
-    texture: float = Field(15.0, ge=0, le=1000)
+    texture: float = Field(10.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
-    gradient: float = Field(0.12, ge=0, le=1000)
-    """Weight of the gradient on the shared boundary."""
-    colour_step: float = Field(0.22, ge=0, le=1000)
-    """Weight of the step in colour across the shared boundary."""
-    motion_step: float = Field(7.0, ge=0, le=1000)
-    """Weight of the step in motion across the shared boundary."""
-    motion: float = Field(30.0, ge=0, le=1000)
-    """Weight of the difference in motion while both are visible."""
-    salience: float = Field(100.0, ge=0, le=1000)
+    gradient: float = Field(0.3, ge=0, le=1000)
+    """Weight of the edge between the two. More merges the bands of smooth shading sooner."""
+    motion: float = Field(40.0, ge=0, le=1000)
+    """Weight of the difference in motion while both are in view."""
+    salience: float = Field(135.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(1.25, ge=0, le=3)
+    separation: float = Field(1.4, ge=0, le=3)
     """The same difference as a factor. More keeps moving things from the background."""
-    independence: float = Field(0.3, ge=0, le=3)
-    """How much more that factor counts between large regions."""
-    cohesion: float = Field(0.15, ge=0, le=3)
-    """How much more readily two regions merge when both move against the scene."""
-    size: float = Field(0.035, ge=0, le=0.5)
-    """Exponent of area. More gives regions of even size."""
-    contrast: float = Field(0.09, ge=0, le=0.3)
-    """How much more a difference counts between large regions."""
-    gravity: float = Field(0.07, ge=0, le=0.5)
-    """Exponent of the larger region's area. More keeps a road or a sky in one piece."""
-    error: float = Field(0.17, ge=0, le=0.5)
-    """Exponent of the colour error that a merge adds. More gives truer colours, and bands."""
-    border: float = Field(0.17, ge=0, le=0.5)
-    """Exponent of the shared boundary's length. More gives less outline in all."""
+    drift: float = Field(1.2, ge=0, le=5)
+    """More keeps apart two moving things that part or cross."""
+    contrast: float = Field(0.095, ge=0, le=0.3)
+    """More makes a difference count for more between large regions than between small ones."""
+    error: float = Field(0.2, ge=0, le=0.5)
+    """More gives truer mean colours, but cuts large things into bands."""
+    gravity: float = Field(0.13, ge=0, le=0.5)
+    """More keeps a road or a sky in one piece."""
+    roughness: float = Field(0.08, ge=0, le=1)
+    """More merges foliage and other rough textures sooner, and leaves more regions for the rest."""
+    border: float = Field(0.2, ge=0, le=0.5)
+    """More removes long boundaries first, which gives less outline in all."""
+    duration: float = Field(0.17, ge=0, le=1)
+    """More merges short-lived regions first, which gives fewer ids."""
+    continuity: float = Field(0.17, ge=0, le=0.5)
+    """More merges regions that trade pixels over time, which gives less flicker."""
     coarse_regions: float = Field(110.0, ge=1, le=2000)
     """From this many regions down to half as many, `error` fades and the next two take over."""
     coarse_size: float = Field(0.38, ge=0, le=1)
-    """`size` when few regions are left. Less keeps details, and lets large things join."""
+    """More gives regions of even size when few are left. Less keeps details."""
     coarse_border: float = Field(0.3, ge=0, le=1)
     """`border` when few regions are left."""
-    fringe: float = Field(0.17, ge=0, le=0.5)
-    """Exponent of the wide gradient there. More removes slivers along strong edges."""
-    drift: float = Field(2.0, ge=0, le=5)
-    """How much it counts against two moving regions that they part or drift apart."""
-    duration: float = Field(0.25, ge=0, le=1)
-    """Exponent of lifetime. More gives fewer, longer-lived ids."""
-    moving_duration: float = Field(0.46, ge=0, le=1)
-    """How much less lifetime counts for things that move."""
-    shape: float = Field(0.06, ge=0, le=0.5)
-    """Exponent of the share of the outline that is common. More gives compact regions."""
-    continuity: float = Field(0.35, ge=0, le=0.5)
-    """Exponent of the area that passes between the two. More gives less flicker."""
 
 
 class Finishing(Group):
@@ -200,13 +193,15 @@ class Finishing(Group):
 
     smoothing: int = Field(2, ge=0, le=8)
     """Rounds of smoothing in space and time. More fits colours better, but objects less well."""
-    smooth_tolerance: float = Field(25.0, ge=1, le=1000)
+    steadiness: float = Field(6.0, ge=0, le=100)
+    """Weight of the last frame's regions. More holds outlines stiller, but they lag."""
+    smooth_tolerance: float = Field(60.0, ge=1, le=1000)
     """RGB difference at which a neighbour's vote fades. More is steadier and less exact."""
     least_smoothed: float = Field(0.0, ge=0, le=0.1)
     """Regions under this share of the frame are spared the smoothing."""
-    edge_tolerance: float = Field(25.0, ge=1, le=1000)
+    edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(16.0, ge=1, le=1000)
+    affinity: float = Field(20.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades. Less gives truer colours."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""

@@ -11,14 +11,15 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.kernels import kernel
-from segcore.refine.slices import Slice, likeness, palette
+from segcore._util.pieces import Runs
+from segcore.refine.slices import Slice, palette
 from segcore.supervoxels.cues import to_lab
 from segcore.supervoxels.energy import pairwise_weights
 from segcore.supervoxels.expansion import expand
 
 _NEW = 0.6  # A region is offered only where it had less than this share of its later area.
-# Costs, against 1 for leaving the forward label:
-_TRUST = 1.5 * likeness(16)  # Of differing from the later frame, by the change in colour.
+# Costs, against 1 for leaving the forward label. The first is by the change in colour.
+_TRUST = 1.5 * np.exp(-np.arange(766, dtype=np.float32) / 48)  # Of differing from the later frame.
 _MISFIT = 0.012  # For each RGB level by which the later region's colour fits worse.
 _BOUNDARY = 0.5
 
@@ -31,24 +32,25 @@ def sweep_back(slices: Sequence[Slice]) -> list[Slice]:
     return revised[::-1]
 
 
-def _revise(now: Slice, after: Slice) -> Ints:
-    count = int(max(now.regions.max(), after.regions.max())) + 1
-    candidates = np.full((*now.regions.shape, 2), -1, np.int32)
-    costs = np.zeros(candidates.shape, np.float32)
-    _offer(
-        (now.regions, after.regions),
-        (now.rgb, after.rgb),
-        (palette(now, count), palette(after, count)),
-        now.supervoxels,
-        np.rint(now.motions).astype(np.int32),
-        _TRUST,
-        candidates,
-        costs,
+def _revise(now: Slice, after: Slice) -> Runs:
+    ids = np.union1d(now.regions.values, after.regions.values)
+    labels, later = (
+        runs.painted(np.searchsorted(ids, runs.values)) for runs in (now.regions, after.regions)
     )
-    # The cut's tables grow with the largest label, so it works on small numbers.
-    offered = candidates >= 0
-    names, candidates[offered] = np.unique(candidates[offered], return_inverse=True)
-    return names[expand(candidates, costs, pairwise_weights(to_lab(now.rgb), _BOUNDARY, True))]
+    candidates = np.full((2, *labels.shape), -1, np.int32)
+    costs = np.zeros(candidates.shape, np.float32)
+    own, grown = (
+        np.column_stack(palette(*frame, len(ids)))
+        for frame in ((labels, now.rgb), (later, after.rgb))
+    )
+    shifts = np.rint(now.motions).astype(np.int32)
+    pictures = now.rgb, after.rgb
+    _offer(
+        (labels, later), pictures, (own, grown), now.supervoxels, shifts, _TRUST, candidates, costs
+    )
+    return Runs.of(
+        ids[expand(candidates, costs, pairwise_weights(to_lab(now.rgb), _BOUNDARY, True))]
+    )
 
 
 @kernel
@@ -65,17 +67,17 @@ def _offer(
     height, width = supervoxels.shape
     for y in range(height):
         for x in range(width):
-            own = candidates[y, x, 0] = regions[0][y, x]
+            own = candidates[0, y, x] = regions[0][y, x]
             u, v = x + shifts[supervoxels[y, x], 0], y + shifts[supervoxels[y, x], 1]
             if not (0 <= u < width and 0 <= v < height) or regions[1][v, u] == own:
                 continue
             later = regions[1][v, u]
             if colours[0][later, 3] > _NEW * colours[1][later, 3]:
                 continue
-            candidates[y, x, 1] = later
+            candidates[1, y, x] = later
             change = misfit = 0
             for c in range(3):
                 level = np.int32(rgb[0][y, x, c])
                 change += abs(level - rgb[1][v, u, c])
                 misfit += abs(level - colours[1][later, c]) - abs(level - colours[0][own, c])
-            costs[y, x, 0], costs[y, x, 1] = trust[change], 1 + _MISFIT * max(misfit, -30)
+            costs[0, y, x], costs[1, y, x] = trust[change], 1 + _MISFIT * max(misfit, -30)

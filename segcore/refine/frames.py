@@ -7,17 +7,18 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from segcore._util.arrays import Bytes, Floats, Ints
-from segcore._util.pieces import without_specks
+from segcore._util.arrays import Bytes, Ints
 from segcore._util.timing import stage
 from segcore.grouping.interface import SupervoxelFrame
 from segcore.params import Params
 from segcore.refine.backward import sweep_back
 from segcore.refine.edges import enlarge, pyramid
-from segcore.refine.slices import Slice, likeness, palette
+from segcore.refine.slices import Slice, numbered, palette
 from segcore.refine.smoothing import smooth
+from segcore.refine.specks import Past, without_specks
 
 SWEEP = 12
+_SETTLING = 4  # Frames in which smoothing all but forgets where it began.
 
 _Frame = TypeVar("_Frame")
 
@@ -38,7 +39,7 @@ class GroupedFrame(Generic[_Frame]):
         """`rgb` is at full size, and `regions` has the id for each of the frame's labels."""
         supervoxels = tracked.runs.painted(tracked.runs.values)
         levels = pyramid(rgb, (supervoxels.shape[1], supervoxels.shape[0]))
-        labels = tracked.runs.painted(regions[tracked.runs.values])
+        labels = replace(tracked.runs, values=regions.astype(np.int32)[tracked.runs.values])
         return cls(
             frame,
             shot,
@@ -65,50 +66,30 @@ def swept_back(
 
 def context(params: Params) -> tuple[int, int]:
     """How many frames before and after a stretch `refined` needs, to join up with the next."""
-    return params.finishing.smoothing, params.finishing.smoothing
+    return (_SETTLING, 1) if params.finishing.smoothing else (0, 0)
 
 
 def refined(
     frames: Iterable[GroupedFrame[_Frame]], params: Params
 ) -> Iterator[tuple[_Frame, Ints]]:
     """Give each of consecutive frames its final (H, W) ids."""
-    for grouped in smoothed(frames, params, params.finishing.smoothing):
-        yield finish(grouped, params)
-
-
-def smoothed(
-    frames: Iterable[GroupedFrame[_Frame]], params: Params, rounds: int
-) -> Iterable[GroupedFrame[_Frame]]:
-    """Smooth round after round. Each round looks one frame further in both directions."""
-    for _ in range(rounds):
-        frames = _smoothed_once(frames, params)
-    return frames
-
-
-def _smoothed_once(
-    frames: Iterable[GroupedFrame[_Frame]], params: Params
-) -> Iterator[GroupedFrame[_Frame]]:
-    wanted, affinity = params.finishing, _affinity(params)
-    before = None
+    wanted, before, shown = params.finishing, None, None
+    # A motion layer has no colour of its own.
+    affinity = wanted.affinity if params.method == "regions" else np.inf
     for now, following in pairwise(chain(frames, [None])):
         assert now is not None
         after = following.slice if following and following.shot == now.shot else None
-        least = wanted.least_smoothed * now.slice.regions.size
-        with stage("smooth"):
-            regions = smooth(before, now.slice, after, wanted.smooth_tolerance, affinity, least)
-        before = now.slice if after else None
-        yield replace(now, slice=replace(now.slice, regions=regions))
-
-
-@stage("edges")
-def finish(now: GroupedFrame[_Frame], params: Params) -> tuple[_Frame, Ints]:
-    """A frame with its final (H, W) ids."""
-    labels, wanted = now.slice.regions, params.finishing
-    colours = palette(now.slice, int(labels.max()) + 1)
-    labels = enlarge(labels, now.levels, colours, wanted.edge_tolerance, _affinity(params))
-    return now.frame, without_specks(labels, wanted.least_piece * labels.size)
-
-
-def _affinity(params: Params) -> Floats:
-    """A motion layer has no colour of its own."""
-    return likeness(params.finishing.affinity if params.method == "regions" else np.inf)
+        regions = now.slice.regions
+        if wanted.smoothing:
+            with stage("smooth"):
+                regions = smooth(before, now.slice, after, wanted, affinity)
+        with stage("edges"):
+            ids, (labels,) = numbered(regions)
+            colours, _ = palette(labels, now.levels[0], len(ids))
+            for small, large in pairwise(now.levels):
+                labels = enlarge(labels, small, large, colours, wanted.edge_tolerance, affinity)
+            past = None if shown is None else Past(shown, now.slice)
+            least = wanted.least_piece * labels.size
+            final = without_specks(labels, ids, colours, past, least, affinity)
+        before, shown = (replace(now.slice, regions=regions), final) if after else (None, None)
+        yield now.frame, final

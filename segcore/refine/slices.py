@@ -1,4 +1,4 @@
-"""A frame's regions at the working size, as the second pass revises them."""
+"""A frame's regions at the working size, as refinement revises them."""
 
 from dataclasses import dataclass
 
@@ -6,46 +6,56 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.kernels import kernel
+from segcore._util.pieces import Runs
 
 
 @dataclass(frozen=True)
 class Slice:
     rgb: Bytes
-    regions: Ints
-    """(H, W) ids."""
+    regions: Runs
+    """Ids."""
     supervoxels: Ints
     """(H, W) indices into the motions."""
     motions: Floats
     arrivals: Floats
 
 
-def palette(now: Slice, count: int) -> Ints:
-    """(count, 4) by id: a region's mean R, G and B in this frame, and its area. Zeros if absent."""
-    if now.regions.max() >= count:
-        raise ValueError(f"ids must be below {count}")
-    return _means(now.regions, now.rgb, np.zeros((count, 4), np.int32))
+def numbered(own: Runs, *others: Runs) -> tuple[Ints, list[Ints]]:
+    """The N sorted ids of the first map, and each (H, W) map as indices into them; N for others."""
+    ids = np.unique(own.values)
+    return ids, [runs.painted(_ranks(ids, runs.values)) for runs in (own, *others)]
 
 
-def likeness(tolerance: float) -> Floats:
-    """A weight for each sum of absolute RGB differences. It is 1/e at `tolerance` in each."""
-    return np.exp(-np.minimum(np.arange(766) / (3 * tolerance), 14)).astype(np.float32)
+def palette(labels: Ints, rgb: Bytes, count: int) -> tuple[Bytes, Ints]:
+    """The mean colour and the area of each of `count` labels, and of a spare one. 0 if absent."""
+    if labels.shape != rgb.shape[:2] or labels.view(np.uint32).max() >= count:
+        raise ValueError(f"need a label below {count} for each pixel")
+    sums = np.zeros((count + 1, 4), np.int32)
+    _add_up(labels, rgb, sums)
+    return (sums[:, :3] // np.maximum(sums[:, 3:], 1)).astype(np.uint8), sums[:, 3].copy()
 
 
 @kernel
-def _means(regions: Ints, rgb: Bytes, sums: Ints) -> Ints:
-    present = np.empty(regions.size, np.int32)
-    count = 0
-    for y in range(regions.shape[0]):
+def _ranks(ids: Ints, values: Ints) -> Ints:
+    ranks = np.zeros(len(values), np.int32)
+    left = len(ids)
+    while left > 1:  # A binary search for all at once, which needs no branch.
+        half = left // 2
+        for i in range(len(values)):
+            ranks[i] += half * (ids[np.uint32(ranks[i] + half)] <= values[i])
+        left -= half
+    for i in range(len(values)):
+        ranks[i] = ranks[i] if ids[np.uint32(ranks[i])] == values[i] else len(ids)
+    return ranks
+
+
+@kernel
+def _add_up(labels: Ints, rgb: Bytes, sums: Ints) -> None:
+    for y in range(labels.shape[0]):
         start = r = g = b = 0
-        for x in range(regions.shape[1]):
+        for x in range(labels.shape[1]):
             r, g, b = r + rgb[y, x, 0], g + rgb[y, x, 1], b + rgb[y, x, 2]
-            if x + 1 == regions.shape[1] or regions[y, x + 1] != regions[y, x]:
-                region = present[count] = regions[y, x]
-                count += sums[region, 3] == 0
+            if x + 1 == labels.shape[1] or labels[y, x + 1] != labels[y, x]:
                 for c, value in enumerate((r, g, b, x + 1 - start)):
-                    sums[region, c] += value
+                    sums[np.uint32(labels[y, x]), c] += value
                 start, r, g, b = x + 1, 0, 0, 0
-    for region in present[:count]:
-        for c in range(3):
-            sums[region, c] //= sums[region, 3]
-    return sums

@@ -1,116 +1,105 @@
-"""Space-time smoothing of labels (section IV-E), along each label's motion."""
+"""Space-time smoothing of labels (section IV-E), along each supervoxel's motion."""
 
-import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints, Real
+from segcore._util.arrays import Doubles, Floats, Ints, Mask
 from segcore._util.kernels import kernel
-from segcore.refine.slices import Slice, palette
+from segcore._util.pieces import Runs
+from segcore.params.regions import Finishing
+from segcore.refine.slices import Slice, numbered, palette
+from segcore.refine.vote import NARROW, Voters, elect
+
+_REACH = 2.2  # Of the votes in a pixel's own frame.
+_FORESIGHT = 0.25  # The next frame's say, against the last one's.
+_APART = 0.7  # Pixels a frame by which two regions' motions differ where that say is halved.
 
 
 def smooth(
-    before: Slice | None,
-    now: Slice,
-    after: Slice | None,
-    tolerance: float,
-    affinity: Floats,
-    least: float,
-) -> Ints:
-    """Let each pixel's 3×3×3 neighbours vote on its region, with Gaussian weights in space.
+    before: Slice | None, now: Slice, after: Slice | None, params: Finishing, affinity: float
+) -> Runs:
+    """Revise a frame's regions by the vote of `elect`, in rounds that each move outlines a pixel.
 
-    A vote is weighted by the two pixels' likeness, so that a neighbour across an edge, or
-    one that is hidden, has no say; and by the pixel's `affinity` with the region's mean colour
-    in the frame. A region with under `least` pixels in the frame loses none.
+    `before` is the frame before as it came out of this, so that an outline stays where it was
+    unless the picture or the supervoxels insist.
     """
-    regions = np.stack([(one or now).regions for one in (now, before, after)])
-    colours = palette(now, int(regions.max()) + 1)
-    rgb = np.empty(regions.shape, np.int32)  # A pixel in one word, so that one load fetches it.
-    for one, packed in zip((now, before, after), rgb, strict=True):
-        cv2.cvtColor((one or now).rgb, cv2.COLOR_RGB2RGBA, packed[..., None].view(np.uint8))
-    shifts = np.stack([0 * now.motions, -now.arrivals * bool(before), now.motions * bool(after)], 1)
-    smoothed = now.regions.copy()
-    _vote(
-        regions,
-        rgb,
-        now.supervoxels,
-        np.rint(shifts).astype(np.int32),
-        colours,
-        np.float32(1 / (24 * tolerance)),
-        affinity,
-        least,
-        smoothed,
+    # At the ends of a shot, the frame stands in for its missing neighbour, with no weight.
+    frames = now, before or now, after or now
+    weights = np.array([bool(before), _FORESIGHT * bool(after)]) * params.steadiness
+    ids, (given, *others) = numbered(*(frame.regions for frame in frames))
+    colours, areas = palette(given, now.rgb, len(ids))
+    shifts = np.stack([0 * now.motions, -now.arrivals * bool(before), now.motions * bool(after)])
+    drifts = _mean_motions(given, now.supervoxels, shifts[2] - shifts[1], len(ids)) / np.float32(
+        2 * _APART
     )
-    return smoothed
+    labels, spared = given, areas < params.least_smoothed * given.size
+    for _ in range(params.smoothing):
+        maps = labels, others[0], others[1]
+        pixels, places = _disputed(maps, given, now.supervoxels, shifts, weights, drifts, spared)
+        voters = (
+            Voters(own, frame.rgb, np.ascontiguousarray(place), NARROW if turn else _REACH)
+            for turn, (own, frame, place) in enumerate(zip(maps, frames, places, strict=True))
+        )
+        labels = labels.copy()
+        elect(now.rgb, pixels, tuple(voters), colours, params.smooth_tolerance, affinity, labels)
+    runs = Runs.of(labels)
+    return Runs(ids[runs.values], runs.lengths, runs.width)
 
 
 @kernel
-def _vote(
-    regions: Ints,
-    rgb: Ints,
+def _mean_motions(labels: Ints, supervoxels: Ints, motions: Floats, count: int) -> Floats:
+    sums, areas = np.zeros((count + 1, 2), np.float32), np.full((count + 1, 1), 1e-6, np.float32)
+    for y in range(0, labels.shape[0], 2):
+        for x in range(y // 2 % 2, labels.shape[1], 2):
+            areas[labels[y, x], 0] += 1
+            for c in range(2):
+                sums[labels[y, x], c] += motions[supervoxels[y, x], c]
+    return sums / areas
+
+
+@kernel
+def _disputed(
+    maps: tuple[Ints, Ints, Ints],
+    given: Ints,
     supervoxels: Ints,
-    shifts: Ints,
-    colours: Ints,
-    fade: Real,
-    affinity: Floats,
-    least: float,
-    out: Ints,
-) -> None:
-    height, width = out.shape
-    names, near = np.empty(8, np.int32), np.zeros(32, np.int32)
-    looks, weights = np.zeros(32, np.int32), np.zeros(32, np.float32)
-    bell = np.zeros(32, np.float32)
-    for i in range(27):
-        bell[i] = (1 + i % 3 % 2) * (1 + i // 3 % 3 % 2)
+    shifts: Floats,
+    weights: Doubles,
+    drifts: Floats,
+    spared: Mask,
+) -> tuple[Ints, Floats]:
+    """The pixels that have another region beside them in space or time, and their `Voters.places`.
+
+    Another frame has little say where its region moves unlike the `given` one. It would leave a
+    moving thing's id behind on ground of the same colour.
+    """
+    labels, (height, width) = maps[0], given.shape
+    steps = np.rint(shifts).astype(np.int32)
+    pixels, differs, count = np.empty(given.size + 1, np.int32), np.empty(width, np.int32), 0
+
+    def met(t: int, y: int, x: int) -> int:
+        label = np.uint32(supervoxels[y, x])
+        v = np.uint32(min(max(y + steps[t, label, 1], 0), height - 1))
+        return maps[t][v, np.uint32(min(max(x + steps[t, label, 0], 0), width - 1))]  # type: ignore[no-any-return]
+
     for y in range(height):
-        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        row, above, below = labels[y], labels[max(y - 1, 0)], labels[min(y + 1, height - 1)]
         for x in range(width):
-            own, label = regions[0, y, x], np.uint32(supervoxels[y, x])
-            differs = (regions[0, above, x] ^ own) | (regions[0, below, x] ^ own)
-            differs |= (regions[0, y, max(x - 1, 0)] ^ own) | (
-                regions[0, y, min(x + 1, width - 1)] ^ own
-            )
-            for t in (1, 2):
-                v = np.uint32(min(max(y + shifts[label, t, 1], 0), height - 1))
-                u = np.uint32(min(max(x + shifts[label, t, 0], 0), width - 1))
-                differs |= regions[t, v, u] ^ own
-            if not differs or colours[own, 3] < least:
-                continue
-            r, g, b = rgb[0, y, x] & 255, rgb[0, y, x] >> 8 & 255, rgb[0, y, x] >> 16 & 255
-            for t in range(3):
-                down, across = y + shifts[label, t, 1], x + shifts[label, t, 0]
-                for dy in range(3):
-                    v = np.uint32(min(max(down + dy - 1, 0), height - 1))
-                    for dx in range(3):
-                        u = np.uint32(min(max(across + dx - 1, 0), width - 1))
-                        near[9 * t + 3 * dy + dx] = regions[t, v, u]
-                        looks[9 * t + 3 * dy + dx] = rgb[t, v, u]
-            for i in range(len(looks)):
-                step = (
-                    abs(np.float32(looks[i] & 255) - np.float32(r))
-                    + abs(np.float32(looks[i] >> 8 & 255) - np.float32(g))
-                    + abs(np.float32(looks[i] >> 16 & 255) - np.float32(b))
-                )
-                like = max(np.float32(1) - step * fade, np.float32(0.2))
-                like *= like
-                like *= like
-                weights[i] = like * like * bell[i]
-            count = 0
-            for i in (4, 1, 3, 5, 7, 13, 22):
-                names[count], k = near[i], 0
-                while names[k] != near[i]:
-                    k += 1
-                count += k == count
-            most, best = np.float32(0), 0
-            for k in range(count):
-                name, votes = np.uint32(names[k]), np.float32(0)
-                for i in range(len(near)):
-                    votes += weights[i] * np.float32(near[i] == names[k])
-                gap = (
-                    abs(colours[name, 0] - r)
-                    + abs(colours[name, 1] - g)
-                    + abs(colours[name, 2] - b)
-                )
-                votes *= affinity[np.uint32(gap)] * np.float32(colours[name, 3] > 0)
-                best = k if votes > most else best
-                most = max(most, votes)
-            out[y, x] = names[best]
+            differs[x] = (row[x] ^ above[x]) | (row[x] ^ below[x])
+        for x in range(width - 1):
+            differs[x] |= row[x] ^ row[x + 1]
+        for x in range(width - 1):
+            differs[x + 1] |= row[x] ^ row[x + 1]
+        for x in range(width):
+            pixels[np.uint32(count)] = y * width + x
+            changes = differs[x] | (met(1, y, x) ^ row[x])
+            count += (changes != 0) & (not spared[np.uint32(row[x])])
+    places = np.empty((3, 3, count), np.float32)
+    for i in range(count):
+        y = np.uint32(pixels[i]) // np.uint32(width)
+        x = np.uint32(pixels[i] - y * width)
+        label, own = np.uint32(supervoxels[y, x]), np.uint32(given[y, x])
+        places[0, 0, i], places[0, 1, i], places[0, 2, i] = x, y, 1
+        for t, other in ((1, met(1, y, x)), (2, met(2, y, x))):
+            dx, dy = drifts[other, 0] - drifts[own, 0], drifts[other, 1] - drifts[own, 1]
+            places[t, 0, i], places[t, 1, i] = x + shifts[t, label, 0], y + shifts[t, label, 1]
+            places[t, 2, i] = weights[t - 1] / (np.float32(1) + dx * dx + dy * dy)
+    return pixels[:count], places

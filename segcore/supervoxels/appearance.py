@@ -8,7 +8,7 @@ from segcore._util.arrays import Bytes, Floats, Ints, Mask
 from segcore._util.kernels import kernel
 
 _RIM = 0.1  # Weight of a pixel outside its label's core.
-_WORST_COLOUR = 30.0
+WORST_COLOUR = 30.0
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,15 @@ class Models:
         pairs = (self.colours, others.colours), (self.textons, others.textons)
         return Models(*(np.concatenate([own, other[:count]]) for own, other in pairs))
 
-    def costs(
-        self, candidates: Ints, lab: Floats, textons: Bytes, noise: float
-    ) -> tuple[Floats, Floats]:
-        """Negative log likelihoods of colour (eq. 14) and texture (eq. 15), each (H, W, K)."""
-        shares = self.textons / np.maximum(self.textons.sum(1, keepdims=True), 1e-9)
+    def gaussians(self, noise: float) -> Floats:
+        """(N, C, 7) for eq. 14: the cost at the mean, the mean, and half the precision."""
+        return _gaussians(self.colours, noise)
+
+    def surprise(self) -> Floats:
+        """(N, T) each texton's negative log likelihood (eq. 15)."""
+        floor = 0.02 * self.textons.sum(1, keepdims=True) + 1e-9
         # Measured from the label's commonest texton, so that mixed textures are not handicapped.
-        surprise = np.log((shares.max(1, keepdims=True) + 0.02) / (shares + 0.02))
-        colour, texture = np.empty((2, *candidates.shape), np.float32)
-        _costs(candidates, lab, textons, _gaussians(self.colours, noise), surprise, colour, texture)
-        return colour, texture
+        return np.log((self.textons.max(1, keepdims=True) + floor) / (self.textons + floor))  # type: ignore[no-any-return]
 
     def strayed(self, labels: Ints, lab: Floats, noise: float) -> Floats:
         """χ², 0 to 1, between each label's mixture weights and how its pixels now fall on them.
@@ -83,14 +82,13 @@ class Models:
 
 @kernel
 def _gaussians(sums: Floats, noise: float) -> Floats:
-    """(N, C, 7): the cost at the mean, the mean, and half the precision."""
     gaussians = np.zeros_like(sums)
     for label in range(len(sums)):
         total = sums[label, :, 0].sum()
         for k in range(sums.shape[1]):
             weight, volume = sums[label, k, 0], 1.0
             if weight < 1e-6:
-                gaussians[label, k, 0] = _WORST_COLOUR
+                gaussians[label, k, 0] = WORST_COLOUR
                 continue
             for c in range(3):
                 mean = sums[label, k, 1 + c] / weight
@@ -157,27 +155,6 @@ def _revive(colours: Floats) -> None:
             moved = mean + side * np.sqrt(variance)
             sums[k, 1 + widest] = moved * weight / 2
             sums[k, 4 + widest] = (moved * moved + 0.51 * variance) * weight / 2
-
-
-@kernel
-def _costs(
-    candidates: Ints,
-    lab: Floats,
-    textons: Bytes,
-    gaussians: Floats,
-    surprise: Floats,
-    colour: Floats,
-    texture: Floats,
-) -> None:
-    for y in range(candidates.shape[0]):
-        for x in range(candidates.shape[1]):
-            for k in range(candidates.shape[2]):
-                label = candidates[y, x, k]
-                if label < 0:
-                    break
-                _, cost = _best_gaussian(gaussians, label, lab[y, x, 0], lab[y, x, 1], lab[y, x, 2])
-                colour[y, x, k] = min(cost, _WORST_COLOUR)
-                texture[y, x, k] = surprise[np.uint32(label), textons[y, x]]
 
 
 @kernel

@@ -9,8 +9,8 @@ from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.timing import stage
 from segcore.cues.coherence import motion_coherence
 from segcore.cues.flow import dense_flow
-from segcore.cues.light import is_black, light_change
-from segcore.cues.superpixels import coarser, slic
+from segcore.cues.light import is_black, is_sudden, light_change, tones, with_tones
+from segcore.cues.superpixels import slic
 from segcore.cues.textons import gradient_textons
 from segcore.params.regions import Bandwidths, RegionSettings
 from segcore.supervoxels.energy import pairwise_weights
@@ -30,6 +30,8 @@ class Cues:
     coherence: Floats
     light: float
     """The factor by which the next frame is brighter."""
+    flashed: Floats | None
+    """If the light jumps on the way to the next frame, this one in Lab under that light."""
     black: bool
     edges: Floats
     """(H, W) length of the colour gradient, at a scale that ignores texture."""
@@ -53,10 +55,19 @@ def to_lab(rgb: Bytes) -> Floats:
 def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: RegionSettings) -> Cues:
     """Measure an RGB frame, given the next one of its shot and the number of supervoxels."""
     with stage("flow"):
-        flow, light = np.zeros((*rgb.shape[:2], 2), np.float32), 1.0
+        flow, light, flashed = np.zeros((*rgb.shape[:2], 2), np.float32), 1.0, None
+        relit = rgb
+        if following is not None and params.appearance.follow_light:
+            now, then = tones(rgb), tones(following)
+            light = light_change(now, then)
+            if is_sudden(now, then) and not is_black(rgb) and not is_black(following):
+                relit = with_tones(rgb, now, then)
+                flashed = to_lab(relit)
+                # There and back, the next frame loses the detail that this one's light burnt out.
+                following = with_tones(with_tones(following, then, now), now, then)
+            elif light != 1:
+                relit = np.asarray(cv2.convertScaleAbs(rgb, alpha=light), np.uint8)
         if following is not None:
-            light = light_change(rgb, following) if params.appearance.follow_light else 1.0
-            relit = np.asarray(cv2.convertScaleAbs(rgb, alpha=light), np.uint8)
             flow = dense_flow(relit, following, params.flow)
         coherence = motion_coherence(flow, params.diffusion.angles)
     with stage("features"):
@@ -76,6 +87,7 @@ def measure_cues(rgb: Bytes, following: Bytes | None, labels: int, params: Regio
         flow,
         coherence,
         light,
+        flashed,
         is_black(rgb),
         edges,
         weights,
@@ -98,9 +110,9 @@ def _over_segment(
     rgb: Bytes, lab: Floats, labels: int, params: RegionSettings
 ) -> tuple[Ints, list[Ints]]:
     pixels, wanted = lab.shape[0] * lab.shape[1], params.superpixels
-    seeds, centres = slic(lab, max(np.sqrt(pixels / labels) / 2.5, 2), 2)
-    maps = [seeds, coarser(seeds, centres)] if wanted.fine else []
-    maps += [slic(lab, max(np.sqrt(pixels / count), 2), 10)[0] for count in wanted.counts]
+    seeds = slic(lab, max(np.sqrt(pixels / labels) / 2.5, 2), 1)
+    maps = [seeds] if wanted.fine else []
+    maps += [slic(lab, max(np.sqrt(pixels / count), 2), 10) for count in wanted.counts]
     if wanted.mean_shift or params.tracking.first_frame == "mean_shift":
         from segcore.cues.mean_shift import mean_shift_regions
 

@@ -1,26 +1,28 @@
 """Label priors by probabilistic motion diffusion (eq. 5 to 11).
 
 Samples of each label, from each of the last few frames, ride along with its motion. Each spreads
-a Gaussian round where it lands, and a pixel's candidates are the labels that reach it most.
+a Gaussian round where it lands, and a pixel may take only the labels that reach it.
 """
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore._util.kernels import kernel
+from segcore._util.lanes import LANES, bits, load, store
 from segcore.params.regions import Diffusion
 
-CANDIDATES = 4
+FAINT = 0.01
+"""Density under which a label is no candidate."""
+CORE = 0.25
+"""The density inside a label."""
 
 _X, _Y, _COLOUR, _WEIGHT, _AGE, _COLUMNS = 0, 1, 2, 5, 6, 7
 _RIM = 0.15  # Weight of a sample outside its core. It is the prior's floor, away from the core.
 _LEAST_ERROR = 2.0  # Eq. 11 would divide by zero on a repeated frame.
 _WIDTHS, _TURNS, _PHASES = 5, 4, 3  # Steps in which Gaussians are tabulated.
-_FAINT = 0.01  # Density under which a label is no candidate. A core's is about 0.25.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,29 @@ class Samples:
         return Samples(*_renew(self.labels, self.rows, heirs, labels, cores, lab, frames))
 
 
+@dataclass(frozen=True)
+class Prior:
+    """Each label's unnormalised density, in strips of `LANES` pixels along a row."""
+
+    strips: Ints
+    """(T, 3) the label, the row and the first column, which lie inside the frame."""
+    densities: Floats
+    """(T, LANES)"""
+    bound: Ints
+    """(B, 3) likewise, the corners of 2×2 pixels that hard propagation binds to a label."""
+
+    def with_labels(self, labels: Ints, mask: Mask) -> "Prior":
+        """Also offer the pixels in an (H, W) mask the labels that they have there."""
+        y, x = np.nonzero(mask)
+        starts = np.column_stack([labels[mask], y, x - x % LANES]).astype(np.int32)
+        strips, strip_of = np.unique(starts, axis=0, return_inverse=True)
+        densities = np.zeros((len(strips), LANES), np.float32)
+        densities[strip_of, x % LANES] = CORE
+        return Prior(
+            np.vstack([self.strips, strips]), np.vstack([self.densities, densities]), self.bound
+        )
+
+
 def diffuse(
     samples: Samples,
     motions: Floats,
@@ -51,27 +76,29 @@ def diffuse(
     coherence: Floats,
     lab: Floats,
     params: Diffusion,
-) -> tuple[Samples, Ints, Floats]:
+) -> tuple[Samples, Prior]:
     """Move samples by their labels' (N, 2) motions into the (H, W, 3) Lab frame, and spread them.
 
     `coherence` is that of the flow, at half size. `against_scene` is each label's motion less
-    the camera's. Returns the moved samples, (H, W, K) candidate labels with the likeliest first
-    and -1 for none, and their unnormalised densities.
+    the camera's. Returns the moved samples and their prior.
     """
     stamps, radii = _stamps(params.spread, params.coherence, params.stretch)
-    turn = np.rint(np.arctan2(against_scene[:, 1], against_scene[:, 0]) / np.pi * _TURNS) % _TURNS
-    speed = np.minimum(np.hypot(*against_scene.T) // 2, 2) * (params.stretch > 0)
-    shapes = np.where(speed > 0, 1 + (speed - 1) * _TURNS + turn, 0).astype(np.int32)
+    shapes = np.zeros(len(motions), np.int32)
+    if params.stretch:
+        turn = np.rint(np.arctan2(*against_scene.T[::-1]) / np.pi * _TURNS) % _TURNS
+        speed = np.minimum(np.hypot(*against_scene.T) // 2, 2)
+        shapes[:] = np.where(speed > 0, 1 + (speed - 1) * _TURNS + turn, 0)
     rows = samples.rows.copy()
     widths, errors = _move(samples.labels, rows, motions, coherence, lab, params.frames)
     trust = np.where(errors[..., 1] > 0, 1 / (_rms(errors) + _LEAST_ERROR), 0)
     trust = (trust / np.maximum(trust.sum(1, keepdims=True), 1e-9)).astype(np.float32)
-    candidates = np.full((*lab.shape[:2], CANDIDATES), -1, np.int32)
-    densities = np.zeros(candidates.shape, np.float32)
-    _spread(samples.labels, rows, trust, widths, shapes, stamps, radii, candidates, densities)
+    spread = _spread(samples.labels, rows, trust, widths, shapes, stamps, radii, *lab.shape[:2])
+    bound = np.empty((0, 3), np.int32)
     if params.propagation == "hard":
-        _bind(samples.labels, rows, candidates)
-    return Samples(samples.labels, rows), candidates, densities
+        cores = (rows[:, _AGE] == 0) & (rows[:, _WEIGHT] == 1)
+        corners = (rows[cores][:, [_Y, _X]] + 0.5).astype(np.int32)
+        bound = np.column_stack([samples.labels[cores], corners])
+    return Samples(samples.labels, rows), Prior(*spread, bound)
 
 
 def _rms(errors: Floats) -> Floats:
@@ -80,14 +107,14 @@ def _rms(errors: Floats) -> Floats:
 
 @cache
 def _stamps(spread: float, narrowing: float, stretch: float) -> tuple[Floats, Ints]:
-    """Gaussians by shape, width and sub-pixel position, each in the corner of its table."""
+    """Gaussians by shape, width and sub-pixel position, each after `LANES` columns of zeros."""
     sigmas = np.maximum(spread * np.exp(-narrowing * np.linspace(0, 1, _WIDTHS)), 0.8)
     shapes = [(0.0, 0.0)] + [
         (stretch * speed, np.pi * turn / _TURNS) for speed in (3, 6) for turn in range(_TURNS)
     ] * (stretch > 0)
     radii = np.array([np.rint(2.4 * (sigmas + extra)) for extra, _ in shapes], np.int32)
     side = 2 * int(radii.max()) + 1
-    stamps = np.zeros((*radii.shape, _PHASES, _PHASES, side, -(-side // 8) * 8), np.float32)
+    stamps = np.zeros((*radii.shape, _PHASES, _PHASES, side, side + 2 * LANES), np.float32)
     offsets = (np.arange(_PHASES) + 0.5) / _PHASES - 0.5
     for (shape, width), radius in np.ndenumerate(radii):
         (extra, angle), sigma = shapes[shape], sigmas[width]
@@ -96,7 +123,7 @@ def _stamps(spread: float, narrowing: float, stretch: float) -> tuple[Floats, In
         along = (dx * np.cos(angle) + dy * np.sin(angle)) / (sigma + extra)
         across = (dy * np.cos(angle) - dx * np.sin(angle)) / sigma
         gaussian = np.exp(-(along**2 + across**2) / 2) / (2 * np.pi * sigma * (sigma + extra))
-        stamps[shape, width, :, :, : 2 * radius + 1, : 2 * radius + 1] = gaussian
+        stamps[shape, width, :, :, : 2 * radius + 1, LANES : LANES + 2 * radius + 1] = gaussian
     return stamps, radii
 
 
@@ -158,71 +185,62 @@ def _spread(
     shapes: Ints,
     stamps: Floats,
     radii: Ints,
-    candidates: Ints,
-    densities: Floats,
-) -> None:
-    height, width = candidates.shape[:2]
+    height: int,
+    width: int,
+) -> tuple[Ints, Floats]:
     first, following = np.full(len(trust), -1, np.int32), np.empty(len(owners), np.int32)
+    boxes = np.empty((len(trust), 4), np.int32)  # Top, left, bottom and right, the last two beyond.
+    boxes[:, :2], boxes[:, 2:] = height + width, 0
     for i in range(len(owners)):
         if widths[i] >= 0:
-            following[i], first[owners[i]] = first[owners[i]], i
-    side, span = stamps.shape[4:]
-    pad, stride = side // 2, width + side + span
-    canvas = np.zeros((height + side) * stride, np.float32)
-    table = stamps.reshape(-1)
+            label = np.uint32(owners[i])
+            following[i], first[label] = first[label], i
+            x, y = int(rows[i, _X] + np.float32(0.5)), int(rows[i, _Y] + np.float32(0.5))
+            radius = radii[np.uint32(shapes[label]), np.uint32(widths[i])]
+            boxes[label, 0] = min(boxes[label, 0], max(y - radius, 0))
+            boxes[label, 1] = min(boxes[label, 1], max(x - radius, 0))
+            boxes[label, 2] = max(boxes[label, 2], min(y + radius + 1, height))
+            boxes[label, 3] = max(boxes[label, 3], min(x + radius + 1, width))
+    most = 1
     for label in range(len(trust)):
-        top, bottom, left, right = height, -1, width, -1
+        across = (boxes[label, 3] - boxes[label, 1] + LANES - 1) // LANES
+        most += (first[label] >= 0) * (boxes[label, 2] - boxes[label, 0]) * across
+    strips, densities = np.empty((most, 3), np.int32), np.empty((most, LANES), np.float32)
+    # A label's box is drawn in columns of strips, so that no two of its stores partly overlap.
+    canvas = np.zeros((width // LANES + 1) * height * LANES, np.float32)
+    side, span = stamps.shape[4:]
+    count = 0
+    for label in range(len(trust)):
+        top, left, bottom, right = (
+            boxes[label, 0],
+            boxes[label, 1],
+            boxes[label, 2],
+            boxes[label, 3],
+        )
         i = first[label]
+        if i < 0:
+            continue
         while i >= 0:
-            u, v = rows[i, _X] + 0.5, rows[i, _Y] + 0.5
+            u, v = rows[i, _X] + np.float32(0.5), rows[i, _Y] + np.float32(0.5)
             x, y, radius = int(u), int(v), radii[shapes[label], widths[i]]
             stamp = (shapes[label] * _WIDTHS + widths[i]) * _PHASES + int((v - y) * _PHASES)
-            stamp = (stamp * _PHASES + int((u - x) * _PHASES)) * side * span
+            stamp = (stamp * _PHASES + int((u - x) * _PHASES)) * side - (y - radius)
             weight = rows[i, _WEIGHT] * trust[label, int(rows[i, _AGE])]
-            corner = (y + pad - radius) * stride + x + pad - radius
-            for start in range(0, 2 * radius + 1, 8):
-                target, source = np.uint64(corner + start), np.uint64(stamp + start)
-                for _ in range(2 * radius + 1):
-                    _add_eight(canvas, target, table, source, weight)
-                    target, source = target + np.uint64(stride), source + np.uint64(span)
-            top, bottom = min(top, y - radius), max(bottom, y + radius)
-            left, right = min(left, x - radius), max(right, x + radius)
+            start, end = max(x - radius, left) - left, min(x + radius, right - 1) - left
+            for column in range(start // LANES, end // LANES + 1):
+                source = stamp * span + LANES + left + column * LANES - (x - radius)
+                target = column * (bottom - top) - top
+                for row in range(max(y - radius, top), min(y + radius + 1, bottom)):
+                    at = (target + row) * LANES
+                    store(canvas, at, load(canvas, at) + weight * load(stamps, source + row * span))
             i = following[i]
-        for y in range(max(top, 0), min(bottom + 1, height)):
-            for x in range(max(left, 0), min(right + 1, width)):
-                v, u = np.uint64(y), np.uint64(x)
-                density = canvas[np.uint64((y + pad) * stride + x + pad)]
-                if density > _FAINT and density > densities[v, u, CANDIDATES - 1]:
-                    k = CANDIDATES - 1
-                    while k and densities[v, u, k - 1] < density:
-                        densities[v, u, k] = densities[v, u, k - 1]
-                        candidates[v, u, k] = candidates[v, u, k - 1]
-                        k -= 1
-                    densities[v, u, k], candidates[v, u, k] = density, label
-        for y in range(top + pad, bottom + pad + 1):
-            for place in range(
-                np.uint64(y * stride + left + pad), np.uint64(y * stride + right + pad + 1)
-            ):
-                canvas[place] = 0
-
-
-@kernel
-def _add_eight(
-    target: Floats, at: np.uint64, source: Floats, start: np.uint64, weight: float
-) -> None:
-    # All loads come before the stores, so that the compiler may make each a single instruction.
-    def added(k: int) -> Any:
-        return target[at + np.uint64(k)] + weight * source[start + np.uint64(k)]
-
-    sums = added(0), added(1), added(2), added(3), added(4), added(5), added(6), added(7)
-    for k in range(8):
-        target[at + np.uint64(k)] = sums[k]
-
-
-@kernel
-def _bind(owners: Ints, rows: Floats, candidates: Ints) -> None:
-    for i in range(len(owners)):
-        if rows[i, _AGE] == 0 and rows[i, _WEIGHT] == 1:
-            x, y = int(rows[i, _X] + 0.5), int(rows[i, _Y] + 0.5)
-            candidates[y : y + 2, x : x + 2] = -1
-            candidates[y : y + 2, x : x + 2, 0] = owners[i]
+        at = 0
+        for x in range(left, right, LANES):
+            for y in range(top, bottom):
+                density = load(canvas, at)
+                store(canvas, at, 0)
+                store(densities, count * LANES, density)
+                strips[count, 0], strips[count, 1], strips[count, 2] = label, y, x
+                count += bits(density > FAINT) != 0
+                at += LANES
+    return strips[:count], densities[:count]

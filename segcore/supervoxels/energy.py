@@ -1,42 +1,17 @@
-"""The terms of eq. 4, on each pixel's few candidate labels.
-
-Candidates are (H, W, K) labels, packed to the front and padded with -1. Costs have that shape too.
-"""
+"""The terms of eq. 4 that tie pixels together: pairs of neighbours, and superpixels."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints, Real
+from segcore._util.arrays import Floats, Ints
 from segcore._util.kernels import kernel
-from segcore.params.regions import Energy
 
 NEIGHBOURS = np.array([(0, 1), (1, 0), (1, 1), (1, -1)], np.int32)
 """(dy, dx) of the pixels that pairwise weights lead to."""
 
-_PRIOR_FLOOR = 0.01
 _WORST = 4.0  # Most that a pixel adds to a superpixel's mean, as where the label is no candidate.
-_SLOTS = 8  # Labels that one superpixel keeps sums for.
-
-
-def unaries(
-    candidates: Ints,
-    densities: Floats,
-    colour: Floats,
-    texture: Floats,
-    mismatch: Floats,
-    weights: Energy,
-    unexplained: int,
-    novelty: float,
-) -> tuple[Ints, Floats]:
-    """Weigh the terms of eq. 13, measured from each pixel's best.
-
-    Where no candidate's colour fits, the label `unexplained` is offered at the cost `novelty`.
-    """
-    candidates, costs = candidates.copy(), np.empty(candidates.shape, np.float32)
-    scales = np.array([weights.colour, weights.texture, weights.prior, weights.motion], np.float32)
-    _weigh(candidates, densities, colour, texture, mismatch, scales, unexplained, novelty, costs)
-    return candidates, costs
+_TABLE = 1 << 17  # Sums that one map's superpixels share out.
 
 
 def with_consistency(
@@ -44,17 +19,32 @@ def with_consistency(
 ) -> Floats:
     """Add each label's mean cost over the superpixels that hold the pixel (eq. 18 to 21).
 
-    The (H, W) maps share `weight` by their superpixel's quality, which falls with the variance
-    of its best label's costs.
+    `candidates` and `costs` are (K, H, W), as `unaries` gives them. The (H, W) maps share `weight`
+    by their superpixel's quality, which falls with the variance of its best label's costs. What
+    all of a pixel's candidates would pay alike is left out.
     """
     if not maps or not weight:
         return costs
-    added = np.zeros_like(costs)
-    shares = np.zeros(costs.shape[:2], np.float32)
-    for ids in maps:
-        _add_means(candidates, costs, ids, int(ids.max()) + 1, strictness, added, shares)
-    _blend(costs, np.float32(weight), shares, added)
-    return added
+    flat, revised = (len(costs), -1), costs.copy()
+    labels, own = candidates.reshape(flat), costs.reshape(flat)
+    tables = [_gains(labels, own, ids.ravel(), int(ids.max()) + 1, False) for ids in maps]
+    shares = [np.full(own.shape[1], weight, np.float32)]
+    if len(maps) > 1:
+        qualities = [
+            _quality(labels, own, ids.ravel(), table, strictness)
+            for ids, table in zip(maps, tables, strict=True)
+        ]
+        shares = list(np.float32(weight) * np.array(qualities) / sum(qualities))
+    for ids, table, share in zip(maps, tables, shares, strict=True):
+        _reward(labels, ids.ravel(), table, share, revised.reshape(flat))
+    return revised
+
+
+def _quality(labels: Ints, costs: Floats, ids: Ints, gains: Floats, strictness: float) -> Floats:
+    best = np.arange(len(gains)), gains.argmax(1)
+    variance = _gains(labels, costs, ids, len(gains), True)[best] - gains[best] ** 2
+    # The cap on costs keeps this from underflow.
+    return np.exp(-strictness * variance)[ids]  # type: ignore[no-any-return]
 
 
 def pairwise_weights(lab: Floats, weight: float, diagonals: bool) -> Floats:
@@ -73,96 +63,35 @@ def pairwise_weights(lab: Floats, weight: float, diagonals: bool) -> Floats:
 
 
 @kernel
-def _weigh(
-    candidates: Ints,
-    densities: Floats,
-    colour: Floats,
-    texture: Floats,
-    mismatch: Floats,
-    scales: Floats,
-    unexplained: int,
-    novelty: float,
-    costs: Floats,
-) -> None:
-    slots = candidates.shape[2]
-    steps = 256
-    surprise = -np.log(np.arange(steps + 1) / steps + _PRIOR_FLOOR).astype(np.float32)
-    for y in range(candidates.shape[0]):
-        for x in range(candidates.shape[1]):
-            best = fit = np.float32(np.inf)
-            count = 0
-            while count < slots and candidates[y, x, count] >= 0:
-                share = steps * densities[y, x, count] / (densities[y, x, 0] + np.float32(1e-9))
-                cost = scales[0] * colour[y, x, count] + scales[1] * texture[y, x, count]
-                cost += scales[2] * surprise[np.uint32(share)] + scales[3] * mismatch[y, x, count]
-                costs[y, x, count] = cost
-                best, fit = min(best, cost), min(fit, colour[y, x, count])
-                count += 1
-            if fit > 0.7 * novelty:
-                count = min(count, slots - 1)
-                candidates[y, x, count], costs[y, x, count] = unexplained, scales[0] * novelty
-                best = min(best, costs[y, x, count])
-                count += 1
-            for k in range(slots):
-                costs[y, x, k] = costs[y, x, k] - best if k < count else 0
+def _gains(labels: Ints, costs: Floats, ids: Ints, count: int, squared: bool) -> Floats:
+    """(count, S) each superpixel's mean of `_WORST` less a label's cost, by the label's low bits.
 
-
-@kernel
-def _add_means(
-    candidates: Ints,
-    costs: Floats,
-    ids: Ints,
-    count: int,
-    strictness: float,
-    added: Floats,
-    shares: Floats,
-) -> None:
-    height, width, slots = candidates.shape
-    # For each superpixel, a small hash table of labels with sums of _WORST − cost and its square.
-    names = np.full(count * _SLOTS, -1, np.int32)
-    gains, squares = np.zeros((2, len(names) + 1), np.float32)
-    places = np.empty(candidates.shape, np.uint32)
-    areas = np.zeros(count, np.float32)
-    for y in range(height):
-        for x in range(width):
-            c = np.uint32(ids[y, x])
-            areas[c] += np.float32(1)
-            for k in range(slots):
-                label, gain = candidates[y, x, k], np.float32(_WORST) - costs[y, x, k]
-                places[y, x, k] = len(names)
-                if label < 0 or gain <= 0:
-                    continue
-                for probe in range(_SLOTS):
-                    place = np.uint32(c * _SLOTS + ((label + probe) & (_SLOTS - 1)))
-                    if (names[place] == label) | (names[place] < 0):
-                        names[place], places[y, x, k] = label, place
-                        gains[place] += gain
-                        squares[place] += gain * gain
-                        break
-    quality = np.empty(count, np.float32)
+    S is larger for larger superpixels. The few labels that meet in a column count as one.
+    """
+    slots = 16
+    while 2 * slots * count <= _TABLE:
+        slots *= 2
+    gains, areas = np.zeros((count, slots), np.float32), np.zeros(count, np.float32)
+    for i in range(len(ids)):
+        areas[np.uint32(ids[i])] += np.float32(1)
+    for k in range(len(labels)):
+        for i in range(len(ids)):
+            gain = max(np.float32(_WORST) - costs[k, i], np.float32(0))
+            slot = np.uint32(labels[k, i] & (slots - 1))
+            gains[np.uint32(ids[i]), slot] += gain * gain if squared else gain
     for s in range(count):
-        best, share = s * _SLOTS, np.float32(1) / max(areas[s], np.float32(1))
-        for slot in range(s * _SLOTS, (s + 1) * _SLOTS):
-            best = slot if gains[slot] > gains[best] else best
-        variance = squares[best] * share - (gains[best] * share) ** 2
-        quality[s] = np.exp(-strictness * variance)  # The cap on costs keeps this from underflow.
-        for slot in range(s * _SLOTS, (s + 1) * _SLOTS):
-            gains[slot] *= quality[s] * share
-    for y in range(height):
-        for x in range(width):
-            own = quality[np.uint32(ids[y, x])]
-            shares[y, x] += own
-            for k in range(slots):
-                added[y, x, k] += own * np.float32(_WORST) - gains[places[y, x, k]]
+        share = np.float32(1) / max(areas[s], np.float32(1))
+        for slot in range(slots):
+            gains[s, slot] *= share
+    return gains
 
 
 @kernel
-def _blend(costs: Floats, weight: Real, shares: Floats, added: Floats) -> None:
-    for y in range(costs.shape[0]):
-        for x in range(costs.shape[1]):
-            scale = weight / shares[y, x]
-            for k in range(costs.shape[2]):
-                added[y, x, k] = costs[y, x, k] + scale * added[y, x, k]
+def _reward(labels: Ints, ids: Ints, gains: Floats, shares: Floats, costs: Floats) -> None:
+    for k in range(len(labels)):
+        for i in range(len(ids)):
+            slot = np.uint32(labels[k, i] & (gains.shape[1] - 1))
+            costs[k, i] -= shares[i] * gains[np.uint32(ids[i]), slot]
 
 
 @kernel

@@ -17,21 +17,22 @@ def expand(
 ) -> Ints:
     """Choose a label for each pixel, starting from its cheapest. The energy never rises.
 
-    `candidates` is (H, W, K), distinct in a pixel, packed to the front and padded with -1, and
+    `candidates` is (K, H, W), distinct in a pixel, packed to the front and padded with -1, and
     `costs` is their unaries. `weights` is as `pairwise_weights` gives it. A candidate that trails
     by more than `margin` times its pixel's pairwise weights is dropped; at 1 that loses nothing.
     """
-    height, width = candidates.shape[:2]
+    height, width = candidates.shape[1:]
     if costs.shape != candidates.shape or weights.shape[1:] != (height, width):
         raise ValueError(f"shapes differ: {candidates.shape}, {costs.shape}, {weights.shape}")
-    if candidates[..., 0].min() < 0:
+    if candidates[0].min() < 0:
         raise ValueError("every pixel needs a candidate")
     # A border of weightless pixels spares the kernels any test for the frame's edge.
     steps = NEIGHBOURS[: len(weights)] @ np.array([width + 2, 1])
-    flat = np.pad(weights, ((0, 0), (1, 1), (1, 1))).reshape(len(weights), -1)
+    flat = np.zeros((len(weights), (height + 2) * (width + 2)), np.float32)
+    flat.reshape(-1, height + 2, width + 2)[:, 1:-1, 1:-1] = weights
     labels, held, places, options, prices = _open_pixels(candidates, costs, flat, steps, margin)
     order, starts = _batches(places, options, width + 2)
-    places, options, prices = places[order], options[order], prices[order]
+    places, options, prices = places.take(order), options.take(order), prices.take(order)
     nodes = np.full(len(labels), -1, np.int32)
     for _ in range(cycles):
         changed = 0
@@ -60,31 +61,39 @@ def _open_pixels(
     candidates: Ints, costs: Floats, weights: Floats, steps: Longs, margin: float
 ) -> tuple[Ints, Floats, Ints, Ints, Floats]:
     """The cheapest labels and their costs, and the place, label and cost of each open choice."""
-    height, width, slots = candidates.shape
+    slots, height, width = candidates.shape
     labels, held = np.full(weights.shape[1], -1, np.int32), np.zeros(weights.shape[1], np.float32)
     places, options = np.empty(costs.size + 1, np.int32), np.empty(costs.size + 1, np.int32)
     prices = np.empty(costs.size + 1, np.float32)
-    count = 0
-    for y in range(height):
+    reach, choices = np.empty(width, np.float32), np.empty(width, np.int32)
+    columns, share, count = np.empty(width + 1, np.uint32), np.float32(margin), 0
+    for y in range(height):  # Each step goes along the whole row, so that it vectorises.
+        p = (y + 1) * (width + 2) + 1
+        best, least = labels[p : p + width], held[p : p + width]
+        least[:] = np.inf
+        for k in range(slots):
+            for x in range(width):
+                label, cost = candidates[k, y, x], costs[k, y, x]
+                cheaper = (label >= 0) & (cost < least[x])
+                best[x], least[x] = label if cheaper else best[x], cost if cheaper else least[x]
         for x in range(width):
-            p, best, used = (y + 1) * (width + 2) + x + 1, 0, 1
-            while used < slots and candidates[y, x, used] >= 0:
-                best = used if costs[y, x, used] < costs[y, x, best] else best
-                used += 1
-            labels[p], held[p] = candidates[y, x, best], costs[y, x, best]
-            if used == 1:
-                continue
-            reach, start = held[p], count
-            for n in range(len(steps)):
-                reach += margin * (weights[n, p] + weights[n, np.uint64(p - steps[n])])
-            for k in range(used):
-                places[count], options[count], prices[count] = (
-                    p,
-                    candidates[y, x, k],
-                    costs[y, x, k],
-                )
-                count += costs[y, x, k] < reach
-            count = count if count > start + 1 else start
+            reach[x], choices[x] = least[x], 0
+        for n in range(len(steps)):
+            ahead, behind = weights[n, p:], weights[n, p - steps[n] :]
+            for x in range(width):
+                reach[x] += share * (ahead[x] + behind[x])
+        for k in range(slots):
+            for x in range(width):
+                choices[x] += (candidates[k, y, x] >= 0) & (costs[k, y, x] < reach[x])
+        opened = 0
+        for x in range(width):
+            columns[np.uint32(opened)] = x
+            opened += choices[x] > 1
+        for x in columns[:opened]:
+            for k in range(slots):
+                i = np.uint32(count)
+                places[i], options[i], prices[i] = p + x, candidates[k, y, x], costs[k, y, x]
+                count += (candidates[k, y, x] >= 0) & (costs[k, y, x] < reach[x])
     return labels, held, places[:count], options[:count], prices[:count]
 
 

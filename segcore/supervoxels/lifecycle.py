@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
-from segcore._util.graph import Graph, adjacency, compact, inherit
+from segcore._util.graph import Graph, adjacency, compact, inherit, root
 from segcore._util.kernels import kernel
 from segcore._util.pieces import Runs
 from segcore.params.regions import Tracking
 
 AREA, LIGHTNESS, COLOUR, PLACE, MOTION = 0, 1, slice(1, 4), slice(4, 6), slice(6, 8)
 """Columns of a label's sums."""
+
+_SHARES = np.array([0.02, 0.1, 0.35, 1])  # Of the limit, in each pass over the pairs.
 
 
 @dataclass(frozen=True)
@@ -112,50 +114,64 @@ def _join(
     limits: tuple[float, float, float],
     least: float,
 ) -> Ints:
-    """Join mutual best pairs, round after round. Returns a union-find forest.
+    """Join the pairs that cost less than their limit, cheap ones first. Returns a forest.
 
-    The `limits` hold within a label, within unexplained areas, and between labels.
+    The `limits` hold within a label, within unexplained areas, and between labels. A piece under
+    `least` pixels joins its cheapest neighbour whatever that costs.
     """
     parents = np.arange(len(sums), dtype=np.int32)
     partner, cheapest = np.zeros(len(sums), np.int32), np.empty(len(sums), np.float32)
-    live = np.empty_like(pairs)
+    live = np.empty((len(pairs) + 1, 2), np.uint32)
+
+    def cost(a: int, b: int) -> float:
+        n, m, scatter = sums[a, 0], sums[b, 0], np.float32(0)
+        for c in range(8):
+            gap = sums[a, c] * m - sums[b, c] * n
+            scatter += scales[c] * gap * gap
+        return scatter / (n * m * (n + m))  # type: ignore[no-any-return]
+
+    def join(a: int, b: int) -> None:
+        small, large = (a, b) if sums[a, 0] < sums[b, 0] else (b, a)
+        parents[small] = large
+        for c in range(8):
+            sums[large, c] += sums[small, c]
+
     for between in (False, True):  # Labels are put together again before they meet others.
         count = 0
         for e in range(len(pairs)):
-            live[count, 0], live[count, 1] = pairs[e, 0], pairs[e, 1]
-            count += between or owners[pairs[e, 0]] == owners[pairs[e, 1]]
-        while count:
-            cheapest[:] = np.inf
+            live[count, 0], live[count, 1] = a, b = (
+                root(parents, pairs[e, 0]),
+                root(parents, pairs[e, 1]),
+            )
+            count += (a != b) & (between | (owners[a] == owners[b]))
+        for share in _SHARES[len(_SHARES) - 1 if between else 0 :]:
             kept = 0
             for e in range(count):
-                a, b = live[e, 0], live[e, 1]
-                while parents[a] != a or parents[b] != b:
-                    a, b = parents[a], parents[b]
-                if a == b:
-                    continue
-                n, m = sums[a, 0], sums[b, 0]
-                cost = np.float32(0)
-                for c in range(8):
-                    gap = sums[a, c] * m - sums[b, c] * n
-                    cost += scales[c] * gap * gap
-                cost /= n * m * (n + m)
+                a, b = root(parents, live[e, 0]), root(parents, live[e, 1])
                 kind = 2 if owners[a] != owners[b] else int(owners[a] == unexplained)
+                price, crumb = cost(a, b), between & (min(sums[a, 0], sums[b, 0]) < least)
+                if (a != b) & (price < share * limits[kind]) & (not crumb):
+                    join(a, b)
+                    continue
                 # Joining only makes pieces dearer to join, so a pair that fails is not tried again.
-                if cost < limits[kind] or (between and min(n, m) < least):
-                    live[kept, 0], live[kept, 1] = a, b
-                    kept += 1
-                    partner[a] = b if cost < cheapest[a] else partner[a]
-                    partner[b] = a if cost < cheapest[b] else partner[b]
-                    cheapest[a], cheapest[b] = min(cheapest[a], cost), min(cheapest[b], cost)
+                live[kept, 0], live[kept, 1] = a, b
+                kept += (a != b) & ((price < limits[kind]) | crumb)
             count = kept
-            for e in range(count):
-                a, b = live[e, 0], live[e, 1]
-                if sums[a, 0] > sums[b, 0]:
-                    a, b = b, a
-                # Crumbs need not wait for their partner's consent.
-                agreed = partner[a] == b and (partner[b] == a or sums[a, 0] < least)
-                if agreed and parents[a] == a and parents[b] == b:
-                    parents[a] = b
-                    for c in range(8):
-                        sums[b, c] += sums[a, c]
+    while count:
+        cheapest[:] = np.inf
+        kept = 0
+        for e in range(count):
+            a, b = root(parents, live[e, 0]), root(parents, live[e, 1])
+            if (a != b) & (min(sums[a, 0], sums[b, 0]) < least):
+                live[kept, 0], live[kept, 1], price = a, b, cost(a, b)
+                kept += 1
+                partner[a] = b if price < cheapest[a] else partner[a]
+                partner[b] = a if price < cheapest[b] else partner[b]
+                cheapest[a], cheapest[b] = min(cheapest[a], price), min(cheapest[b], price)
+        count = kept
+        for a in range(len(sums)):
+            if (cheapest[a] < np.inf) & (sums[a, 0] < least) & (parents[a] == a):
+                b = root(parents, partner[a])
+                if b != a:
+                    join(np.uint32(a), b)
     return parents

@@ -4,21 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcore._util.arrays import Bytes, Floats, Ints, Mask
+from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
 from segcore._util.graph import Graph
 from segcore._util.timing import stage
 from segcore.cues.affine import dominant_motion, motion_at
 from segcore.cues.light import exposure_after
-from segcore.cues.matching import match_labels, mismatch
+from segcore.cues.matching import match_labels
+from segcore.cues.planes import as_planes
 from segcore.cues.textons import GRADIENT_TEXTONS, learn_codebook, nearest_textons
 from segcore.params.regions import RegionSettings
 from segcore.supervoxels.appearance import Models
 from segcore.supervoxels.cores import interiors, skeletons
 from segcore.supervoxels.cues import Cues
-from segcore.supervoxels.diffusion import Samples, diffuse
-from segcore.supervoxels.energy import unaries, with_consistency
+from segcore.supervoxels.diffusion import Prior, Samples, diffuse
+from segcore.supervoxels.energy import with_consistency
 from segcore.supervoxels.expansion import expand
 from segcore.supervoxels.lifecycle import AREA, LIGHTNESS, MOTION, PLACE, Regrouped, regroup
+from segcore.supervoxels.unaries import unaries
 
 _ROTA = 4  # A label is examined for a split once in this many frames.
 
@@ -33,6 +35,8 @@ class TrackerState:
     """(H, W)"""
     ids: Ints
     """(N,) each label's name through the shot."""
+    sources: Ints
+    """(N,) its number in the frame before, or -1 if it is new."""
     next_id: int
     graph: Graph
     """As `regroup` gives it."""
@@ -42,6 +46,8 @@ class TrackerState:
     """(N, 2) from the frame before."""
     against_scene: Floats
     """(N, 2) `motions`, less the motion that most of the scene shares."""
+    scene: Doubles
+    """That motion, as `dominant_motion` gives it."""
     panned: Floats
     """(2,) how far the scene's middle has moved in the frame since the shot began."""
     scene_motion: Floats
@@ -51,6 +57,8 @@ class TrackerState:
     """As `exposure_after` gives it."""
     lab: Floats
     """Under the next frame's light, as are the models."""
+    flashed: bool
+    """Whether the light jumps on the way to the next frame."""
     black: bool
     coherence: Floats
     samples: Samples
@@ -80,7 +88,10 @@ def advance(
         )
 
     with stage("models"):
-        relit = cues.lab * np.float32(cues.light)
+        relit = cues.lab if cues.light == 1 else cues.lab * np.float32(cues.light)
+        seen, light = cues.lab, cues.light
+        if cues.flashed is not None:  # No colour that was learnt so far will be seen again.
+            relit, seen, light, keep = cues.flashed, cues.flashed, 1.0, 0.0
         old = found.sources >= 0
         heirs = np.full(len(ids), -1, np.int32)
         heirs[found.sources[old]] = np.flatnonzero(old)
@@ -88,7 +99,7 @@ def advance(
         cores = find_cores(found.labels, params.diffusion.core_depth)
         samples = samples.renewed(heirs, found.labels, cores, relit, params.diffusion.frames)
         models = models.updated(
-            found.sources, found.labels, cores, cues.lab, textons, keep, params.appearance.noise
+            found.sources, found.labels, cores, seen, textons, keep, params.appearance.noise
         )
     with stage("label motion"):
         means = found.graph.nodes / found.graph.nodes[:, AREA, None]
@@ -96,12 +107,13 @@ def advance(
         arrivals[old] = motions[found.sources[old]]
         motions = arrivals if cues.following is None else means[:, MOTION].copy()
         if cues.following is not None and params.flow.match_labels:
-            pairs = found.graph.pairs
-            motions = match_labels(relit, cues.following, found.labels, pairs, motions, arrivals)
+            # Where a flash has burnt all out, a label had better go on as it was going.
+            guesses = (motions, arrivals) if cues.flashed is None else (arrivals, motions)
+            motions = match_labels(relit, cues.following, found.labels, found.graph.pairs, *guesses)
         scene = dominant_motion(means[:, PLACE], motions, found.graph.nodes[:, AREA])
 
     exposure = last.exposure if last else 1.0
-    if last and params.appearance.follow_light and cues.light == 1:
+    if last and params.appearance.follow_light and cues.light == 1 and not last.flashed:
         earlier = last.graph.nodes[found.sources[old]]
         before = earlier[:, LIGHTNESS] / earlier[:, AREA]
         exposure = exposure_after(exposure, before, means[old, LIGHTNESS])
@@ -113,20 +125,23 @@ def advance(
         frame=last.frame + 1 if last else 0,
         labels=found.labels,
         ids=names,
+        sources=found.sources,
         next_id=first_new + int((~old).sum()),
         graph=found.graph,
         motions=motions,
         arrivals=arrivals,
         against_scene=motions - motion_at(scene, means[:, PLACE]),
+        scene=scene,
         panned=last.panned + last.scene_motion if last else np.zeros(2, np.float32),
         scene_motion=motion_at(scene, (np.array(textons.shape[::-1]) / 2).astype(np.float32)),
         threshold=found.threshold,
         exposure=exposure,
         lab=relit,
+        flashed=cues.flashed is not None,
         black=cues.black,
         coherence=cues.coherence,
         samples=samples,
-        models=models.relit(cues.light),
+        models=models.relit(light),
         codebook=codebook,
     )
 
@@ -135,7 +150,7 @@ def _follow(
     last: TrackerState, cues: Cues, textons: Bytes, wanted: int, params: RegionSettings
 ) -> tuple[Samples, Regrouped]:
     with stage("prior"):
-        samples, candidates, densities = diffuse(
+        samples, prior = diffuse(
             last.samples,
             last.motions,
             last.against_scene,
@@ -143,21 +158,21 @@ def _follow(
             cues.lab,
             params.diffusion,
         )
-    labels = _cut(candidates, densities, last, cues, textons, params)
+    if last.flashed:  # The frame says too little for labels to be born or to join.
+        held = params.tracking.model_copy(update={"novelty": 100, "hysteresis": 1e6})
+        params = params.model_copy(update={"tracking": held})
+    labels = _cut(prior, last, cues, textons, params)
     if params.tracking.chi_squared is not None:
         strayed = last.models.strayed(labels, cues.lab, params.appearance.noise)
         doubtful = np.append(strayed > params.tracking.chi_squared, False)[labels]
         if doubtful.any():
-            labels = _cut_again(
-                labels, doubtful, candidates, densities, last, cues, textons, params
-            )
+            labels = _cut_again(labels, doubtful, prior, last, cues, textons, params)
     examined = (last.ids + last.frame) % _ROTA == 0
     return samples, _regroup(labels, examined, cues, last.threshold, wanted, params)
 
 
 def _cut(
-    candidates: Ints,
-    densities: Floats,
+    prior: Prior,
     last: TrackerState,
     cues: Cues,
     textons: Bytes,
@@ -166,12 +181,9 @@ def _cut(
     """Minimise eq. 4. Unexplained pixels get the number after the last label's."""
     energy, novelty = params.energy, params.tracking.novelty
     with stage("unaries"):
-        colour, texture = last.models.costs(candidates, cues.lab, textons, params.appearance.noise)
-        moved = np.zeros_like(colour)
-        if energy.motion:
-            moved = mismatch(last.lab, cues.lab, candidates, last.motions)
-        terms = densities, colour, texture, moved
-        candidates, costs = unaries(candidates, *terms, energy, len(last.motions), novelty)
+        models = last.models.gaussians(params.appearance.noise), last.models.surprise()
+        planes = as_planes(last.lab), as_planes(cues.lab)
+        candidates, costs = unaries(prior, *models, last.motions, planes, textons, energy, novelty)
     with stage("consistency"):
         strictness = params.superpixels.quality
         costs = with_consistency(candidates, costs, cues.maps, energy.consistency, strictness)
@@ -182,8 +194,7 @@ def _cut(
 def _cut_again(
     labels: Ints,
     doubtful: Mask,
-    candidates: Ints,
-    densities: Floats,
+    prior: Prior,
     last: TrackerState,
     cues: Cues,
     textons: Bytes,
@@ -206,10 +217,8 @@ def _cut_again(
         models=last.models.joined(born, len(firsts)),
         motions=np.concatenate([last.motions, last.motions[labels[doubtful][firsts]]]),
     )
-    candidates, densities = candidates.copy(), densities.copy()
-    candidates[doubtful] = np.column_stack([count + seeds, candidates[doubtful, :-1]])
-    densities[doubtful, 1:] = densities[doubtful, :-1]
-    return np.minimum(_cut(candidates, densities, enriched, cues, textons, params), count)
+    offered = prior.with_labels(count + seeded, doubtful)
+    return np.minimum(_cut(offered, enriched, cues, textons, params), count)
 
 
 @stage("manage labels")
@@ -244,6 +253,8 @@ def _textons(last: TrackerState | None, cues: Cues, params: RegionSettings) -> t
 
 def _memory(last: TrackerState, cues: Cues, params: RegionSettings) -> float:
     """How much of the colour history survives a frame: less while the light changes (IV-C)."""
+    if last.flashed:
+        return 0.0
     change = abs(float(cues.lab[::4, ::4, 0].mean() - last.lab[::4, ::4, 0].mean()))
     return float(
         np.exp(-(1 + params.appearance.light_response * change) / params.appearance.history)

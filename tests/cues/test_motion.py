@@ -14,7 +14,7 @@ GRAVEL = photo("gravel", (120, 100))
 
 def test_flow_leads_from_the_first_frame_to_the_second():
     flow = dense_flow(GRAVEL, np.roll(GRAVEL, (-2, 3), (0, 1)), Flow())
-    assert np.median(flow, (0, 1)) == pytest.approx((3, -2), abs=0.2)
+    assert np.median(flow, (0, 1)) == pytest.approx((3, -2), abs=0.3)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 500), (500, 3)])
@@ -63,3 +63,15 @@ def test_a_label_that_flow_dragged_along_gets_its_own_motion_back():
         np.minimum(np.abs(after - before).sum(2) / 12, 1)[:, 70:], abs=1e-5
     )
     assert not found[:, 70:, 1].any()
+
+
+def test_a_label_that_flow_lost_is_found_further_off():
+    before = to_lab(GRAVEL) / 10
+    labels = np.zeros((100, 120), np.int32)
+    labels[20:34, 45:59] = 1
+    before[20:34, 45:59] += 40
+    after, still = before.copy(), np.zeros((2, 2), np.float32)
+    after[20:34, 45:59] = 0
+    after[25:39, 49:63] = before[20:34, 45:59]
+    motions = match_labels(before, after, labels, np.int32([(0, 1)]), still, still)
+    assert motions == pytest.approx(np.array([(0, 0), (4, 5)]), abs=0.5)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from segcore.cues.superpixels import coarser, slic
+from segcore.cues.superpixels import slic
 from segcore.cues.textons import gradient_textons, learn_codebook, nearest_textons
 from segcore.supervoxels.appearance import Models
 from segcore.supervoxels.cores import interiors, skeletons
@@ -19,8 +19,9 @@ def learn(frames, components=3, keep=0.8):
 
 
 def cost(models, colour, texton=0):
-    lab, textons = np.float32([[colour]]), np.uint8([[texton]])
-    return [part[0, 0, 0] for part in models.costs(np.int32([[[0, -1]]]), lab, textons, 2.0)]
+    parts = models.gaussians(2.0)[0]
+    costs = parts[:, 0] + ((colour - parts[:, 1:4]) ** 2 * parts[:, 4:]).sum(1)
+    return costs.min(), models.surprise()[0, texton]
 
 
 def flat(light):
@@ -72,10 +73,11 @@ def test_superpixels_stop_at_an_edge_that_is_off_their_grid():
     y, x = np.indices((40, 40))
     side = x + 0.4 * y > 27
     lab = np.where(side[..., None], np.float32([80, 0, 0]), np.float32([20, 0, 0]))
-    ids, centres = slic(lab, 5, 4)
-    for one in (ids, coarser(ids, centres)):
-        assert not set(one[side]) & set(one[~side])
-    assert len(np.unique(coarser(ids, centres))) <= centres[..., 0].size / 2
+    for iterations in (1, 4):
+        ids = slic(lab, 5, iterations)
+        inner, right = ids[2:-2, 2:-2], side[2:-2, 2:-2]  # Outside, cells lie on one side only.
+        assert not set(inner[right]) & set(inner[~right])
+        assert len(np.unique(ids)) == 64
 
 
 def test_gradient_textons_tell_direction_and_strength():

@@ -16,8 +16,11 @@ def spread(samples, motions, steadiness=1.0, **settings):
     return diffuse(samples, motions, motions, steady, LAB, Diffusion(**settings))
 
 
-def density_of(label, candidates, densities):
-    return (densities * (candidates == label)).sum(2)
+def density_of(label, prior):
+    found = np.zeros((SIDE, 2 * SIDE))
+    for (owner, y, x), values in zip(prior.strips, prior.densities, strict=True):
+        found[y, x : x + len(values)] += values * (owner == label)
+    return found[:, :SIDE]
 
 
 def sampled(labels, earlier=None, frames=2, lab=LAB):
@@ -28,25 +31,33 @@ def sampled(labels, earlier=None, frames=2, lab=LAB):
 @pytest.mark.parametrize(("coherence", "sigma"), [(1, 3 * np.exp(-1)), (0, 3)])
 def test_the_prior_is_a_sum_of_gaussians_whose_width_follows_coherence(coherence, sigma):
     samples = sampled(HALVES)
-    _, *prior = spread(samples, [(2, 1)] * 2, coherence, spread=3, coherence=1)
+    _, prior = spread(samples, [(2, 1)] * 2, coherence, spread=3, coherence=1)
     points = samples.rows[samples.labels == 0, :2] + (2, 1)
     y, x = np.indices((SIDE, SIDE))
     squares = (x[..., None] - points[:, 0]) ** 2 + (y[..., None] - points[:, 1]) ** 2
     expected = np.exp(-squares / (2 * sigma**2)).sum(2) / (2 * np.pi * sigma**2)
-    assert density_of(0, *prior)[10:22] == pytest.approx(expected[10:22], abs=0.012)
+    assert density_of(0, prior)[10:22] == pytest.approx(expected[10:22], abs=0.012)
 
 
-def test_the_likeliest_label_comes_first_and_follows_the_motion():
-    _, candidates, densities = spread(sampled(HALVES), [(4, 0)] * 2)
-    assert (candidates[4:-4, 6:19, 0] == 0).all() and (candidates[4:-4, 21:, 0] == 1).all()
-    assert (np.diff(densities, axis=2) <= 0).all()
+def test_the_prior_follows_the_motion():
+    _, prior = spread(sampled(HALVES), [(4, 0)] * 2)
+    second = density_of(1, prior) > density_of(0, prior)
+    assert not second[4:-4, 6:19].any() and second[4:-4, 21:].all()
+
+
+def test_new_labels_are_offered_on_their_own_pixels():
+    _, prior = spread(sampled(HALVES), [(0, 0)] * 2)
+    mask = np.random.default_rng(0).random(HALVES.shape) < 0.2
+    offered = prior.with_labels(HALVES + 2, mask)
+    assert np.array_equal(density_of(3, offered) > 0, mask & (HALVES == 1))
+    assert np.array_equal(density_of(0, offered), density_of(0, prior))
 
 
 def test_a_past_frame_that_aligns_badly_counts_for_less():
     def share_of_old_frame(old_lab):
         old = sampled(np.zeros_like(HALVES), lab=old_lab)
-        _, *prior = spread(sampled(HALVES, old), [(0, 0)] * 2)
-        return density_of(0, *prior)[16, 26] / density_of(0, *prior)[16, 6]
+        _, prior = spread(sampled(HALVES, old), [(0, 0)] * 2)
+        return density_of(0, prior)[16, 26] / density_of(0, prior)[16, 6]
 
     assert share_of_old_frame(LAB) == pytest.approx(0.5, abs=0.02)
     assert share_of_old_frame(LAB + 5) == pytest.approx(2 / (4 + 5 * np.sqrt(3)), abs=0.02)
@@ -60,15 +71,10 @@ def test_samples_of_spent_frames_and_dead_labels_are_dropped():
     assert len(renewed.labels) == len(first.labels) + (first.labels == 1).sum()
 
 
-def test_hard_propagation_leaves_no_choice_where_a_core_lands():
-    _, candidates, _ = spread(sampled(HALVES), [(0, 0)] * 2, propagation="hard")
-    assert (candidates[2:-2, 2:-2, 1] == -1).all()
-
-
 def test_stretching_widens_the_prior_along_the_motion_only():
     def reach(motion, stretch):
-        _, *prior = spread(sampled(HALVES), [motion] * 2, stretch=stretch)
-        return (density_of(0, *prior)[16] > 0).nonzero()[0].max() - motion[0]
+        _, prior = spread(sampled(HALVES), [motion] * 2, stretch=stretch)
+        return (density_of(0, prior)[16] > 0.01).nonzero()[0].max() - motion[0]
 
     assert reach((5, 0), 0.4) > reach((5, 0), 0) + 2
     assert reach((0, 5), 0.4) <= reach((0, 5), 0) + 1

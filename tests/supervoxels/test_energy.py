@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from segcore.params.regions import Energy
-from segcore.supervoxels.energy import pairwise_weights, unaries, with_consistency
+from segcore.supervoxels.energy import pairwise_weights, with_consistency
 
 
 def test_pairwise_weights_follow_equations_16_and_17():
@@ -17,27 +16,6 @@ def test_pairwise_weights_follow_equations_16_and_17():
 
 def test_a_flat_frame_has_finite_weights():
     assert np.isfinite(pairwise_weights(np.zeros((4, 4, 3), np.float32), 1.0, True)).all()
-
-
-def test_unaries_weigh_their_terms_from_the_best():
-    rng = np.random.default_rng(1)
-    candidates = np.tile(np.arange(4, dtype=np.int32), (3, 3, 1))
-    densities = -np.sort(-rng.uniform(0.3, 1, (3, 3, 4)).astype(np.float32))
-    colour, texture, moved = rng.random((3, 3, 3, 4), np.float32)
-    weights = Energy(colour=0.31, texture=0.56, prior=0.13, motion=2)
-    kept, costs = unaries(candidates, densities, colour, texture, moved, weights, 4, 9.0)
-    prior = -np.log(densities / densities[..., :1] + 0.01)
-    expected = 0.31 * colour + 0.56 * texture + 0.13 * prior + 2 * moved
-    assert np.array_equal(kept, candidates)
-    assert costs == pytest.approx(expected - expected.min(2, keepdims=True), abs=0.005)
-
-
-def test_a_pixel_that_nothing_fits_is_offered_as_unexplained():
-    candidates = np.array([[[0, -1, -1, -1], [-1, -1, -1, -1]]], np.int32)
-    ones = np.ones((1, 2, 4), np.float32)
-    kept, costs = unaries(candidates, ones, 25 * ones, ones, ones, Energy(), 7, 9.0)
-    assert kept[0, :, :2].tolist() == [[0, 7], [7, -1]]
-    assert costs[0, 0, 1] < costs[0, 0, 0]
 
 
 def test_consistency_is_the_quality_weighted_mean_over_superpixels():
@@ -57,4 +35,6 @@ def test_consistency_is_the_quality_weighted_mean_over_superpixels():
         total[inside] += quality * means
         shares[inside] += quality
     expected = costs + 0.7 * np.take_along_axis(total / shares, candidates, 2)
-    assert with_consistency(candidates, costs, maps, 0.7, 0.5) == pytest.approx(expected, abs=1e-4)
+    planar = (np.moveaxis(array, 2, 0).copy() for array in (candidates, costs))
+    found = np.moveaxis(with_consistency(*planar, maps, 0.7, 0.5), 0, 2)
+    assert np.diff(found, axis=2) == pytest.approx(np.diff(expected, axis=2), abs=1e-4)

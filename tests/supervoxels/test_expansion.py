@@ -7,6 +7,10 @@ from segcore.supervoxels.energy import NEIGHBOURS, pairwise_weights
 from segcore.supervoxels.expansion import expand
 
 
+def cut(candidates, costs, weights, cycles=1):
+    return expand(*(np.moveaxis(a, 2, 0).copy() for a in (candidates, costs)), weights, cycles)
+
+
 def problem(seed, shape, labels, slots, diagonals):
     rng = np.random.default_rng(seed)
     candidates = rng.permuted(np.tile(np.arange(labels), (*shape, 1)), axis=2)[..., :slots]
@@ -38,14 +42,14 @@ def best_of(options, shape, *terms):
 def test_two_labels_reach_the_minimum_of_an_exhaustive_search(seed, diagonals):
     terms = problem(seed, (3, 4), 2, 2, diagonals)
     options = [row[row >= 0] for row in terms[0].reshape(-1, 2)]
-    found = energy(expand(*terms, cycles=20), *terms)
+    found = energy(cut(*terms, cycles=20), *terms)
     assert found == pytest.approx(best_of(options, (3, 4), *terms), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_no_expansion_move_improves_a_converged_result(seed):
     terms = problem(seed, (3, 3), 4, 3, seed % 2 == 0)
-    labels = expand(*terms, cycles=20)
+    labels = cut(*terms, cycles=20)
     for alpha in range(4):
         offered = (terms[0] == alpha).any(2).ravel()
         options = [
@@ -57,7 +61,7 @@ def test_no_expansion_move_improves_a_converged_result(seed):
 @pytest.mark.parametrize("labels", [5, 300])
 def test_energy_never_rises(labels):
     terms = problem(0, (30, 30), labels, 4, True)
-    energies = [energy(expand(*terms, cycles=cycles), *terms) for cycles in range(5)]
+    energies = [energy(cut(*terms, cycles=cycles), *terms) for cycles in range(5)]
     assert np.all(np.diff(energies) <= 1e-3)
     assert energies[-1] < energies[0]
 
@@ -66,4 +70,4 @@ def test_a_pixel_without_a_candidate_is_refused():
     candidates, costs, weights = problem(0, (2, 2), 2, 2, False)
     candidates[0, 0] = -1
     with pytest.raises(ValueError, match="needs a candidate"):
-        expand(candidates, costs, weights)
+        cut(candidates, costs, weights)

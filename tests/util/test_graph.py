@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from skimage.measure import label
 
-from segcore._util.graph import Graph, adjacency, inherit
-from segcore._util.pieces import Runs, without_specks
+from segcore._util.graph import Graph, adjacency, inherit, sum_pairs
+from segcore._util.pieces import Runs
 from segcore.grouping.regions.components import FrameComponents, region_counts
 from segcore.grouping.regions.merging import groups_after
 
@@ -29,14 +29,14 @@ def test_runs_give_the_map_back_and_its_connected_pieces(shape):
     assert np.array_equal(pieces_of(labels) + 1, label(labels + 1, connectivity=1))
 
 
-def test_specks_join_their_surroundings_and_the_rest_stays():
-    clean = np.zeros((30, 30), np.int32)
-    clean[:, 15:] = 1
-    specked = clean.copy()
-    specked[4:7, 4:7], specked[5, 5], specked[20, 14:18], specked[29, 29] = 2, 3, 4, 0
-    clean[20, 14] = 1
-    assert np.array_equal(without_specks(specked, 10), clean)
-    assert np.array_equal(without_specks(specked, 1), specked)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_contacts_of_runs_add_up_to_the_boundaries(shape):
+    labels = noise(shape, 5).repeat(3, 1)
+    runs = Runs.of(labels)
+    contacts = runs.contacts()
+    found = sum_pairs(runs.values[contacts[:, :2]], contacts[:, 2:])
+    wanted = adjacency(labels, np.zeros(labels.shape, np.float32))
+    assert sorted(np.hstack(found).tolist()) == sorted(np.hstack(wanted)[:, :3].tolist())
 
 
 def test_adjacency_counts_each_boundary_step():
@@ -84,4 +84,4 @@ def test_region_counts_equal_counting_the_merged_pictures():
     expected = [
         (np.bincount(label(one + 1, connectivity=1).ravel()) >= 3).sum() for one in pictures
     ]
-    assert region_counts([frame, frame], np.arange(8), merges, 3).tolist() == expected
+    assert region_counts([frame, frame], 8, merges, 3).tolist() == expected

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints
-from segcore._util.graph import sum_pairs, sum_rows
+from segcore._util.graph import sum_rows
 from segcore.cues.matching import match_labels
 from segcore.grouping.layers.alignment import align, with_gradients
 from segcore.supervoxels.cues import Cues
+from segcore.supervoxels.handovers import handovers
 from segcore.supervoxels.lifecycle import AREA, COLOUR, PLACE
 from segcore.supervoxels.tracker import TrackerState
 
@@ -46,7 +47,7 @@ def measure_features(last: TrackerState | None, track: TrackerState, cues: Cues)
     areas, now = sums[:, AREA], with_gradients(cues.lab)
     lab = sums[:, COLOUR] / areas[:, None]
     matches = np.tile(_UNSEEN, (len(areas), 2, 1))
-    handovers, overlaps = np.empty((0, 2), np.int32), np.empty(0, np.float32)
+    passed, overlaps = np.empty((0, 2), np.int32), np.empty(0, np.float32)
     if cues.following is not None:
         matches[:, 0] = align(now, with_gradients(cues.following), labels, track.motions)
     if last is not None:
@@ -54,7 +55,7 @@ def measure_features(last: TrackerState | None, track: TrackerState, cues: Cues)
             cues.lab, last.lab, labels, track.graph.pairs, -track.arrivals, -track.motions
         )
         matches[:, 1] = align(now, with_gradients(last.lab), labels, back)
-        handovers, overlaps = _handovers(last, track, lab)
+        passed, overlaps = _handovers(last, track, lab)
     slopes = now[..., 3:].reshape(-1, 6)
     gradient = np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
     texture, rgb = (
@@ -71,26 +72,15 @@ def measure_features(last: TrackerState | None, track: TrackerState, cues: Cues)
         matches,
         track.graph.pairs,
         track.graph.links[:, :2],
-        handovers,
+        passed,
         overlaps,
     )
 
 
 def _handovers(last: TrackerState, track: TrackerState, lab: Floats) -> tuple[Ints, Floats]:
-    height, width = last.labels.shape
-    source = last.labels[::2, ::2]
-    steps = np.rint(last.motions).astype(np.int32)
-    x = np.arange(0, width, 2) + steps[:, 0].take(source)
-    y = np.arange(0, height, 2)[:, None] + steps[:, 1].take(source)
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    ends = y * width + x
-    change = track.lab.reshape(-1, 3).take(ends, 0, mode="clip") - last.lab[::2, ::2]
-    kept = 4 * inside / (1 + np.einsum("yxc,yxc->yx", change, change) / 50)
-    target = track.labels.take(ends, mode="clip") + len(last.ids)
-    pairs, sums = sum_pairs(np.dstack([source, target]).reshape(-1, 2), kept.reshape(-1, 1))
-    pairs[:, 1] -= len(last.ids)
+    pairs, areas = handovers(last, track, track.lab, to_itself=True)
     before = last.graph.nodes[pairs[:, 0]]
     step = before[:, COLOUR] / before[:, AREA, None] - lab[pairs[:, 1]]
-    overlaps = sums[:, 0] / (1 + np.square(step).sum(1) / 100)
+    overlaps = areas / (1 + np.square(step).sum(1) / 100)
     strong = overlaps > _FAINTEST * last.labels.size / len(lab)
     return pairs[strong], overlaps[strong]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segcore._util.arrays import Doubles, Floats, Ints
+from segcore._util.graph import root
 from segcore._util.kernels import kernel
 
 
@@ -19,8 +20,6 @@ class FrameComponents:
     """(N,) as shares of the frame."""
     pairs: Ints
     """(E, 2) pieces that touch."""
-    loss: float = 0.0
-    """Area that a small region will lose before it is counted."""
     black: bool = False
     """Then the frame is left out of a mean, which the others would have to make up for."""
 
@@ -30,25 +29,27 @@ class FrameComponents:
 
 
 def region_counts(
-    frames: Sequence[FrameComponents], ids: Ints, merges: Ints, least: float
+    frames: Sequence[FrameComponents], count: int, merges: Ints, least: float
 ) -> Doubles:
     """Mean number of connected regions of at least `least` of a frame, after 0 to M merges.
 
-    (M, 2) `merges` index the sorted `ids`: the kept one, then the absorbed one.
+    The frames' ids are below `count`, and (M, 2) `merges` have the kept one, then the absorbed one.
     """
     frames = [frame for frame in frames if not frame.black] or frames
-    least += frames[0].loss
     starts = np.cumsum([0, *(len(frame.ids) for frame in frames)], dtype=np.int32)
-    owners = np.searchsorted(ids, np.concatenate([frame.ids for frame in frames]))
+    owners = np.concatenate([frame.ids for frame in frames])
     areas = np.concatenate([frame.areas for frame in frames]).astype(np.float64)
     pairs = np.concatenate(
         [frame.pairs + start for frame, start in zip(frames, starts, strict=False)]
     )
-    steps = _joining_steps(merges, len(ids), owners[pairs].astype(np.int32))
-    order = np.argsort(steps, kind="stable")
+    steps = _joining_steps(merges, count, owners.take(pairs))
+    order = np.flatnonzero(steps <= len(merges))
+    order = order[np.argsort(steps[order])]
     pieces = (areas >= least).sum()
-    changes = np.bincount(steps[order], _changes(pairs[order], areas, least), len(merges) + 2)
-    return (pieces + np.cumsum(changes[:-1])) / len(frames)  # type: ignore[no-any-return]
+    changes = np.bincount(
+        steps[order], _changes(pairs.take(order, 0), areas, least), len(merges) + 1
+    )
+    return (pieces + np.cumsum(changes)) / len(frames)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -70,11 +71,9 @@ def _joining_steps(merges: Ints, count: int, pairs: Ints) -> Ints:
 
 @kernel
 def _changes(pairs: Ints, areas: Doubles, least: float) -> Doubles:
-    parents, changes = np.arange(len(areas)), np.zeros(len(pairs))
+    parents, changes = np.arange(len(areas), dtype=np.int32), np.zeros(len(pairs))
     for e in range(len(pairs)):
-        a, b = pairs[e, 0], pairs[e, 1]
-        while parents[a] != a or parents[b] != b:
-            a, b = parents[a], parents[b]
+        a, b = root(parents, pairs[e, 0]), root(parents, pairs[e, 1])
         if a != b:
             if areas[a] < areas[b]:
                 a, b = b, a

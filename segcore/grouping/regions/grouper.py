@@ -11,16 +11,15 @@ from segcore._util.pieces import Runs
 from segcore._util.timing import stage
 from segcore.formats.supervoxels import Seam, SupervoxelFrame
 from segcore.grouping.interface import BLOCK, Assignment, Observation, Summary
+from segcore.grouping.regions.blocks import Block
 from segcore.grouping.regions.components import FrameComponents
-from segcore.grouping.regions.windows import Block, MergeState, decide, hierarchy
+from segcore.grouping.regions.windows import MergeState, decide, hierarchy
 from segcore.params import Params
-from segcore.supervoxels import evidence as columns
+from segcore.supervoxels import observation as columns
 from segcore.supervoxels.cues import Cues, measure_cues
-from segcore.supervoxels.evidence import Evidence, observe, pooled
 from segcore.supervoxels.lifecycle import AREA
+from segcore.supervoxels.observation import Evidence, as_links, observe, pooled
 from segcore.supervoxels.tracker import TrackerState, advance
-
-_EROSION = 2  # Pixels that smoothing takes from a small region.
 
 _Features = tuple[Evidence, FrameComponents]
 
@@ -51,7 +50,7 @@ class Regions:
     ) -> Observation[_Features]:
         pixels = track.labels.size
         areas = track.graph.nodes[:, AREA] / np.float32(pixels)
-        frame = FrameComponents(track.ids, areas, track.graph.pairs, _EROSION / pixels, cues.black)
+        frame = FrameComponents(track.ids, areas, track.graph.pairs, cues.black)
         return Observation(
             SupervoxelFrame(Runs.of(track.labels), track.ids, track.motions, track.arrivals),
             (observe(last, track, cues), frame),
@@ -61,26 +60,25 @@ class Regions:
     @stage("evidence")
     def block(self, features: Sequence[_Features]) -> Block:
         evidence, frames = zip(*features, strict=True)
-        return Block(pooled(evidence), frames[:: BLOCK // 2], tuple(one.ids for one in frames))
+        return Block.of(pooled(evidence), frames[:: BLOCK // 2], [one.ids for one in frames])
 
     def stitched(self, block: Block, names: Ints, drift: Floats, seam: Seam | None) -> Block:
         graph = block.evidence.graph
         nodes = graph.nodes.copy()
-        nodes[:, columns.RGB : columns.SALIENCE] *= np.exp(-drift[0])
-        nodes[:, columns.PERIODS + columns.PLACE :] -= nodes[:, [columns.VOLUME]] * drift[1:]
-        evidence = Evidence(names[block.evidence.ids], replace(graph, nodes=nodes))
+        nodes[:, columns.RGB : columns.PLAIN] *= np.exp(-drift[0])
+        nodes[:, columns.PLACE : columns.SALIENCE] -= nodes[:, [columns.VOLUME]] * drift[1:]
+        parts = [Evidence(names[block.ids], replace(graph, nodes=nodes))]
         if seam:
             ids = np.concatenate([seam.earlier_ids, seam.later_ids])
-            links = np.zeros((len(seam.pairs), graph.links.shape[1]), np.float32)
-            links[:, columns.HANDOVER] = seam.areas
             pairs = seam.pairs + np.array([0, len(seam.earlier_ids)], np.int32)
             empty = np.zeros((len(ids), nodes.shape[1]), np.float32)
-            evidence = pooled([evidence, Evidence(ids, Graph(empty, pairs, links))])
-        components = tuple(replace(one, ids=names[one.ids]) for one in block.components)
-        return Block(evidence, components, tuple(names[ids] for ids in block.frames))
+            parts.append(Evidence(ids, Graph(empty, pairs, as_links(seam.areas))))
+        components = [replace(one, ids=names[one.ids]) for one in block.components]
+        return Block.of(pooled(parts), components, [names[ids] for ids in block.frames])
 
     def sliced(self, block: Block, frames: slice) -> Block:
-        return replace(block, frames=block.frames[frames])
+        first, end, _ = frames.indices(block.length)
+        return replace(block, shown=block.shown >> first, length=end - first)
 
     @stage("merge")
     def group(

@@ -1,106 +1,129 @@
-"""One id for regions that do not touch: a thing that returns, or shows on both sides of another."""
+"""One id for regions that merging left apart.
+
+Merging stops at a number of regions in a frame, so it has little reason to join what lives at
+different times, or what does not touch. Three rules do, each by how two regions look and move.
+"""
 
 import math
 
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints, Longs
+from segcore._util.arrays import Floats, Ints, Longs, Mask
 from segcore._util.graph import Graph, compact
 from segcore._util.kernels import kernel
-from segcore.supervoxels.evidence import (
+from segcore.grouping.regions.features import (
     COLOURS,
-    LENGTH,
+    PERIOD,
     PERIODS,
     PLACE,
     SALIENCE,
-    TEXTONS,
+    TINY,
     VOLUME,
     by_period,
 )
+from segcore.grouping.regions.merging import histogram_distance, over_time
+from segcore.params.regions import Merging
+from segcore.supervoxels.observation import HANDOVER, LENGTH
 
+_CRUMBS, _LIKENESS, _SUCCESSION = range(3)
 _LONGEST_ABSENCE = 4  # Periods.
-_REACH = 0.15  # Between two outlines, in units of the square root of the frame's area.
+# Distances are in units of the square root of the frame's area.
+_REACH = 0.2  # Between two outlines.
 _TRAVEL = 0.25  # Added for each period that a moving thing is out of sight.
 _PATCH = 0.3  # Most area, against the other's, of a region that is linked while both are in view.
+_STILL = 0.3  # Salience that parallax and errors of flow give to things that do not move.
+_LARGEST_THING = 0.4  # Volume in a period. What moves and is larger is water, or near ground.
 
 
-def link_apart(graph: Graph, tolerance: float) -> tuple[Ints, int]:
-    """Group regions that look and move alike within `tolerance`, and are near in space and time.
+def link_regions(graph: Graph, births: Ints, least: float, params: Merging) -> tuple[Ints, int]:
+    """Group regions, given the (N,) frames in which they begin. Returns groups, and their number.
 
-    Two of like size that are in view together stay two things. Returns each one's group, and the
-    number of groups.
+    - A crumb, which never covers `least` of the frame, joins the neighbour that it is most like.
+    - Regions that look and move alike, and are near without touching, are one thing that returns
+      or shows on both sides of another. Two of like size in view together stay two things.
+    - A region that begins later than one like it succeeds that one. This needs less likeness if
+      both move against the scene, since a thing that turns or swings its limbs shows new sides.
     """
-    groups, count = np.arange(len(graph.nodes), dtype=np.int32), len(graph.nodes)
-    for _ in range(3):
-        volumes = graph.nodes[:, VOLUME] + np.float32(1e-12)
-        shares = graph.nodes[:, :PERIODS] / volumes[:, None]
-        timed = by_period(graph.nodes)
-        # Joining neighbours would undo the count that merging has met.
-        touching = graph.pairs[graph.links[:, LENGTH] > 0.05 * np.sqrt(volumes[graph.pairs].min(1))]
-        partners = _partners(
-            np.argsort(-volumes, kind="stable"),
-            np.sqrt(shares[:, COLOURS:TEXTONS] / 3),
-            np.sqrt(shares[:, TEXTONS:]),
-            shares[:, SALIENCE].copy(),
-            timed[..., 0].copy(),
-            timed[..., PLACE:] / (timed[..., :1] + np.float32(1e-12)),
-            np.sort(touching.astype(np.int64) @ np.array([count, 1])),
-            tolerance,
-        )
-        joined, count = compact(partners)
-        groups, graph = joined[groups], graph.contracted(joined, count)
+    groups, count = np.arange(len(births), dtype=np.int32), len(births)
+    for rule in (_CRUMBS, _LIKENESS, _SUCCESSION, _LIKENESS):
+        volumes = by_period(graph.nodes)[..., 0]
+        crumbs = (volumes < least * volumes.sum(0)).all(1)
+        seniority = {_CRUMBS: crumbs, _LIKENESS: 0 * births, _SUCCESSION: births}[rule]
+        order = np.lexsort((-graph.nodes[:, VOLUME], seniority))
+        regions = graph.nodes, graph.pairs, graph.links, births, crumbs
+        joined, count = compact(_seniors(rule, order, *regions, params.linking, params.succession))
+        earliest = np.full(count, births.max())
+        np.minimum.at(earliest, joined, births)
+        groups, graph, births = joined[groups], graph.contracted(joined, count), earliest
     return groups, count
 
 
 @kernel
-def _distance(p: Floats, q: Floats) -> float:
-    common = np.float32(0)
-    for c in range(len(p)):
-        common += p[c] * q[c]
-    return math.sqrt(max(1 - float(common), 0))
+def _gap(p: Floats, q: Floats, travel: float) -> float:
+    """How near two regions come, if the first may `travel` unseen."""
+    least, absence = np.inf, _LONGEST_ABSENCE * PERIOD
+    for c in range(PERIODS, len(p), PERIOD):
+        for d in range(max(c - absence, PERIODS), min(c + absence + 1, len(p)), PERIOD):
+            if p[c] > 0 and q[d] > 0:
+                dx = p[c + PLACE] / p[c] - q[d + PLACE] / q[d]
+                dy = p[c + PLACE + 1] / p[c] - q[d + PLACE + 1] / q[d]
+                radii = 0.25 * (math.sqrt(p[c]) + math.sqrt(q[d]))  # A period is eight frames.
+                unseen = travel * abs(c - d) / PERIOD
+                least = min(least, math.sqrt(dx * dx + dy * dy) - radii - unseen)
+    return least
 
 
 @kernel
-def _partners(
-    largest_first: Longs,
-    colours: Floats,
-    textons: Floats,
-    salience: Floats,
-    volumes: Floats,
-    places: Floats,
-    touching: Longs,
+def _seniors(
+    rule: int,
+    order: Longs,
+    nodes: Floats,
+    pairs: Ints,
+    links: Floats,
+    births: Ints,
+    crumbs: Mask,
     tolerance: float,
+    succession: float,
 ) -> Ints:
-    count, periods = volumes.shape
-    partners = np.arange(count, dtype=np.int32)
-    for rank, small in enumerate(largest_first):
-        best, peak = tolerance, volumes[small].argmax()
-        for large in largest_first[:rank]:
-            distance = abs(salience[small] - salience[large])
-            if distance >= best or partners[large] != large:
+    """For each region, the one before it in `order` that it joins; or itself."""
+    seniors = np.arange(len(nodes), dtype=np.int32)
+    salience = nodes[:, SALIENCE] / (nodes[:, VOLUME] + TINY)
+    contacts = np.zeros((len(nodes), links.shape[1]), np.float32)
+    for rank, a in enumerate(order):
+        if (rule == _CRUMBS and not crumbs[a]) or (rule == _SUCCESSION and births[a] <= 0):
+            continue
+        contacts[:] = 0
+        for e in range(len(pairs)):
+            if (pairs[e, 0] == a) | (pairs[e, 1] == a):
+                for c in range(links.shape[1]):
+                    contacts[pairs[e, 0] + pairs[e, 1] - a, c] = links[e, c]
+        p, best = nodes[a], np.inf if rule == _CRUMBS else tolerance
+        peak, travel = PERIODS + PERIOD * p[PERIODS::PERIOD].argmax(), _TRAVEL * salience[a]
+        for b in order[:rank]:
+            contact = contacts[b, LENGTH] + contacts[b, HANDOVER]
+            difference = 0.6 * abs(salience[a] - salience[b])
+            if rule == _CRUMBS:
+                difference -= 0.1 * math.log(contact) if contact and not crumbs[b] else -np.inf
+            elif rule == _SUCCESSION:
+                moving = max(min(salience[a], salience[b]) - _STILL, 0)
+                moving /= 1 + (p[peak] / _LARGEST_THING) ** 2
+                inherited = min(contacts[b, HANDOVER] / (p[peak] + TINY), 1)
+                difference -= succession * (moving + 0.7 * inherited)
+                difference += 0 if births[b] < births[a] else np.inf
+            elif seniors[b] != b or contacts[b, LENGTH] > 0.05 * math.sqrt(p[VOLUME]):
+                continue  # Joining neighbours would undo the count that merging has met.
+            if difference >= best:
                 continue
-            distance += _distance(colours[small], colours[large])
-            if distance >= best:
+            q = nodes[b]
+            difference += histogram_distance(p, q, COLOURS, PERIODS, 3)
+            if difference >= best:
                 continue
-            distance += 0.3 * _distance(textons[small], textons[large])
-            key = min(small, large) * count + max(small, large)
-            found = np.searchsorted(touching, key)
-            if distance >= best or (found < len(touching) and touching[found] == key):
-                continue
-            beside, usual = volumes[large, peak], volumes[large].max()
-            if beside > 0.7 * usual and volumes[small, peak] > _PATCH * beside:
-                continue
-            for p in range(periods):
-                for q in range(
-                    max(p - _LONGEST_ABSENCE, 0), min(p + _LONGEST_ABSENCE + 1, periods)
-                ):
-                    if volumes[small, p] > 0 and volumes[large, q] > 0:
-                        gap = np.hypot(
-                            places[small, p, 0] - places[large, q, 0],
-                            places[small, p, 1] - places[large, q, 1],
-                        )
-                        # A period is eight frames, so this is about the two radii.
-                        gap -= 0.25 * (np.sqrt(volumes[small, p]) + np.sqrt(volumes[large, q]))
-                        if gap < _REACH + _TRAVEL * abs(p - q) * salience[small]:
-                            best, partners[small] = distance, large
-    return partners
+            difference += 0.4 * over_time(p, q)[2]
+            if rule == _SUCCESSION and not contact and difference < best:
+                difference += 0.1 + 1.5 * max(_gap(p, q, travel), 0)
+            elif rule == _LIKENESS and difference < best:
+                twins = q[peak] > 0.7 * q[PERIODS::PERIOD].max() and p[peak] > _PATCH * q[peak]
+                difference += np.inf if twins or _gap(p, q, travel) > _REACH else 0
+            if difference < best:
+                best, seniors[a] = difference, b
+    return seniors

@@ -6,9 +6,9 @@ import numpy as np
 
 from segcore._util.arrays import Floats, Ints
 from segcore._util.graph import Graph
+from segcore.grouping.regions.blocks import Block
 from segcore.grouping.regions.components import FrameComponents
-from segcore.grouping.regions.windows import Block
-from segcore.supervoxels.evidence import HANDOVER, VOLUME, Evidence
+from segcore.supervoxels.observation import HANDOVER, VOLUME, Evidence
 
 
 def restricted(block: Block, ids: Ints, shares: Floats) -> Block:
@@ -35,7 +35,7 @@ def restricted(block: Block, ids: Ints, shares: Floats) -> Block:
     links = graph.links[rows] * np.sqrt(zoom)
     links[:, HANDOVER] *= np.sqrt(zoom)
     frames = (frame[shares_of(frame) > 0] for frame in block.frames)
-    return Block(
+    return Block.of(
         Evidence(block.evidence.ids[kept > 0], Graph(nodes * zoom, pairs, links)),
         tuple(map(components, block.components)),
         tuple(frames),
