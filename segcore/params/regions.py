@@ -150,7 +150,7 @@ class Merging(Group):
     """More keeps ids longer on things that move and turn, but gives unlike parts one id."""
     colour: float = Field(2.4, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    hue: float = Field(1.5, ge=0, le=1000)
+    hue: float = Field(2.2, ge=0, le=1000)
     """Weight of the distance in Lab's a and b. More parts hues, and lets shades of one merge."""
     histogram: float = Field(280.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
@@ -158,7 +158,7 @@ class Merging(Group):
     """Weight of the distance between texton histograms."""
     gradient: float = Field(0.3, ge=0, le=1000)
     """Weight of the edge between the two. More merges the bands of smooth shading sooner."""
-    motion: float = Field(40.0, ge=0, le=1000)
+    motion: float = Field(50.0, ge=0, le=1000)
     """Weight of the difference in motion while both are in view."""
     salience: float = Field(135.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
@@ -168,13 +168,13 @@ class Merging(Group):
     """More keeps apart two moving things that part or cross."""
     contrast: float = Field(0.095, ge=0, le=0.3)
     """More makes a difference count for more between large regions than between small ones."""
-    error: float = Field(0.2, ge=0, le=0.5)
+    error: float = Field(0.24, ge=0, le=0.5)
     """More gives truer mean colours, but cuts large things into bands."""
     gravity: float = Field(0.13, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
     roughness: float = Field(0.08, ge=0, le=1)
     """More merges foliage and other rough textures sooner, and leaves more regions for the rest."""
-    border: float = Field(0.2, ge=0, le=0.5)
+    border: float = Field(0.23, ge=0, le=0.5)
     """More removes long boundaries first, which gives less outline in all."""
     duration: float = Field(0.17, ge=0, le=1)
     """More merges short-lived regions first, which gives fewer ids."""

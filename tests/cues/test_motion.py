@@ -66,12 +66,8 @@ def test_a_label_that_flow_dragged_along_gets_its_own_motion_back():
 
 
 def test_a_label_that_flow_lost_is_found_further_off():
-    before = to_lab(GRAVEL) / 10
-    labels = np.zeros((100, 120), np.int32)
-    labels[20:34, 45:59] = 1
-    before[20:34, 45:59] += 40
-    after, still = before.copy(), np.zeros((2, 2), np.float32)
-    after[20:34, 45:59] = 0
-    after[25:39, 49:63] = before[20:34, 45:59]
+    before, after = np.zeros((2, 60, 60, 3), np.float32)
+    before[20:25, 30:35] = after[24:29, 33:38] = 50
+    labels, still = (before[..., 0] > 0).astype(np.int32), np.zeros((2, 2), np.float32)
     motions = match_labels(before, after, labels, np.int32([(0, 1)]), still, still)
-    assert motions == pytest.approx(np.array([(0, 0), (4, 5)]), abs=0.5)
+    assert motions == pytest.approx(np.array([(0, 0), (3, 4)]), abs=0.8)

@@ -52,12 +52,9 @@ def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -
         exact = enough[-1] if len(enough) else counts.argmax()
         near = np.flatnonzero(np.abs(counts - counts[exact]) <= slack)
         steps = max(near[np.lexsort((np.abs(near - exact), upsets[near]))[0]], same)
-        groups, count = groups_after(merges[:steps], nodes)
-        births = np.full(count, np.iinfo(np.int32).max, np.int32)
-        np.minimum.at(births, groups, np.maximum(window.lives[:, 0], 0))
-        graph = window.graph.contracted(groups, count)
-        linked, count = link_regions(graph, births, 0.7 * least, params)
-        groups = linked[groups]
+        groups, _ = groups_after(merges[:steps], nodes)
+        known = np.maximum(window.lives[:, 0], 0), window.earlier
+        groups, count = link_regions(window.graph, groups, *known, 0.7 * least, params)
         regions = [replace(one, ids=groups[one.ids]) for one in window.components]
         left = region_counts(regions, count, merges[:0], least)[0]
         tries.append((abs(left - wanted), groups, count))

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Longs, Mask
-from segcore._util.graph import Graph, compact
+from segcore._util.graph import Graph, compact, root
 from segcore._util.kernels import kernel
 from segcore.grouping.regions.features import (
     COLOURS,
@@ -26,6 +26,7 @@ from segcore.params.regions import Merging
 from segcore.supervoxels.observation import HANDOVER, LENGTH
 
 _CRUMBS, _LIKENESS, _SUCCESSION = range(3)
+_CRUMB_RULES = (_CRUMBS, 0.5), (_CRUMBS, np.inf)  # Like crumbs first get to make up a region.
 _LONGEST_ABSENCE = 4  # Periods.
 # Distances are in units of the square root of the frame's area.
 _REACH = 0.2  # Between two outlines.
@@ -35,8 +36,12 @@ _STILL = 0.3  # Salience that parallax and errors of flow give to things that do
 _LARGEST_THING = 0.4  # Volume in a period. What moves and is larger is water, or near ground.
 
 
-def link_regions(graph: Graph, births: Ints, least: float, params: Merging) -> tuple[Ints, int]:
-    """Group regions, given the (N,) frames in which they begin. Returns groups, and their number.
+def link_regions(
+    graph: Graph, groups: Ints, births: Ints, earlier: Ints, least: float, params: Merging
+) -> tuple[Ints, int]:
+    """Join some of the (N,) `groups` of a graph's nodes. Returns new groups, and their number.
+
+    Each node begins in the frame `births`, and had the region `earlier` in the last window, or -1.
 
     - A crumb, which never covers `least` of the frame, joins the neighbour that it is most like.
     - Regions that look and move alike, and are near without touching, are one thing that returns
@@ -44,17 +49,21 @@ def link_regions(graph: Graph, births: Ints, least: float, params: Merging) -> t
     - A region that begins later than one like it succeeds that one. This needs less likeness if
       both move against the scene, since a thing that turns or swings its limbs shows new sides.
     """
-    groups, count = np.arange(len(births), dtype=np.int32), len(births)
-    for rule in (_CRUMBS, _LIKENESS, _SUCCESSION, _LIKENESS):
+    count, heaviest_last = int(groups.max()) + 1, np.argsort(graph.nodes[:, VOLUME])
+    known = heaviest_last[earlier[heaviest_last] >= 0]
+    graph = graph.contracted(groups, count)
+    alike = _LIKENESS, params.linking
+    for rule, tolerance in (*_CRUMB_RULES, alike, (_SUCCESSION, params.linking), alike):
+        starts, names = np.full(count, births.max()), np.full(count, -1, np.int32)
+        np.minimum.at(starts, groups, births)
+        names[groups[known]] = earlier[known]
         volumes = by_period(graph.nodes)[..., 0]
         crumbs = (volumes < least * volumes.sum(0)).all(1)
-        seniority = {_CRUMBS: crumbs, _LIKENESS: 0 * births, _SUCCESSION: births}[rule]
+        seniority = {_CRUMBS: crumbs, _LIKENESS: 0 * starts, _SUCCESSION: starts}[rule]
         order = np.lexsort((-graph.nodes[:, VOLUME], seniority))
-        regions = graph.nodes, graph.pairs, graph.links, births, crumbs
-        joined, count = compact(_seniors(rule, order, *regions, params.linking, params.succession))
-        earliest = np.full(count, births.max())
-        np.minimum.at(earliest, joined, births)
-        groups, graph, births = joined[groups], graph.contracted(joined, count), earliest
+        regions = graph.nodes, graph.pairs, graph.links, starts, names, crumbs
+        joined, count = compact(_seniors(rule, order, *regions, tolerance, params.succession))
+        groups, graph = joined[groups], graph.contracted(joined, count)
     return groups, count
 
 
@@ -81,6 +90,7 @@ def _seniors(
     pairs: Ints,
     links: Floats,
     births: Ints,
+    names: Ints,
     crumbs: Mask,
     tolerance: float,
     succession: float,
@@ -88,22 +98,32 @@ def _seniors(
     """For each region, the one before it in `order` that it joins; or itself."""
     seniors = np.arange(len(nodes), dtype=np.int32)
     salience = nodes[:, SALIENCE] / (nodes[:, VOLUME] + TINY)
-    contacts = np.zeros((len(nodes), links.shape[1]), np.float32)
+    ranks, contacts = np.argsort(order), np.zeros((len(nodes), links.shape[1]), np.float32)
+    # Each region's links to those before it, as a chain.
+    first, following = np.full(len(nodes), -1), np.empty(len(pairs), np.int64)
+    for e in range(len(pairs)):
+        junior = pairs[e, int(ranks[pairs[e, 1]] > ranks[pairs[e, 0]])]
+        following[e], first[junior] = first[junior], e
+    neighbours, touched = np.empty(len(nodes), np.int64), 0
     for rank, a in enumerate(order):
         if (rule == _CRUMBS and not crumbs[a]) or (rule == _SUCCESSION and births[a] <= 0):
             continue
-        contacts[:] = 0
-        for e in range(len(pairs)):
-            if (pairs[e, 0] == a) | (pairs[e, 1] == a):
-                for c in range(links.shape[1]):
-                    contacts[pairs[e, 0] + pairs[e, 1] - a, c] = links[e, c]
-        p, best = nodes[a], np.inf if rule == _CRUMBS else tolerance
+        for b in neighbours[:touched]:
+            contacts[b] = 0
+        e, touched = first[a], 0
+        while e >= 0:
+            b = neighbours[touched] = pairs[e, 0] + pairs[e, 1] - a
+            contacts[b, LENGTH], contacts[b, HANDOVER] = links[e, LENGTH], links[e, HANDOVER]
+            e, touched = following[e], touched + 1
+        p, best = nodes[a], tolerance
         peak, travel = PERIODS + PERIOD * p[PERIODS::PERIOD].argmax(), _TRAVEL * salience[a]
-        for b in order[:rank]:
+        for b in neighbours[:touched] if rule == _CRUMBS else order[:rank]:
             contact = contacts[b, LENGTH] + contacts[b, HANDOVER]
             difference = 0.6 * abs(salience[a] - salience[b])
             if rule == _CRUMBS:
-                difference -= 0.1 * math.log(contact) if contact and not crumbs[b] else -np.inf
+                difference -= 0.1 * math.log(contact / math.sqrt(p[VOLUME] + TINY) + TINY)
+            elif min(names[a], names[b]) >= 0 and names[a] != names[b]:
+                continue  # The last window has shown them as two.
             elif rule == _SUCCESSION:
                 moving = max(min(salience[a], salience[b]) - _STILL, 0)
                 moving /= 1 + (p[peak] / _LARGEST_THING) ** 2
@@ -115,7 +135,8 @@ def _seniors(
             if difference >= best:
                 continue
             q = nodes[b]
-            difference += histogram_distance(p, q, COLOURS, PERIODS, 3)
+            # Against the eldest of the line, or grey would lead from black to white.
+            difference += histogram_distance(p, nodes[root(seniors, b)], COLOURS, PERIODS, 3)
             if difference >= best:
                 continue
             difference += 0.4 * over_time(p, q)[2]

@@ -8,10 +8,16 @@ from tests.grouping.regions.graphs import BLUE, RED, Patch, graph_of
 EARLY, LATE, FAST = range(1), range(2, 4), (0.8, 0)
 
 
+def link(graph, births, earlier=None, **params):
+    nodes = np.arange(len(births), dtype=np.int32)
+    earlier = 0 * nodes - 1 if earlier is None else np.int32(earlier)
+    return link_regions(graph, nodes, births, earlier, 0.0005, Merging(**params))
+
+
 def linked(first, second, touching=False, **params):
     births = np.int32([8 * first.periods[0], 8 * second.periods[0], 0])
     graph = graph_of([first, second], [(0, 1)] * touching)
-    groups, count = link_regions(graph, births, 0.0005, Merging(**params))
+    groups, count = link(graph, births, **params)
     assert count == len(set(groups)) and groups[2] not in groups[:2]
     return groups[0] == groups[1]
 
@@ -29,7 +35,9 @@ def test_a_still_thing_does_not_return_far_off():
 
 
 def test_a_patch_is_linked_to_the_wall_that_a_post_cuts_it_from():
-    assert linked(Patch(BLUE, 0.2), Patch(BLUE, 0.005, (0.8, 0.5)))
+    wall, patch = Patch(BLUE, 0.2), Patch(BLUE, 0.005, (0.8, 0.5))
+    assert linked(wall, patch)
+    assert not linked(wall, patch, earlier=[4, 5, 6])
 
 
 @pytest.mark.parametrize("moved", [(0, 0), FAST])
@@ -52,5 +60,5 @@ def test_the_side_that_a_moving_thing_turns_to_show_takes_its_id():
 
 def test_a_crumb_joins_the_neighbour_that_it_is_most_like():
     graph = graph_of([Patch(RED), Patch(BLUE), Patch((60, 80, 130), 0.0002)], [(0, 2), (1, 2)])
-    groups, count = link_regions(graph, np.zeros(4, np.int32), 0.0005, Merging())
+    groups, count = link(graph, np.zeros(4, np.int32))
     assert count == 3 and groups[1] == groups[2]
