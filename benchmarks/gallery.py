@@ -48,12 +48,12 @@ def scene() -> Scene:
 
 
 def mark_objects(result: segcore.Result) -> None:
-    """`suit` is her orange cloth, and `rest` is all else of her."""
+    """`suit` is her orange cloth. It is the newer object, so `rest` is left with all else of her."""
     rgb, layers = scene().render(0)
     hue, saturation, _ = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
     orange = (layers == 1) & ((hue < 12) | (hue > 170)) & (saturation > 130)
     orange = cv2.medianBlur(orange.view(np.uint8), 9) > 0
-    for name, mask in (("rest", (layers == 1) & ~orange), ("suit", orange)):
+    for name, mask in (("rest", layers == 1), ("suit", orange)):
         result.mark_object(name, masks=[{"png": mask_text(mask)}], tracker="graph")
 
 
@@ -104,10 +104,14 @@ def main() -> None:
         save_still("style-flat", still(result, PERIOD, "cartoon", lines=0, shading=0))
         save_still("matte", still(result, PERIOD, "cutout"))
 
-        hero = [{"style": style} for style in ("source", "cartoon", "painterly")]
+        hero = [
+            {"style": "source"},
+            {"style": "cartoon"},
+            {"style": "painterly", "brush_size": 1.4},
+        ]
         save_animation("hero", [rendered(result, folder, **look) for look in hero], 360, 62)
         edits = [
-            {"style": "painterly", "except": ["suit", "rest"]},
+            {"style": "painterly", "brush_size": 2, "except": ["suit", "rest"]},
             {"style": "source", "recolour": {"suit": "#2f6fd8"}, "background": "blur"},
             {"style": "cartoon", "background": "#ffd84a"},
             {"style": "paint", "paint": [{"png": doodle()}]},

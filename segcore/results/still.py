@@ -63,7 +63,7 @@ def _picture(result: StoredResult, frame: int, options: StillOptions) -> Bytes:
         mattes = Mattes(result, masks, edge, feather=options.feather, invert=options.invert)
         return mattes.alpha(frame) if view == "matte" else mattes.cut_out(frame).rgba()
     check_drawing(result, options, options.regions)
-    compositor = Compositor(result, options)
+    compositor = Compositor(result, view, options)
     if view == "source" and not options.colours:
         picture = result.source.frame(frame).rgb()
     elif view in BY_ID:

@@ -45,7 +45,7 @@ class RenderWriter(Writer[RenderExport]):
     def check(self) -> None:
         super().check()
         check_drawing(self.result, self.spec, self.spec.regions)
-        Compositor(self.result, self.spec)
+        Compositor(self.result, self.spec.style, self.spec)
         for painted in self.spec.paint:
             self.result.span(painted.frame)
             read_paint(painted, (self.result.manifest.width, self.result.manifest.height))
@@ -66,7 +66,7 @@ class RenderWriter(Writer[RenderExport]):
         return PaintCarrier(self.result, self.spec)
 
     def contents(self, job: ExportJob) -> Iterator[Bytes]:
-        compositor = Compositor(self.result, self.spec)
+        compositor = Compositor(self.result, self.spec.style, self.spec)
         for frame, picture, source in self._pictures(job):
             yield picture if source is None else compositor.finish(frame, picture, source)
 

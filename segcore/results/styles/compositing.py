@@ -6,17 +6,28 @@ import numpy as np
 from segcore._util.arrays import Bytes
 from segcore.formats.stored import StoredResult
 from segcore.results.mattes import Mattes
+from segcore.results.styles.cartoon import INK
+from segcore.results.styles.fills import Fills
+from segcore.results.styles.ink import Lines, coverage, lay_ink
 from segcore.results.styles.options import Drawing
 from segcore.results.styles.palettes import from_lab, parse_colour, to_lab
 from segcore.results.styles.pictures import read_background
-from segcore.results.styles.rasters import blurred, resized, shifted, size_of, square, working_size
+from segcore.results.styles.rasters import (
+    blurred,
+    resized,
+    scale_of,
+    shifted,
+    size_of,
+    square,
+    working_size,
+)
 
 
 class Compositor:
     """Raises ResultError at once if an object is missing or the background cannot be read."""
 
-    def __init__(self, result: StoredResult, drawing: Drawing) -> None:
-        self._drawing = drawing
+    def __init__(self, result: StoredResult, style: str, drawing: Drawing) -> None:
+        self._drawing, self._inked = drawing, style == "cartoon"
         limit = drawing.only or drawing.except_
         self._limit = Mattes.of_objects(result, limit) if limit else None
         self._recoloured = [
@@ -37,14 +48,27 @@ class Compositor:
         """From a frame in its style and its source, both (H, W, 3)."""
         if self._limit:
             front, back = (picture, source) if self._drawing.only else (source, picture)
-            picture = _over(front, back, self._limit.alpha(frame))
+            alpha = self._limit.alpha(frame)
+            picture = _over(front, back, alpha)
+            if self._inked and self._drawing.only:
+                self._outline(picture, alpha)
         for mattes, colour in self._recoloured:
             picture = recoloured(picture, mattes.alpha(frame), colour)
         if self._front:
             alpha, clean = self._front.cut_out(frame)
             back = _blur_behind(picture, alpha) if self._backdrop is None else self._backdrop
             picture = _over(shifted(picture, source, clean), back, alpha)
+            if self._inked and self._limit is None:
+                self._outline(picture, alpha)
         return picture
+
+    def _outline(self, picture: Bytes, alpha: Bytes) -> None:
+        """A cartoon's line round a thing lies partly outside its matte, so it is drawn again."""
+        borders = Fills.of((alpha > 127).astype(np.int32)).borders
+        inner = borders.inner()
+        width = 1.9 * max(scale_of(size_of(alpha)), 1) ** 0.7 * self._drawing.line_width
+        cover = coverage([Lines(borders, width * inner, 0.95 * inner)], alpha.shape)
+        lay_ink(picture, cover, parse_colour(self._drawing.line_colour or INK))
 
 
 def recoloured(picture: Bytes, alpha: Bytes, colour: Bytes) -> Bytes:

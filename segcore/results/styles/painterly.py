@@ -25,6 +25,7 @@ from segcore.results.styles.palettes import to_lab
 from segcore.results.styles.rasters import (
     Size,
     blurred,
+    box_mean,
     gradients,
     halved,
     ramp,
@@ -109,17 +110,23 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     canvas = resized(blurred(picture, 1.0), size)
     rows = np.vstack(strokes, dtype=np.float32)
     thickness = lay_strokes(canvas, rows, np.vstack(colours, dtype=np.float32), index, joined)
-    _add_accents(canvas, picture)
+    _add_accents(canvas, picture, brush_size)
     across, down = gradients(thickness)
     light = cv2.convertScaleAbs(across + down, alpha=9, beta=128)
     return np.asarray(cv2.addWeighted(canvas, 1, cv2.merge([light] * 3), 1, -128), np.uint8)
 
 
-def _add_accents(canvas: Bytes, picture: Bytes) -> None:
+def _add_accents(canvas: Bytes, picture: Bytes, brush_size: float) -> None:
     """Touch in what is too small for any brush and too strong to lose, such as pupils."""
     unit = max(scale_of(size_of(picture)), 1)
     grey = blurred(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32), 0.9 * unit)
-    share = resized(0.8 * ramp(np.abs(small_features(grey, unit)), 9, 26), size_of(canvas))
+    features = small_features(grey, unit)
+    # Where such marks crowd they are texture, which the strokes stand for.
+    crowding = resized(
+        box_mean(resized(np.abs(features), halved(size_of(grey))), 17), size_of(grey)
+    )
+    share = resized(ramp(np.abs(features) - crowding, 7, 26), size_of(canvas))
+    share *= 0.75 / max(brush_size, 1) ** 0.5
     canvas[:] = cv2.blendLinear(resized(picture, size_of(canvas)), canvas, share, 1 - share)
 
 

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from pydantic import ValidationError
-from scipy.ndimage import binary_erosion
+from scipy.ndimage import binary_erosion, binary_fill_holes
 
 from segcore.errors import ResultError
 from segcore.results.result import Result
@@ -27,7 +27,7 @@ def marked(known, tmp_path_factory):
     return Result.open(folder), *(binary_erosion(each, iterations=10) for each in (thing, ~thing))
 
 
-@pytest.mark.parametrize("style", ["ids", "cartoon"])
+@pytest.mark.parametrize("style", ["ids", "painterly"])
 def test_a_style_is_joined_to_the_source_by_the_soft_matte(known, marked, style):
     result, source = marked[0], known.pictures[FRAME]
     alpha = picture_of(result, FRAME, "matte", object=["cat"])[..., None] / 255
@@ -35,6 +35,13 @@ def test_a_style_is_joined_to_the_source_by_the_soft_matte(known, marked, style)
     for field, share in (("only", alpha), ("except", 1 - alpha)):
         picture = picture_of(result, FRAME, style, **{field: ["cat"]})
         assert np.abs(picture - (share * styled + (1 - share) * source)).max() <= 1
+
+
+@pytest.mark.parametrize("fields", [{"only": ["cat"]}, {"background": "#ffffff"}])
+def test_a_cartoon_that_is_cut_out_has_a_whole_outline(marked, fields):
+    picture = picture_of(marked[0], FRAME, "cartoon", line_colour="#00ff00", **fields).astype(int)
+    inked = picture[..., 1] - picture[..., 0] > 80
+    assert binary_fill_holes(inked)[marked[1]].all()
 
 
 def test_a_recoloured_object_keeps_its_shading(known, marked):
