@@ -108,6 +108,7 @@ async def preview_object(ctx: Ctx, job_id: Id, name: Name, body: PreviewRequest)
     """The object's mask on one frame, white on black. Nothing is saved, and nothing is tracked."""
     db = ctx.backend.db
     preview = await run_in_threadpool(_ask, ctx, job_id, name, body)
+    asked = anyio.current_time()
     try:
         async with ctx.waiting():
             while not (answer := await ctx.run(db.get, previews.PreviewAnswer, preview.id)):
@@ -115,7 +116,7 @@ async def preview_object(ctx: Ctx, job_id: Id, name: Name, body: PreviewRequest)
                     raise ClientDisconnect
                 if now() > preview.due or ctx.closing.is_set():
                     raise Unavailable("worker for previews")
-                await anyio.sleep(_POLL_SECONDS)
+                await anyio.sleep(max(_POLL_SECONDS, (anyio.current_time() - asked) / 10))
     finally:
         with anyio.CancelScope(shield=True):
             await ctx.run(previews.forget, db, preview.id)
