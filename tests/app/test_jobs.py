@@ -135,6 +135,11 @@ def test_deleting_takes_exports_along_and_spares_a_shared_video(api, tiny_video)
     assert not api.deployment.stored(first["video_id"])
 
 
+def test_a_job_repeats_its_manifests_warnings(api, tiny_video):
+    job = api.succeeded(api.submit(tiny_video, params={"cuts": {"add": [500]}}))
+    assert job["warnings"] == json.loads(api.artefact(job, "manifest.json"))["warnings"] != []
+
+
 def test_a_job_goes_when_it_expires(api, tiny_video):
     job = api.submit(tiny_video, expires_at=datetime.now(UTC) + timedelta(seconds=3))
     wait_for(lambda: api.get(f"/v1/jobs/{job['id']}").status_code == 404)
@@ -175,7 +180,10 @@ def test_an_idempotency_key_makes_one_job(api, tiny_video, long_video):
 
 def test_a_parameter_set_is_overridden_and_frozen_at_submission(api, tiny_video):
     url, given = "/v1/parameter-sets/draft", {"preset": "quality", "regions": 40}
-    assert api.put(url, json=given).json()["params"] == given
+    made = api.put(url, json=given, headers={"If-None-Match": "*"})
+    assert made.json()["params"] == given
+    assert api.get(url, headers={"If-None-Match": made.headers["etag"]}).status_code == 304
+    problem(api.put(url, json={}, headers={"If-Match": '"older"'}), 412, "precondition_failed")
     assert "regions" in problem(api.put(url, json={"regions": 1}), 422, "invalid_parameters")
     assert [item["params"] for item in api.get("/v1/parameter-sets").json()["items"]] == [given]
     job = api.submit(tiny_video, parameter_set="draft", params={"preset": "fast"})

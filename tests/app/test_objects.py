@@ -92,6 +92,10 @@ def test_an_object_is_the_librarys_and_can_be_corrected_and_deleted(api, job, lo
     assert tracked(api, url)["revision"] > first["revision"]
     assert [item["id"] for item in api.get(f"{base}/exports").json()["items"]] == [export["id"]]
 
+    api.put(url, json=prompts | {"boxes": [BOX], "track": False})
+    [warning] = api.succeeded(api.post(f"{base}/exports", json=spec).json())["warnings"]
+    assert "'cat' has prompts that were not tracked" in warning
+
     stale = {"If-Match": '"of earlier prompts"'}
     problem(api.delete(url, headers=stale), 412, "precondition_failed")
     assert api.delete(url, headers={"If-Match": api.get(url).headers["etag"]}).status_code == 204

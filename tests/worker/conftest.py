@@ -19,7 +19,7 @@ def bucket(s3_server):
     return s3_server.settings()
 
 
-@pytest.fixture(params=["embedded", "redis-s3"])
+@pytest.fixture(params=["embedded", pytest.param("redis-s3", marks=pytest.mark.slow)])
 def make_backend(request, tmp_path, monkeypatch):
     """Makes backends, with any settings, on one empty pair of stores."""
     stores = {"data_dir": tmp_path / "data"}

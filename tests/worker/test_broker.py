@@ -3,6 +3,8 @@
 import os
 import ssl
 
+import pytest
+
 from worker.broker import make_celery
 from worker.settings import WorkerSettings
 
@@ -14,6 +16,7 @@ def test_another_applications_broker_is_ignored(monkeypatch):
     assert "CELERY_BROKER_URL" not in os.environ  # The pool's processes inherit it.
 
 
+@pytest.mark.slow
 def test_the_urls_options_reach_the_broker(redis_server):
     url = f"{redis_server.url}?socket_timeout=7&ssl_cert_reqs=none&health_check_interval=5"
     with make_celery(WorkerSettings(redis_url=url), "queue").connection_for_write() as connection:
