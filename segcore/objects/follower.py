@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Doubles, Mask
+from segcore._util.arrays import Mask
 from segcore.objects.interface import AnyTracker, Picture
 from segcore.objects.light import Light
+from segcore.objects.window import centre_of
 
 Skipped = Literal["repeat", "flash"]
 """A frame that a tracker is not shown."""
@@ -74,7 +75,7 @@ def _between(first: Mask, second: Mask, share: float) -> Mask:
     """The object on its way from one mask to another."""
     if not (first.any() and second.any()):
         return first if share <= 0.5 else second
-    way = _centre(second) - _centre(first)
+    way = centre_of(second) - centre_of(first)
     sigma = 0.03 * np.sqrt(np.count_nonzero(first)) + 0.5
     blend = np.zeros(first.shape, np.float32)
     for mask, weight, shift in (
@@ -84,8 +85,3 @@ def _between(first: Mask, second: Mask, share: float) -> Mask:
         move = np.column_stack([np.eye(2), shift])
         blend += weight * cv2.warpAffine(mask.astype(np.float32), move, mask.shape[::-1])
     return np.asarray(cv2.GaussianBlur(blend, (0, 0), sigma) > 0.45)
-
-
-def _centre(mask: Mask) -> Doubles:
-    moments = cv2.moments(mask.view(np.uint8))
-    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]

@@ -1,18 +1,21 @@
 """Reading a result's frames for a tracker, forwards or backwards."""
 
 import pickle
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 
+from segcore._util.threads import ahead
 from segcore.formats.stored import StoredResult
 from segcore.objects.follower import Skipped
 from segcore.objects.interface import Picture, Scene
 from segcore.objects.light import Light
 from segcore.objects.prompts import Tracker
 
-_NEIGHBOURS = (1, -1, 2, -2, 3, -3)
+_NEIGHBOURS = (1, -1, 3, -3, 5, -5)
+_COARSE_LEVEL = 16
 _IN_MEMORY = 64 << 20
 
 
@@ -38,20 +41,30 @@ def read_scene(result: StoredResult, frame: int, regions: int | None = None) -> 
     pictures = {index: result.source.frame(index).rgb() for index in sorted([frame, *others[:3]])}
     light, rgb = Light.of(pictures[frame]), pictures.pop(frame)
     neighbours = (light.shown(other) for other in pictures.values() if (other != rgb).any())
-    return Scene(light.shown(rgb), result.labels(frame, regions), tuple(neighbours))
+    labels = result.labels(frame)
+    return Scene(
+        light.shown(rgb),
+        result.level(regions).relabel(labels),
+        lambda: result.level(_COARSE_LEVEL).relabel(labels),
+        tuple(neighbours),
+    )
 
 
 def read_frames(
-    result: StoredResult, frames: range, tick: Callable[[], None]
+    result: StoredResult, frames: range, tick: Callable[[], None], spare: Callable[[], bool]
 ) -> Generator[Picture | Skipped, None, None]:
     """Consecutive frames, rising or falling, of which the first is always a picture.
 
-    Each is decoded once. `tick` is called for every frame that is read.
+    Each is decoded once, ahead of time while a core is `spare`. `tick` is called for each.
     """
     span = range(min(frames[0], frames[-1]), max(frames[0], frames[-1]) + 1)
     held, flash = result.manifest.frames.held, result.manifest.frames.flash
-    with closing(_rising(result, span, tick)) as rising:
-        pictures = rising if frames.step > 0 else _reversed(rising)
+    with closing(_rising(result, span)) as rising, ExitStack() as stack:
+        first = next(rising)  # On this thread, since a long seek reports its progress.
+        rest = stack.enter_context(closing(ahead(rising, spare)))
+        pictures = _reporting(chain([first], rest), tick)
+        if frames.step < 0:
+            pictures = _reversed(pictures)
         yield next(pictures)
         for frame, picture in zip(frames[1:], pictures, strict=True):
             if held is not None and held[max(frame, frame - frames.step)]:
@@ -60,9 +73,7 @@ def read_frames(
                 yield "flash" if flash is not None and flash[frame] else picture
 
 
-def _rising(
-    result: StoredResult, span: range, tick: Callable[[], None]
-) -> Generator[Picture, None, None]:
+def _rising(result: StoredResult, span: range) -> Generator[Picture, None, None]:
     with (
         closing(result.source.frames(span)) as frames,
         closing(result.iter_labels(span[0], span[-1])) as labels,
@@ -70,7 +81,6 @@ def _rising(
     ):
         kept = result.has_supervoxels
         for frame, regions in zip(frames, labels, strict=True):
-            tick()
             step = max(round((regions.size / 100_000) ** 0.5), 1)
             picture = Picture(frame.rgb(), regions[step // 2 :: step, step // 2 :: step], None)
             if kept:
@@ -79,6 +89,12 @@ def _rising(
                     picture, supervoxels=tracked.runs.painted(tracked.ids[tracked.runs.values])
                 )
             yield picture
+
+
+def _reporting(pictures: Iterable[Picture], tick: Callable[[], None]) -> Iterator[Picture]:
+    for picture in pictures:
+        tick()
+        yield picture
 
 
 def _reversed(pictures: Iterator[Picture]) -> Iterator[Picture]:

@@ -50,10 +50,11 @@ def placed_bins(features: Floats, inside: Floats) -> Ints:
     return np.asarray((cells * 11 + _COARSE.take(red)) * 11 + _COARSE.take(blue))
 
 
-def surroundings(inside: Floats) -> Floats:
-    """Weights for what is not the object, highest beside it."""
+def surroundings(inside: Floats, distance: Floats | None = None) -> Floats:
+    """Weights for what is not the object, highest at a small `distance` from it."""
+    distance = distance_to(inside > 0.5) if distance is None else distance
     size = np.float32(np.sqrt(inside.sum()) + 3)
-    nearness = np.exp(np.maximum(distance_to(inside > 0.5) * (-3 / size), -20))
+    nearness = np.exp(np.maximum(distance * (-3 / size), -20))
     return np.asarray((1 - inside) * (nearness + np.float32(0.1)))
 
 
@@ -75,6 +76,13 @@ def smoothed(counts: Floats, spill: float = 0.17) -> Floats:
         _spill(rows, rows.shape[1] // counts.shape[axis], np.float32(spill), spread)
         counts = spread.reshape(counts.shape)
     return counts
+
+
+def blended(old: Floats, new: Floats, own_rate: float, around_rate: float) -> Floats:
+    """A step of a running mean, with a rate for each side."""
+    rates = np.tile(np.array([own_rate, around_rate], np.float32), (old.shape[-2], 1))
+    blend = old + rates * (new - old)
+    return np.asarray(blend * (blend > 1e-12))  # Arithmetic on denormal numbers is very slow.
 
 
 def contrast(counts: Floats, floor: float) -> Floats:

@@ -42,6 +42,8 @@ class Scene:
     rgb: Bytes
     regions: Ints
     """(H, W) at the result's size."""
+    coarser: Callable[[], Ints]
+    """Gives the same at a level where a large thing is often one region."""
     neighbours: tuple[Bytes, ...]
     """The pictures of a few nearby frames of its shot, which show what moves."""
     _measured: dict[Hashable, Any] = field(default_factory=dict, repr=False)

@@ -31,11 +31,11 @@ _PAD = int(_VOTERS.max())
 class Motion:
     """Where each pixel of one frame lies in another. Both are as `describe` gives them."""
 
-    def __init__(self, now: Floats, other: Floats) -> None:
+    def __init__(self, now: Floats, other: Floats, fine: bool = False) -> None:
         height, width = now.shape[1:]
         self._grid = np.empty((height, width, 2), np.float32)
         self._grid[..., 0], self._grid[..., 1] = np.arange(width), np.arange(height)[:, None]
-        self.flow = _flow(now[0], other[0])
+        self.flow = _flow(now[0], other[0], fine)
         """(H, W, 2) as (dx, dy), to the other frame."""
         self._places = self._grid + self.flow
         self._now, self._other = now / _UNITS, other / _UNITS
@@ -106,7 +106,7 @@ def best_shift(
     frame, box = (rgb.shape[1], rgb.shape[0]), window.in_frame(bounding_box(inside > 0.5))
     size = np.sqrt(box[2] * box[3])
     thing = Window.around(box, 1, frame, _THUMBNAIL)
-    area = Window.around(box, max(0.5 * size, 0.06 * max(frame)), frame, 1).moved(*expected, frame)
+    area = Window.around(box, max(0.5 * size, 0.06 * max(frame)), frame, 1).moved(expected, frame)
     steps = np.array([thing.width / thing.columns, thing.height / thing.rows])
     area = replace(area, columns=round(area.width / steps[0]), rows=round(area.height / steps[1]))
     weights, costs = (
@@ -120,9 +120,7 @@ def best_shift(
     _match(*planes, weights, costs)
     rows, columns = np.indices(costs.shape)
     shifts = np.dstack([columns, rows]) * steps + (area.left - thing.left, area.top - thing.top)
-    costs = (costs + weights.sum()) * (
-        1 + (doubt + 0.05) * np.linalg.norm(shifts - expected, axis=2) / size
-    )
+    costs = (costs + weights.sum()) * (1 + doubt * np.linalg.norm(shifts - expected, axis=2) / size)
     return np.asarray(shifts.reshape(-1, 2)[costs.argmin()])
 
 
@@ -144,7 +142,7 @@ def _sampled(values: Floats, places: Floats) -> Floats:
     return np.asarray(cv2.remap(values, places, None, cv2.INTER_LINEAR, borderMode=edge))  # type: ignore[call-overload]
 
 
-def _flow(first: Floats, second: Floats) -> Floats:
+def _flow(first: Floats, second: Floats, fine: bool) -> Floats:
     height, width = first.shape
     padding = 0, max(_LEAST_SIDE - height, 0), 0, max(_LEAST_SIDE - width, 0)
     pair = [
@@ -153,7 +151,7 @@ def _flow(first: Floats, second: Floats) -> Floats:
     ]
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setPatchSize(_PATCH)
-    search.setFinestScale(1)
+    search.setFinestScale(0 if fine else 1)
     search.setPatchStride(3)
     search.setGradientDescentIterations(12)
     search.setVariationalRefinementIterations(2)

@@ -1,5 +1,7 @@
 """Work on a window's pixels that both trackers share: features, distances and smoothing."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -23,6 +25,14 @@ def describe(rgb: Bytes) -> Floats:
 def blurred(values: Floats, sigma: float) -> Floats:
     side = 2 * int(2.5 * sigma) + 1
     return np.asarray(cv2.GaussianBlur(values, (side, side), sigma), np.float32)
+
+
+def weighed(bias: float, cues: Sequence[tuple[float, Floats]]) -> Floats:
+    """The sum of (H, W) cues, each with its weight."""
+    total = np.full(cues[0][1].shape, bias, np.float32)
+    for weight, cue in cues:
+        total += np.float32(weight) * cue
+    return total
 
 
 def distance_to(mask: Mask) -> Floats:

@@ -1,6 +1,7 @@
 """What a user says about an object. Library, command line and HTTP share these JSON models."""
 
 import base64
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
@@ -17,6 +18,8 @@ ObjectName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["dancer"])]
 
 Tracker = Literal["graph", "sam2"]
 TrackerChoice = Literal["auto", Tracker]
+
+_MOST_ON_A_FRAME = 64
 
 _Frame = Annotated[int, Field(ge=0, lt=1 << 31)]
 _Place = Annotated[int, Field(ge=0, le=1 << 16)]
@@ -101,6 +104,9 @@ class Prompts(NewPrompts):
     def _check(self) -> Self:
         if not self.shown_frames:
             raise ValueError("an object needs a mask, a box or a click that adds to it")
+        outlined = Counter(one.frame for kind in (self.masks, self.boxes) for one in kind)
+        if max(outlined.values(), default=0) > _MOST_ON_A_FRAME:
+            raise ValueError(f"a frame may have {_MOST_ON_A_FRAME} masks and boxes for one object")
         if sum(len(mask.png) for mask in self.masks) > MAX_MASK_TEXT:
             raise ValueError(f"an object's masks may hold {MAX_MASK_TEXT >> 20} MiB of base64")
         return self

@@ -15,7 +15,7 @@ from segcore.objects.pixels import blurred, describe, distance_to
 from segcore.objects.prompts import ClickPrompt, FramePrompts, MaskPrompt
 from segcore.objects.window import Window, bounding_box
 
-_ON_EDGES = 1.25
+_ON_EDGES = 1.38
 
 
 def select(

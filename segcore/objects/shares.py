@@ -6,6 +6,7 @@ import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
+from segcore.objects.pixels import EdgeFilter, blurred, weighed
 from segcore.objects.window import Window
 
 
@@ -18,6 +19,16 @@ def label_means(labels: FrameRegions, values: Floats) -> Floats:
 def painted(labels: FrameRegions, values: Floats, shape: tuple[int, ...]) -> Floats:
     """The (H, W) map of (N,) values."""
     return np.repeat(values[labels.run_places], labels.run_lengths).reshape(shape)
+
+
+def pooled(scores: Floats, features: Floats, supervoxels: FrameRegions | None = None) -> Floats:
+    """Log odds in which each pixel has heard its neighbours of like colour, and its supervoxel."""
+    votes, edges = np.tanh(scores / 2), EdgeFilter(features)
+    wide = shared = edges(edges(votes, 0.92, 2), 0.92, 2)
+    if supervoxels is not None:
+        shared = painted(supervoxels, label_means(supervoxels, votes), votes.shape)
+    plain = [(0.15, votes), (0.8, blurred(votes, 1.2)), (0.45, blurred(votes, 4))]
+    return weighed(0, [*plain, (0.7, edges(votes, 0.8)), (1.25, wide), (0.45, shared)])
 
 
 @dataclass(frozen=True)

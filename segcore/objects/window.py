@@ -1,6 +1,6 @@
 """A rectangle round an object, resampled so that a tracker's cost does not grow with the frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import cv2
@@ -22,10 +22,24 @@ def bounding_box(mask: Mask) -> Box:
     return left, top, width, height
 
 
+def centre_of(mask: Mask) -> Doubles:
+    """The mean x and y of a mask that is not empty."""
+    moments = cv2.moments(np.ascontiguousarray(mask).view(np.uint8))
+    return np.asarray(np.array([moments["m10"], moments["m01"]]) / moments["m00"])
+
+
+def filled(box: Box, frame: Size) -> Mask:
+    """A frame's mask of as much of a box as lies in it."""
+    left, top, width, height = box
+    mask = np.zeros(frame[::-1], bool)
+    mask[top : top + height, left : left + width] = True
+    return mask
+
+
 def overlap(first: Mask, second: Mask) -> float:
     """Intersection over union, and 1 for two empty masks."""
     union = np.count_nonzero(first | second)
-    return np.count_nonzero(first & second) / union if union else 1.0
+    return float(np.count_nonzero(first & second) / union) if union else 1.0
 
 
 @dataclass(frozen=True)
@@ -49,9 +63,8 @@ class Window:
         )
         scale = min((pixels / (wide * high)) ** 0.5, zoom)
         grid = max(round(wide * scale), 1), max(round(high * scale), 1)
-        return cls(left, top, wide, high, *grid).moved(
-            (width - wide) / 2, (height - high) / 2, frame
-        )
+        centring = np.array([width - wide, height - high]) / 2
+        return cls(left, top, wide, high, *grid).moved(centring, frame)
 
     @property
     def slices(self) -> tuple[slice, slice]:
@@ -76,11 +89,11 @@ class Window:
         left, top = self.left + round(box[0] * x), self.top + round(box[1] * y)
         return left, top, round(box[2] * x), round(box[3] * y)
 
-    def moved(self, dx: float, dy: float, frame: Size) -> Self:
-        """Shifted by frame pixels, as far as the frame allows."""
-        left = min(max(round(self.left + dx), 0), frame[0] - self.width)
-        top = min(max(round(self.top + dy), 0), frame[1] - self.height)
-        return type(self)(left, top, self.width, self.height, self.columns, self.rows)
+    def moved(self, shift: Doubles, frame: Size) -> Self:
+        """Shifted by (dx, dy) of the frame's pixels, as far as the frame allows."""
+        left = min(max(round(self.left + shift[0]), 0), frame[0] - self.width)
+        top = min(max(round(self.top + shift[1]), 0), frame[1] - self.height)
+        return replace(self, left=left, top=top)
 
     def crop(self, picture: Bytes) -> Bytes:
         """A frame's picture on the grid."""

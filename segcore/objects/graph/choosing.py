@@ -1,42 +1,48 @@
-"""Finding an object, or a part of it, in one frame without a model."""
+"""Finding an object in one frame without a model."""
 
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats, Mask
-from segcore._util.kernels import kernel
+from segcore._util.arrays import Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
-from segcore.objects.graph.following import pooled
+from segcore.objects.graph.barrier import barrier
 from segcore.objects.histograms import (
     COLOURS,
+    PLACED_COLOURS,
     colour_bins,
+    contrast,
     histogram,
     log_ratio,
+    placed_bins,
     smoothed,
     surroundings,
 )
 from segcore.objects.interface import Scene
 from segcore.objects.motion import Motion
-from segcore.objects.pixels import blurred, describe, distance_to, outline, pieces_at
+from segcore.objects.pixels import describe, distance_to, outline, weighed
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
-from segcore.objects.shares import Shares, painted
-from segcore.objects.window import Window, bounding_box
+from segcore.objects.shares import Shares, painted, pooled
+from segcore.objects.window import Window, bounding_box, filled
 
 _PIXELS = 50_000
-B = {"bias": -0.6, "depth": 1.0, "region": 1.2, "colour": 1.0, "motion": 1.0, "own": 1.0}
-C = {"bias": -0.5, "geo": 2.0, "colour": 1.0, "region": 0.7, "near": 1.0, "disc": 1.0}
-REC = None
+_OUTSIDE = np.float32(-3)
 
 
 def from_box(scene: Scene, box: BoxPrompt) -> Mask:
-    filled = np.zeros(scene.rgb.shape[:2], bool)
-    filled[box.top : box.top + box.height, box.left : box.left + box.width] = True
-    found = _salient(scene, filled, slack=0) & filled
-    return found if found.any() else filled
+    inside = filled((box.left, box.top, box.width, box.height), scene.size)
+    marked = _Marked(scene, inside, slack=0)
+    # A small box holds little evidence, and mostly the thing. A large one holds much else.
+    large = float(np.tanh(20 * inside.mean()))
+    held = np.clip(3 * marked.shares(scene.coarser()) - 2, -1, 1)
+    prior = weighed(0.2 - 3.2 * large, [(0.3, marked.depth), (0.9 * large, held)])
+    found = marked.chosen(prior, 1) & inside
+    return found if found.any() else inside
 
 
 def from_rough(scene: Scene, rough: Mask) -> Mask:
-    found = _salient(scene, rough, slack=0.12)
+    marked = _Marked(scene, rough, slack=0.15)
+    fine, coarse = (np.tanh(3 * marked.shares(ids)) for ids in (scene.regions, scene.coarser()))
+    found = marked.chosen(weighed(-1.6, [(1.8, marked.depth), (0.9, fine), (0.3, coarse)]), 0.7)
     return found if found.any() else rough
 
 
@@ -46,126 +52,63 @@ def from_clicks(scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
     return np.isin(scene.regions, ids)
 
 
-def _salient(scene: Scene, marked: Mask, slack: float) -> Mask:
-    """What differs from its surroundings, within `slack` times its size of the marked pixels."""
-    size = np.sqrt(np.count_nonzero(marked))
-    window = Window.around(bounding_box(marked), max(0.3 * size, 16), scene.size, _PIXELS, 1.5)
-    features, cover = describe(window.crop(scene.rgb)), window.cover(marked)
-    size = np.float32(size * window.scale + 1)
-    depth = (distance_to(cover <= 0.5) - distance_to(cover > 0.5)) / size
-    allowed = depth > -slack
-    regions = FrameRegions(window.ids(scene.regions, scene.size))
-    shares = Shares.of(FrameRegions(scene.regions), marked.astype(np.float32)).at(regions)
-    motions = [Motion(features, describe(window.crop(other))) for other in scene.neighbours]
-    bins = colour_bins(features)
-    steady = {
-        "bias": np.ones_like(depth),
-        "depth": np.tanh(depth / 0.15),
-        "region": painted(regions, np.clip(3 * shares - 2, -1.5, 1), bins.shape),
-    }
-    inside = cover * np.clip(0.6 + 0.4 * steady["region"], 0.05, 1)
-    for turn in range(4):
-        around = surroundings(inside) * np.where(cover > 0.5, np.float32(0.3 * (turn > 0)), 1)
-        moves = np.zeros((2, *bins.shape), np.float32)
-        for motion in motions:
-            moves += np.divide(motion.evidence(inside, around * ~allowed), len(motions))
-        cues = steady | {
-            "colour": log_ratio(smoothed(histogram(bins, inside, around, COLOURS)), 2e-5).take(
-                bins
-            ),
-            "motion": moves[0],
-            "own": moves[1],
-        }
-        if REC is not None and turn:
-            REC.append((window, cues, allowed))
-        total = np.where(allowed, sum(B[name] * cue for name, cue in cues.items()), np.float32(-3))
-        scores = np.where(allowed, pooled(total, features), np.float32(-3))
-        inside = allowed / (1 + np.exp(-1.5 * scores))
-    return outline(
-        np.where(_without_specks(scores > 0), scores, -np.abs(scores)), window, scene.rgb
-    )
+class _Marked:
+    """Pixels that hold an object, but for `slack` times their size, seen in a window round them."""
+
+    def __init__(self, scene: Scene, mask: Mask, slack: float) -> None:
+        self._scene, self._mask = scene, mask
+        size = float(np.sqrt(np.count_nonzero(mask)))
+        margin = max(0.3 * size, 16)
+        self._window = window = Window.around(bounding_box(mask), margin, scene.size, _PIXELS, 1.5)
+        self._features, self._cover = describe(window.crop(scene.rgb)), window.cover(mask)
+        inside = self._cover > 0.5
+        depth = (distance_to(~inside) - distance_to(inside)) / (size * window.scale + 1)
+        self._outside = depth <= -slack
+        self.depth: Floats = np.tanh(depth / 0.15)
+        """From -1 far outside the marked pixels to 1 deep inside."""
+
+    def shares(self, labels: Ints) -> Floats:
+        """For each cell, how far its region is marked, from -1 to 1."""
+        regions = FrameRegions(self._window.ids(labels, self._scene.size))
+        return painted(regions, Shares.in_frame(labels, self._mask).at(regions), self.depth.shape)
+
+    def chosen(self, prior: Floats, weight: float) -> Mask:
+        """What differs from its surroundings, given log odds and a weight for the picture's say."""
+        features, outside = self._features, self._outside
+        if outside.all():
+            return self._mask
+        walls = barrier(features, outside)
+        enclosed = np.tanh(walls / float(np.quantile(walls[~outside], 0.75) + 1))
+        held = np.clip(3 * self.shares(self._scene.regions) - 2, -1, 1)
+        inside = self._cover * enclosed**2 * (0.6 + 0.4 * held)
+        steady = [(1.25, enclosed), *self._motion_cues(inside)]
+        bins, places = colour_bins(features), placed_bins(features, self._cover)
+        for doubt in (0, 0.5, 0.5):  # At first, nothing that is marked counts as surroundings.
+            around = surroundings(inside) * np.where(outside, 1, np.float32(doubt))
+            colours = smoothed(histogram(bins, inside, around, COLOURS))
+            placed = smoothed(histogram(places, inside, around, PLACED_COLOURS), 0.25)
+            looks = log_ratio(colours, 2e-5).take(bins), contrast(placed, 2e-5).take(places)
+            total = prior + weight * weighed(0, [*steady, (1.3, looks[0]), (0.55, looks[1])])
+            scores = np.where(
+                outside, _OUTSIDE, pooled(np.where(outside, _OUTSIDE, total), features)
+            )
+            inside = ~outside / (1 + np.exp(-1.5 * scores))
+        scores = np.where(_without_specks(scores > 0), scores, -np.abs(scores))
+        return outline(scores, self._window, self._scene.rgb)
+
+    def _motion_cues(self, inside: Floats) -> list[tuple[float, Floats]]:
+        if not (self._scene.neighbours and self._outside.any()):
+            return []
+        around = surroundings(inside) * self._outside
+        others = (describe(self._window.crop(other)) for other in self._scene.neighbours)
+        motions = (Motion(self._features, other, fine=True) for other in others)
+        alike, own_flow = np.mean([motion.evidence(inside, around) for motion in motions], axis=0)
+        # Where the surroundings have a flow of their own too, as water has, it says less.
+        calm = float(np.clip(1 - 4 * own_flow[self._outside].mean(), 0, 1))
+        return [(1.6, alike), (0.55 + 0.9 * calm, own_flow), (0.7, np.minimum(own_flow, 0.15))]
 
 
 def _without_specks(mask: Mask) -> Mask:
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     areas = np.asarray(stats[:, cv2.CC_STAT_AREA])
     return np.asarray(mask & (areas >= 0.1 * areas[1:].max(initial=0))[np.asarray(pieces, int)])
-
-
-def part_at(scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
-    """What goes with the clicked pixel, among those on the same side of the mask's outline."""
-    size = max(np.sqrt(np.count_nonzero(mask)), 0.04 * max(scene.size))
-    window = Window.around((click.x, click.y, 1, 1), 0.7 * size, scene.size, 25_000, 1.5)
-    features = describe(window.crop(scene.rgb))
-    wrong = (window.cover(mask) > 0.5) != click.add
-    size = np.float32(size * window.scale)
-    row = int((click.y + 0.5 - window.top) * window.rows / window.height)
-    column = int((click.x + 0.5 - window.left) * window.columns / window.width)
-    wrong[row, column] = True
-    rows, columns = np.ogrid[: window.rows, : window.columns]
-    away = np.hypot(rows - row, columns - column).astype(np.float32)
-    depth = distance_to(~wrong)
-    # People click the middle of a mistake, so it reaches about as far as the outline is.
-    radius = np.float32(min(depth[row, column], 0.15 * size) + 1)
-
-    rightly = wrong & (depth > 2 * radius + 2) & (away > 2.5 * radius + 0.1 * size)
-    rightly |= wrong & (away > 0.65 * size)
-    costs = np.where(wrong, _steepness(features) + 4 / size, np.inf)
-    from_click = _geodesic(costs, away == 0)
-    from_rest = _geodesic(costs, rightly & (distance_to(~rightly) < 2)) * ~rightly
-    seed = (wrong * np.exp(-((away / radius) ** 2) - np.minimum(from_click, 20))).astype(np.float32)
-    rest = (rightly * np.exp(-away / (0.3 * size))).astype(np.float32)
-    bins, regions = colour_bins(features), window.ids(scene.regions, scene.size)
-    same = regions == scene.regions[click.y, click.x]
-    cues = {
-        "bias": np.ones_like(away),
-        "geo": np.tanh(np.log((from_rest + 0.3) / (from_click + 0.3))),
-        "geo2": np.exp(-from_click / 3),
-        "colour": log_ratio(smoothed(smoothed(histogram(bins, seed, rest, COLOURS))), 1e-4).take(
-            bins
-        ),
-        "region": same * np.float32(1 - rest[same].sum() / (rest.sum() + 1e-6)) ** 4,
-        "near": -np.tanh(away / (0.4 * size)),
-        "deep": -np.tanh(np.maximum(depth / radius - 1, 0) / 2),
-        "disc": np.exp(-((away / (1.5 * radius)) ** 2)),
-    }
-    if REC is not None:
-        REC.append((window, cues, wrong))
-    total = np.where(wrong, sum(C.get(name, 0) * cue for name, cue in cues.items()), 0).astype(
-        np.float32
-    )
-    scores = np.maximum(pooled(total, features), np.minimum(0.5 * radius, 3) + 0.5 - away)
-    kept = pieces_at((scores > 0) & wrong, away == 0)
-    # The part must reach right up to the outline, and leave no sliver beside it.
-    kept |= ~wrong & (distance_to(kept) < 2.5)
-    scores = np.where(kept, np.maximum(scores, 1), -np.maximum(np.abs(scores), 0.2))
-    return outline(scores.astype(np.float32), window, scene.rgb) & (mask != click.add)
-
-
-def _steepness(features: Floats) -> Floats:
-    """About 1 for each pixel of a clear edge, and far less in texture."""
-    slopes = [
-        cv2.Sobel(blurred(plane, 0.8), -1, *order, scale=weight / 8)
-        for plane, weight in zip(features, (1, 2.5, 2.5), strict=False)
-        for order in ((1, 0), (0, 1))
-    ]
-    return np.asarray((np.sqrt(np.square(slopes).sum(0)) / 12) ** 1.5, np.float32)
-
-
-def _geodesic(costs: Floats, seeds: Mask) -> Floats:
-    """The least sum of (H, W) costs on a path from any seed, up to 50."""
-    sums = np.pad(np.where(seeds, np.float32(0), np.float32(50)), 1, constant_values=50)
-    _relax(np.pad(costs.astype(np.float32), 1), sums)
-    return sums[1:-1, 1:-1]
-
-
-@kernel
-def _relax(costs: Floats, sums: Floats) -> None:
-    """Scans down and up in turn. Three rounds follow all but the most winding paths."""
-    height, width = costs.shape
-    for way in (1, -1, 1, -1, 1, -1):
-        for y in range(1, height - 1) if way > 0 else range(height - 2, 0, -1):
-            for x in range(1, width - 1) if way > 0 else range(width - 2, 0, -1):
-                straight = min(sums[y, x - way], sums[y - way, x]) + costs[y, x]
-                slanted = min(sums[y - way, x - 1], sums[y - way, x + 1]) + 1.4 * costs[y, x]
-                sums[y, x] = min(sums[y, x], straight, slanted)

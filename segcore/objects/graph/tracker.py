@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from segcore._util.arrays import Mask
-from segcore.objects.graph import choosing, following
-from segcore.objects.graph.following import GraphState
+from segcore.objects.graph import choosing, following, parts
+from segcore.objects.graph.state import GraphState, start
 from segcore.objects.interface import Picture
 
 
@@ -15,8 +15,8 @@ class GraphTracker:
     from_box = staticmethod(choosing.from_box)
     from_rough = staticmethod(choosing.from_rough)
     from_clicks = staticmethod(choosing.from_clicks)
-    part_at = staticmethod(choosing.part_at)
-    start = staticmethod(following.start)
+    part_at = staticmethod(parts.part_at)
+    start = staticmethod(start)
 
     def follow(
         self, state: GraphState, first: Picture, pictures: Iterable[Picture]

@@ -1,59 +1,79 @@
 """Finding an object, or a part of it, in one frame with the model."""
 
-import numpy as np
+from collections.abc import Callable
+from functools import partial
 
 from segcore._util.arrays import Mask
 from segcore.objects.graph import choosing as without_model
+from segcore.objects.graph.parts import centred_on, near_click
 from segcore.objects.interface import Scene
+from segcore.objects.pixels import distance_to
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2.model import Model, Point
 from segcore.objects.sam2.views import View, close_up, whole_frame
-from segcore.objects.window import Box, Window, bounding_box, overlap
+from segcore.objects.window import Window, bounding_box, filled, overlap
+
+_MOST_POINTS = 32
+_SURE, _ALIKE = 0.7, 0.25
 
 
 def from_box(model: Model, scene: Scene, box: BoxPrompt) -> Mask:
-    """Of the model's proposals, the one that fills the box best."""
-    filled = np.zeros(scene.rgb.shape[:2], bool)
-    filled[box.top : box.top + box.height, box.left : box.left + box.width] = True
-    drawn = bounding_box(filled)
-    view = _view(model, scene, close_up(drawn, scene.size))
-    proposals = view.decode(_corners(drawn))
-    masks = [view.mask(proposal) for proposal in proposals]
-    scores = [
-        proposal.quality + 2 * overlap(_filled(mask), filled)
-        for proposal, mask in zip(proposals, masks, strict=True)
-    ]
-    if REC is not None:
-        REC.append((proposals, masks, scores))
-    found = masks[int(np.argmax(scores))]
-    return found if found.any() else without_model.from_box(scene, box)
+    """Of the model's proposals, the one that reaches the box's sides best."""
+    inside = filled((box.left, box.top, box.width, box.height), scene.size)
+    view, corners = _close_up(model, scene, inside)
+    found, quality = _best(
+        view, corners, lambda mask: overlap(filled(bounding_box(mask), scene.size), inside)
+    )
+    if quality > _SURE and found.any():
+        return found
+    # In a box that is mostly empty the model tends to take the background. Motion does not.
+    guess = without_model.from_box(scene, box)
+    found, _ = _best(view, [(*_core(guess), 1)], partial(overlap, guess))
+    return found & inside if overlap(found, guess) > _ALIKE else guess
 
 
 def from_rough(model: Model, scene: Scene, rough: Mask) -> Mask:
     """Of the model's proposals, the one that is most like the mask."""
-    box = bounding_box(rough)
-    view = _view(model, scene, close_up(box, scene.size))
-    proposals = view.decode(_corners(box))
-    masks = [view.mask(proposal) for proposal in proposals]
-    scores = [p.quality + 2 * overlap(m, rough) for p, m in zip(proposals, masks, strict=True)]
-    found = masks[int(np.argmax(scores))]
-    return found if overlap(found, rough) > 0.25 else without_model.from_rough(scene, rough)
+    found, _ = _best(*_close_up(model, scene, rough), partial(overlap, rough))
+    return found if overlap(found, rough) > _ALIKE else without_model.from_rough(scene, rough)
 
 
 def from_clicks(model: Model, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
     view = _view(model, scene, whole_frame(scene.size))
     proposals = view.decode([_point(click) for click in clicks[-_MOST_POINTS:]])
-    # One click may mean a part or the whole, and the model then has a head for each reading.
+    # One click may mean a part or the whole, and the model has a head for each reading.
     best = max(proposals[1:], key=lambda one: one.quality) if len(clicks) == 1 else proposals[0]
     return view.mask(best)
 
 
 def part_at(model: Model, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
-    return without_model.part_at(scene, mask, click)
+    """What the model would change, where that is a solid part. Thin ones are past its grid."""
+    part = near_click(scene, mask, click)
+    x, y = _core(mask)
+    # The whole frame serves every click on it, so that only the first waits for the encoder.
+    view = _view(model, scene, whole_frame(scene.size))
+    changed = view.mask(view.decode([_point(click), (x, y, 1)], mask)[0]) != mask
+    solid = centred_on(click, changed & (mask != click.add), mask)
+    return part if solid[y, x] else part | solid
 
 
-_MOST_POINTS = 32
-REC = None
+def _close_up(model: Model, scene: Scene, marked: Mask) -> tuple[View, list[Point]]:
+    """A view of the marked pixels, and the corners of their box."""
+    left, top, width, height = box = bounding_box(marked)
+    corners: list[Point] = [(left, top, 2), (left + width - 1, top + height - 1, 3)]
+    return _view(model, scene, close_up(box, scene.size)), corners
+
+
+def _best(view: View, points: list[Point], fit: Callable[[Mask], float]) -> tuple[Mask, float]:
+    """The proposal that fits best, with the model's estimate of its quality."""
+    offers = ((view.mask(proposal), proposal.quality) for proposal in view.decode(points))
+    return max(offers, key=lambda offer: offer[1] + 2 * fit(offer[0]))
+
+
+def _core(mask: Mask) -> tuple[int, int]:
+    """x and y of the pixel that lies deepest inside."""
+    y, x = divmod(int(distance_to(~mask).argmax()), mask.shape[1])
+    return x, y
 
 
 def _view(model: Model, scene: Scene, window: Window) -> View:
@@ -62,15 +82,3 @@ def _view(model: Model, scene: Scene, window: Window) -> View:
 
 def _point(click: ClickPrompt) -> Point:
     return click.x, click.y, int(click.add)
-
-
-def _corners(box: Box) -> list[Point]:
-    left, top, width, height = box
-    return [(left, top, 2), (left + width - 1, top + height - 1, 3)]
-
-
-def _filled(mask: Mask) -> Mask:
-    left, top, width, height = bounding_box(mask)
-    filled = np.zeros_like(mask)
-    filled[top : top + height, left : left + width] = True
-    return filled

@@ -19,10 +19,12 @@ from segcore.objects.sam2.between import Key, between
 from segcore.objects.sam2.model import Memory, Model, Proposal
 from segcore.objects.sam2.views import View, close_up, whole_frame
 from segcore.objects.shares import Shares
-from segcore.objects.window import Window, bounding_box
+from segcore.objects.window import Window, bounding_box, centre_of
 
-T = {"gap": 4, "agree": 0.85, "earn": 0.25, "recent": 2}
-LOG = []
+_GAP = 4  # Frames from one regular key frame to the next.
+_AGREEMENT = 0.8  # Where two keys overlap less than this, the frame half way becomes one.
+_SPARE, _MOST_SPARE = 0.15, 4.0  # Such keys that each frame earns, and that can be saved up.
+_RECENT = 2
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,14 @@ class Sam2Tracker:
         self, state: Sam2State, first: Picture, pictures: Iterable[Picture]
     ) -> Iterator[tuple[Mask, Sam2State]]:
         key, pictures = Key(first, state.mask), iter(pictures)
-        while stretch := list(islice(pictures, T["gap"])):
+        while stretch := list(islice(pictures, _GAP)):
             state = self._advanced(state, key, stretch[-1], len(stretch))
             masks, spent = self._filled(
                 state, key, end := Key(stretch[-1], state.mask), stretch[:-1]
             )
-            state = replace(state, spare=min(state.spare - spent + T["earn"] * len(stretch), 4))
+            state = replace(
+                state, spare=min(state.spare - spent + _SPARE * len(stretch), _MOST_SPARE)
+            )
             for mask in (*masks, state.mask):
                 yield mask, state
             key = end
@@ -116,14 +120,14 @@ class Sam2Tracker:
             return replace(state, mask=np.zeros_like(key.mask), velocity=np.zeros(2))
         view, proposal, mask = found
         sides = np.array(bounding_box(mask)[2:], float)
-        moved = Key(picture, mask).centre - key.centre if key.mask.any() else np.zeros(2)
+        moved = centre_of(mask) - key.centre if key.mask.any() else np.zeros(2)
         in_sight = np.prod(sides) > 0.6 * np.prod(state.sides)
         return replace(
             state,
             mask=mask,
-            recent=(view.remember_proposal(proposal), *state.recent)[: T["recent"]],
+            recent=(view.remember_proposal(proposal), *state.recent)[:_RECENT],
             sides=np.maximum(sides, state.sides * 0.97**frames),
-            velocity=0.7 * moved.astype(float) / frames,
+            velocity=0.7 * moved / frames,
             regions=Shares.in_frame(picture.regions, mask) if in_sight else state.regions,
         )
 
@@ -135,7 +139,6 @@ class Sam2Tracker:
         memories = [(memory, 0) for memory in prompted]
         memories += [(memory, age) for age, memory in enumerate(state.recent, 1)]
         proposal = max(view.recall(memories), key=lambda one: one.quality)
-        LOG.append((afar, proposal.quality, proposal.present))
         mask = view.mask(proposal)
         return (view, proposal, mask) if proposal.present > 0 and mask.any() else None
 
@@ -158,7 +161,7 @@ class Sam2Tracker:
         middle, steps = len(pictures) // 2, len(pictures) + 1
         mask, agreement = between(pictures[middle], first, second, (middle + 1) / steps)
         comes_or_goes = first.mask.any() != second.mask.any()
-        if not comes_or_goes and (agreement >= T["agree"] or state.spare < 1):
+        if not comes_or_goes and (agreement >= _AGREEMENT or state.spare < 1):
             others = (
                 mask if place == middle else between(picture, first, second, (place + 1) / steps)[0]
                 for place, picture in enumerate(pictures)

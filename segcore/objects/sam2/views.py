@@ -60,8 +60,6 @@ class View:
     def mask(self, proposal: Proposal) -> Mask:
         """Its edges are moved onto the picture's, where that is sharper than the model's grid."""
         grid = replace(self.window, columns=SIDE // 2, rows=SIDE // 2)
-        if RAW is not None:
-            RAW.append((self.window, proposal.logits))
         return outline(_enlarged(proposal.logits, SIDE // 2) / 3, grid, self._rgb)
 
     def cuts_off(self, mask: Mask) -> bool:
@@ -74,9 +72,6 @@ class View:
             (window.left + window.width < mask.shape[1], part[:, -2:]),
         )
         return any(inner and edge.mean() > 0.04 for inner, edge in sides)
-
-
-RAW = None
 
 
 def _enlarged(logits: Floats, side: int) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
+from threading import current_thread
 
 from segcore._util.arrays import Mask
 from segcore.formats.objects import MaskRuns, StoredObject, from_runs, to_runs
@@ -48,7 +49,7 @@ class Job:
     def __init__(self, request: ObjectRequest, workspace: Workspace, resources: ExitStack) -> None:
         self.request, self.workspace, self._resources = request, workspace, resources
         self.result = files.open_result(workspace)
-        self._done = 0
+        self._done, self._thread = 0, current_thread()
 
     @cached_property
     def earlier(self) -> StoredObject | None:
@@ -69,11 +70,12 @@ class Job:
     def prepare(self) -> AnyTracker:
         """Get ready to read frames and to track them."""
         with self.workspace.open(_PLAN_STEP, INDEX) as file:
-            self.result.source.use(FrameIndex.load(file))
+            self.result.source.use(FrameIndex.load(file), self.tick)
         return load_tracker(self.plan.tracker, self.workspace.threads, self.tick)
 
     def tick(self) -> None:
-        self.workspace.report(self._done)
+        if current_thread() is self._thread:  # The video may be read ahead on another.
+            self.workspace.report(self._done)
 
     def mask(self, runs: MaskRuns) -> Mask:
         return from_runs(runs, (self.result.manifest.width, self.result.manifest.height))
@@ -95,7 +97,7 @@ class Job:
         It starts from a prompted `mask`, or else carries on from `last_step`.
         """
         tracker, workspace = self.prepare(), self.workspace
-        frames = read_frames(self.result, leg.frames, self.tick)
+        frames = read_frames(self.result, leg.frames, self.tick, lambda: workspace.threads > 1)
         first = next(self._resources.enter_context(closing(frames)))
         assert isinstance(first, Picture)
         state = last_step and files.read(workspace, last_step, _STATE, tracker.state_type)
