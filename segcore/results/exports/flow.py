@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats
+from segcore._util.sizes import Size
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import FlowExport
 from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_png
 from segcore.results.styles.motion import enlarged, flow_between, flow_size, trusted
-from segcore.results.styles.rasters import Size, resized
+from segcore.results.styles.rasters import resized
 
 _LARGEST = 511
 

@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Arrays, Floats, Ints
+from segcore._util.sizes import Size
 from segcore.pipeline.steps import Workspace
 from segcore.results.exports.job import ExportJob
 from segcore.results.images import encode_png
 from segcore.results.styles.maps import at_full_size
-from segcore.results.styles.rasters import Size, shrink_labels, size_of
+from segcore.results.styles.rasters import shrink_labels, size_of
 from segcore.results.styles.small_frame import SmallFrame
 
 _MAPS, _STATE = "maps.zip", "state.npz"

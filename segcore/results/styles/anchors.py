@@ -11,8 +11,9 @@ from functools import lru_cache
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
+from segcore._util.sizes import Size
 from segcore.results.styles.motion import enlarged
-from segcore.results.styles.rasters import Size, resized, sampled, size_of
+from segcore.results.styles.rasters import resized, sampled, size_of
 from segcore.results.styles.steadying import Link
 
 GRIDS = 6

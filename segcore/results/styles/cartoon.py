@@ -38,7 +38,7 @@ def _weigh(sketch: Sketch, amount: float) -> tuple[Floats, Floats]:
     """Widths and opacities. Both go smoothly to 0 for lines that are faint, short or in texture."""
     ridges = sketch.ridges
     contrast, texture, outlined = sketch.evidence.T
-    least = 1.6 * (0.48 - amount)
+    least = 1.6 * (0.5 - amount)
     weight = contrast - least - 0.9 * texture * (1 - 0.6 * outlined) + 0.3 * outlined
     total = np.add.reduceat(
         weight.clip(0, 2) / (1 + 3 * texture * (1 - outlined)), ridges.starts[:-1]
@@ -56,10 +56,10 @@ def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
     if not amount:
         return flat.copy()
     size = size_of(flat)
-    step, strength = 26 * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
+    step, strength = 28 * 2 ** (1.5 * (0.5 - amount)), min(amount / 0.25, 1)
     light, red, blue = sketch.tones
     light = resized(light, size)
-    slack = resized(2 + 7 * sketch.texture, size)
+    slack = resized(2 + 6 * sketch.texture, size)
     grey = cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY)
     lighter = light - grey
     _steps(lighter, light, slack, np.float32(step))

@@ -14,12 +14,12 @@ from segcore.results.styles.palettes import from_lab, parse_colour, to_lab
 from segcore.results.styles.pictures import read_background
 from segcore.results.styles.rasters import (
     blurred,
+    filter_size,
     resized,
     scale_of,
     shifted,
     size_of,
     square,
-    working_size,
 )
 
 
@@ -104,7 +104,7 @@ def _shades(colour: Bytes, mean: float) -> Bytes:
 
 def _blur_behind(picture: Bytes, alpha: Bytes) -> Bytes:
     """A wide blur that leaves the thing's own colours out, so that it has no halo."""
-    small = working_size(size_of(picture), 320 * 180)
+    small = filter_size(size_of(picture), 320 * 180)
     thing = np.asarray(cv2.dilate(resized(alpha, small), square(3)), np.float32)
     weights = 1.001 - thing[..., None] / 255
     # Light adds up linearly in a lens, which keeps bright spots bright.

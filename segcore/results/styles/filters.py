@@ -5,7 +5,7 @@ import numpy as np
 
 from segcore._util.arrays import Floats
 from segcore._util.kernels import kernel
-from segcore.results.styles.rasters import blurred, halved, resized, size_of
+from segcore.results.styles.rasters import blurred, halved, resized, size_of, square
 
 
 def structure_tensor(across: Floats, down: Floats, sigma: float) -> Floats:
@@ -42,11 +42,18 @@ def flattened(planes: list[Floats], barriers: Floats, reach: float) -> list[Floa
     return results
 
 
+def steepened(field: Floats, side: int, factor: float) -> Floats:
+    """Make the edges of an (H, W) field steeper, without any halo."""
+    low, high = cv2.erode(field, square(side)), cv2.dilate(field, square(side))
+    pushed = cv2.addWeighted(field, factor, cv2.add(low, high), (1 - factor) / 2, 0)
+    return np.asarray(cv2.min(cv2.max(pushed, low), high), np.float32)
+
+
 def small_features(light: Floats, unit: float) -> Floats:
     """By how much spots and streaks, such as pupils and teeth, stand out. An edge gives 0."""
-    grey, square = cv2.convertScaleAbs(light), np.ones((2 * round(3.5 * unit) + 1,) * 2, np.uint8)
+    grey, shape = cv2.convertScaleAbs(light), square(2 * round(3.5 * unit) + 1)
     bright, dark = (
-        cv2.morphologyEx(grey, way, square) for way in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
+        cv2.morphologyEx(grey, way, shape) for way in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
     )
     return np.asarray(cv2.subtract(bright, dark, dtype=cv2.CV_32F), np.float32)
 

@@ -55,7 +55,7 @@ def coverage(lines: Iterable[Lines], shape: tuple[int, ...]) -> Bytes:
 def lay_ink(picture: Bytes, cover: Bytes, ink: Bytes, tinted: bool = False) -> None:
     """Blend a (3,) colour into an (H, W, 3) picture, by its (H, W) `coverage`.
 
-    If `tinted`, faint ink deepens the colour under it instead of greying it.
+    If `tinted`, faint ink deepens the colour under it instead of greying it, and none lightens it.
     """
     _blend(cover.ravel(), ink.astype(np.float32), tinted, picture.reshape(-1))
 
@@ -146,5 +146,7 @@ def _blend(cover: Bytes, ink: Floats, tinted: bool, picture: Bytes) -> None:
             share = cover[pixel] / 255
             for c in range(3):
                 under = picture[3 * pixel + c]
-                colour = ink[c] + tinted * (1 - share) * (under * (under / 320) - ink[c])
+                colour = float(ink[c])
+                if tinted:
+                    colour = min(colour + (1 - share) * (under * (under / 320) - colour), under)
                 picture[3 * pixel + c] = int(under + (colour - under) * share + 0.5)

@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats
+from segcore._util.sizes import Size
 from segcore.cues.flow import dense_flow
 from segcore.params.regions import Flow
 from segcore.results.styles.rasters import (
-    Size,
     box_mean,
+    filter_size,
     grid,
     lengths,
     resized,
     size_of,
     warped,
-    working_size,
 )
 
 _FLOW = Flow(algorithm="dis", level=0, stride=6, refinements=0)
@@ -22,7 +22,7 @@ _FLOW = Flow(algorithm="dis", level=0, stride=6, refinements=0)
 
 def flow_size(size: Size) -> Size:
     """The size at which frames of `size` are compared, for flow that is exported."""
-    return working_size(size, 427 * 240)
+    return filter_size(size, 427 * 240)
 
 
 def flow_between(before: Bytes, after: Bytes) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats, Ints, Mask
+from segcore._util.sizes import Size
 from segcore.results.styles.anchors import (
     FINEST,
     Anchors,
@@ -23,9 +24,9 @@ from segcore.results.styles.brush import lay_strokes
 from segcore.results.styles.filters import small_features, structure_tensor
 from segcore.results.styles.palettes import to_lab
 from segcore.results.styles.rasters import (
-    Size,
     blurred,
     box_mean,
+    filter_size,
     gradients,
     halved,
     ramp,
@@ -33,7 +34,6 @@ from segcore.results.styles.rasters import (
     sampled,
     scale_of,
     size_of,
-    working_size,
 )
 from segcore.results.styles.steadying import Link, Linker
 
@@ -62,7 +62,7 @@ class Planner:
 
     def lay_out(self, frame: int, rgb: Bytes) -> Layout:
         size = _nominal(size_of(rgb))
-        small = resized(rgb, working_size(size_of(rgb), 427 * 240))
+        small = resized(rgb, filter_size(size_of(rgb), 427 * 240))
         link, last = self._linker.link(small), self._last
         planes = cv2.split(blurred(small, 0.8).astype(np.float32))
         tensor = np.mean([structure_tensor(*gradients(plane), 2.0) for plane in planes], axis=0)
@@ -82,7 +82,7 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     cells, joined = cells_of(nominal), _joined(palette)
     finest = max(round(float(np.log2(brush_size))), 0)
     spacing = FINEST * brush_size * scale
-    picture = resized(rgb, working_size(size, 1280 * 720))
+    picture = resized(rgb, filter_size(size, 1280 * 720))
     pyramid = _pyramid(picture, spacing * picture.shape[1] / size[0])
 
     order = np.argsort(anchors.cells, kind="stable")
@@ -112,7 +112,7 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     thickness = lay_strokes(canvas, rows, np.vstack(colours, dtype=np.float32), index, joined)
     _add_accents(canvas, picture, brush_size)
     across, down = gradients(thickness)
-    light = cv2.convertScaleAbs(across + down, alpha=9, beta=128)
+    light = cv2.convertScaleAbs(across + down, alpha=11, beta=128)
     return np.asarray(cv2.addWeighted(canvas, 1, cv2.merge([light] * 3), 1, -128), np.uint8)
 
 
@@ -141,7 +141,7 @@ def _at(raster: Floats | Bytes, places: Floats) -> Floats:
 
 def _pyramid(picture: Bytes, spacing: float) -> list[Bytes]:
     """For each layer, the picture without what is too small for its strokes."""
-    size = working_size(size_of(picture), round(picture[..., 0].size * min(3 / spacing, 1) ** 2))
+    size = filter_size(size_of(picture), round(picture[..., 0].size * min(3 / spacing, 1) ** 2))
     levels = [blurred(resized(picture, size), 0.6)]
     while len(levels) < _LAYERS:
         levels.append(np.asarray(cv2.pyrDown(levels[-1]), np.uint8))
@@ -184,5 +184,5 @@ def _shapes(
 def _varied(colours: Floats, chances: Floats) -> Floats:
     """A painter never mixes quite the same colour twice: lighter or darker, warmer or cooler."""
     lighter, warmer, greener = (2 * chances[:, 4:7] - 1).T[:, :, None]
-    change = 7 * lighter + 5 * (warmer * [1, 0, -1] + greener * [-0.4, 0.3, -0.4])
+    change = 9 * lighter + 6 * (warmer * [1, 0, -1] + greener * [-0.4, 0.3, -0.4])
     return np.asarray((colours + change * (0.4 + colours / 255)).clip(0, 255), np.float32)

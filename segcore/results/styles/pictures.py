@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes
+from segcore._util.sizes import Size
 from segcore.errors import ResultError, VideoError
 from segcore.results.styles.options import PaintedFrame
-from segcore.results.styles.rasters import Size, resized, size_of
+from segcore.results.styles.rasters import resized, size_of
 from segcore.video.reader import VideoReader
 
 

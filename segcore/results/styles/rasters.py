@@ -8,11 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats, Ints
-
-Size = tuple[int, int]
-"""(width, height) in pixels."""
-
-_LEAST = 20  # OpenCV takes an array of a few elements for a scalar.
+from segcore._util.sizes import Size, working_size
 
 Raster = TypeVar("Raster", bound=NDArray[Any])
 
@@ -26,10 +22,10 @@ def scale_of(size: Size) -> float:
     return float(max(0.6, (size[0] * size[1] / 409_920) ** 0.5))
 
 
-def working_size(size: Size, pixels: int) -> Size:
-    """`size`, shrunk if need be to about so many pixels. A tiny side is enlarged."""
-    scale = min(1.0, (pixels / (size[0] * size[1])) ** 0.5)
-    return max(_LEAST, round(size[0] * scale)), max(_LEAST, round(size[1] * scale))
+def filter_size(size: Size, pixels: int) -> Size:
+    """The working size, with a tiny side enlarged: OpenCV takes a few elements for a scalar."""
+    width, height = working_size(size, pixels)
+    return max(width, 20), max(height, 20)
 
 
 def halved(size: Size) -> Size:

@@ -6,18 +6,21 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints
+from segcore._util.sizes import Size
 from segcore.results.styles.curves import Curves
 from segcore.results.styles.fills import Fills
 from segcore.results.styles.filters import (
     edge_directions,
     flattened,
     small_features,
+    steepened,
     structure_tensor,
 )
 from segcore.results.styles.ink import Lines, coverage
 from segcore.results.styles.palettes import vivid_picture
 from segcore.results.styles.rasters import (
     blurred,
+    filter_size,
     gradients,
     halved,
     magnitude,
@@ -26,7 +29,6 @@ from segcore.results.styles.rasters import (
     sampled,
     scale_of,
     size_of,
-    working_size,
 )
 from segcore.results.styles.ridges import crest_heights, trace_ridges
 from segcore.results.styles.steadying import Link, Linker
@@ -65,7 +67,7 @@ class Sketcher:
         """From (H, W) places in an (N, 3) palette, and the (H, W, 3) source."""
         fills = Fills.of(index)
         contrast = fills.contrast(palette, rgb)
-        size = working_size(size_of(rgb), _PIXELS)
+        size = filter_size(size_of(rgb), _PIXELS)
         half, unit = halved(size), max(1.0, scale_of(size) ** 0.25)
         link = self._take_in(resized(rgb, size), unit)
         light, red, blue = self._planes
@@ -102,21 +104,22 @@ class Sketcher:
 
 
 def _tones(planes: list[Floats], slopes: Floats, texture: Floats, unit: float) -> list[Floats]:
-    """Flatten Y, Cr and Cb between edges, and then put back the details that stand out."""
+    """Flatten Y, Cr and Cb between edges, put back what stands out, and sharpen the edges."""
     light, *hues = planes
     barriers = slopes / resized(22 * (1 + 3.5 * np.maximum(texture - 1.2, 0)), size_of(light))
-    flat = blurred(flattened([light], barriers, 10 * unit)[0], 0.7 * unit)
-    detail = light - flat + (1.2 * small_features(light, unit)).clip(-35, 21)
-    least = resized(7 + 23 * texture**2, size_of(light))
+    flat = blurred(flattened([light], barriers, 10 * unit)[0], 0.8 * unit)
+    detail = light - flat + (1.2 * small_features(light, unit)).clip(-35, 20)
+    least = resized(8 + 22 * texture**2, size_of(light))
     flat += detail - cv2.min(cv2.max(detail, -least), least)
+    flat = blurred(steepened(flat, 7, 2.4), 0.6 * unit)
     return [flat, *flattened(hues, 2 * resized(barriers, size_of(hues[0])), 5 * unit)]
 
 
-def _scaled(curves: Curves, size: tuple[int, int], to: tuple[int, int]) -> Curves:
+def _scaled(curves: Curves, size: Size, to: Size) -> Curves:
     return replace(curves, points=curves.points * np.divide(to, size, dtype=np.float32))
 
 
-def _near_outlines(fills: Fills, contrast: Floats, size: tuple[int, int]) -> Floats:
+def _near_outlines(fills: Fills, contrast: Floats, size: Size) -> Floats:
     """1 within a few pixels of a strong border between regions."""
     borders = _scaled(fills.borders, size_of(fills.index), size)
     widths = np.where(contrast > 8, np.float32(3), np.float32(0))

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Longs, Mask
+from segcore._util.sizes import Size
 from segcore.formats.frame_regions import FrameRegions
 from segcore.results.styles.affine import affine_by_region, modelled
 from segcore.results.styles.filters import flattened
 from segcore.results.styles.rasters import (
-    Size,
+    filter_size,
     gradients,
     grid,
     magnitude,
@@ -18,7 +19,6 @@ from segcore.results.styles.rasters import (
     scale_of,
     size_of,
     square,
-    working_size,
 )
 
 SAME = 22
@@ -27,7 +27,7 @@ SAME = 22
 
 def following_size(size: Size, pixels: int) -> Size:
     """The size at which frames are followed: so many pixels at 480p, and more for larger frames."""
-    return working_size(size, round(pixels * min(max(scale_of(size) ** 2, 1), 2.25)))
+    return filter_size(size, round(pixels * min(max(scale_of(size) ** 2, 1), 2.25)))
 
 
 class SmallFrame:

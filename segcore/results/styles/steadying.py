@@ -1,6 +1,6 @@
 """Hold a drawing still wherever its source holds still, along the optical flow."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,28 +11,40 @@ from segcore.results.styles.motion import destinations, flow_between
 from segcore.results.styles.rasters import (
     Raster,
     box_mean,
+    filter_size,
     halved,
     resized,
     size_of,
     square,
     warped,
-    working_size,
 )
 
 _FLOW_PIXELS = 360 * 202
 
 
+class _Seen(NamedTuple):
+    grey: Bytes
+    small: Bytes
+
+
 class Link:
     """How a frame follows from the one drawn before it."""
 
-    def __init__(self, flow: Floats, grey: Bytes, before: Bytes) -> None:
-        """From the flow back to that frame, and the two as (H, W) grey."""
-        self.flow, self._origins = flow, destinations(flow, size_of(grey))
-        change = resized(cv2.absdiff(grey, self.carried(before)), halved(size_of(grey)))
-        self.change = box_mean(change, 3)
-        self._plain = (
-            cv2.morphologyEx(resized(grey, size_of(change)), cv2.MORPH_GRADIENT, square(3)) < 5
+    def __init__(self, now: _Seen, before: _Seen) -> None:
+        self.flow = flow_between(now.small, before.small)
+        """(h, w, 2) back to that frame."""
+        self._origins = destinations(self.flow, size_of(now.grey))
+        half = halved(size_of(now.grey))
+        lightness = resized(cv2.absdiff(now.grey, self.carried(before.grey)), half)
+        red, green, blue = cv2.split(
+            cv2.subtract(now.small, self.carried(before.small), dtype=cv2.CV_16S)
         )
+        hue = cv2.convertScaleAbs(
+            cv2.max(cv2.absdiff(red, green), cv2.absdiff(blue, green)), alpha=0.8
+        )
+        self.change = box_mean(cv2.max(lightness, resized(hue, half)), 3)
+        """At half size: by how many levels the source differs from that frame, along the flow."""
+        self._plain = cv2.morphologyEx(resized(now.grey, half), cv2.MORPH_GRADIENT, square(3)) < 5
 
     def carried(self, before: Raster) -> Raster:
         """Anything of the earlier frame, at any size, moved along the flow."""
@@ -54,7 +66,7 @@ class Link:
 
         Unlike an average, a limit leaves no trace once it is not reached, so lines stay sharp.
         """
-        allowance = 10 + 1.4 * np.maximum(np.arange(256) - 4, 0) ** 1.3
+        allowance = 11 + 1.4 * np.maximum(np.arange(256) - 4, 0) ** 1.3
         allowed = cv2.LUT(self.change, (pace * allowance).clip(0, 255).astype(np.uint8))
         # Where the source is blank, a strong mark can only be one that the flow has led astray.
         lingering = np.where(self._plain, np.uint8(40), np.uint8(255))
@@ -73,13 +85,11 @@ class Linker:
     """Links each frame of a shot that it is given to the one before."""
 
     def __init__(self) -> None:
-        self.grey: Bytes = np.empty((0, 0), np.uint8)
-        """The latest frame."""
-        self._small: Bytes | None = None
+        self._latest: _Seen | None = None
 
     def link(self, rgb: Bytes) -> Link | None:
         """None for the first frame."""
-        small, grey = self._small, self.grey
-        self._small = resized(rgb, working_size(size_of(rgb), _FLOW_PIXELS))
-        self.grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
-        return None if small is None else Link(flow_between(self._small, small), self.grey, grey)
+        grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
+        now = _Seen(grey, resized(rgb, filter_size(size_of(rgb), _FLOW_PIXELS)))
+        before, self._latest = self._latest, now
+        return None if before is None else Link(now, before)
