@@ -13,8 +13,8 @@ from segcore.cues.flow import dense_flow
 from segcore.objects.matting.trimap import edge_scale, outline, window_round
 from segcore.params.regions import Flow
 
-_FLOW = Flow(algorithm="dis", level=0, stride=4, refinements=0)
-_FLOW_PIXELS = 160 * 120
+_FLOW = Flow(algorithm="dis", level=0, stride=6, refinements=0)
+_FLOW_PIXELS = 144 * 108
 _REACH = 5  # Pixels from the edge within which alpha may change.
 _TOLERANCE = 14.0  # A spot whose colour differs by this much has about a third of a vote.
 
@@ -51,7 +51,8 @@ def steady_alpha(frame: Matted, others: Sequence[Matted]) -> Bytes:
     for turn, other in enumerate(others, 1):
         flow = dense_flow(picture, _shrunk(other.rgb[window], small), _FLOW)
         flow /= shrink
-        _vote(colours, places, inside, flow, other.rgb, other.alpha[..., None], turn, votes)
+        rgb = np.ascontiguousarray(other.rgb)
+        _vote(colours, places, inside, flow, rgb, other.alpha[..., None], turn, votes)
     alpha = frame.alpha.copy()
     _settle(votes, pixels, alpha.ravel())
     return alpha

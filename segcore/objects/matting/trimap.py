@@ -10,6 +10,8 @@ BACKGROUND, UNKNOWN, FOREGROUND = 0, 128, 255
 INNER, OUTER = 10, 20
 """How far the unknown band reaches into a mask and out of it, at 854×480."""
 
+_FAR = 32767
+
 Window = tuple[slice, slice]
 """Rows and columns of a frame."""
 
@@ -65,20 +67,27 @@ def nearest(trimap: Bytes, unknown: Longs, side: int) -> Ints:
 def _nearest(trimap: Bytes, unknown: Longs, side: int, found: Ints) -> None:
     """Sweeps down, up and down, each pixel taking the best of what its neighbours have found."""
     height, width = trimap.shape
-    for row in range(height):
-        for column in range(width):
-            found[row, column] = row * width + column if trimap[row, column] == side else -1
-    rows = np.empty(trimap.shape, np.int16)  # Of what was found, to save a division for each look.
-    for sweep in range(3):
-        step = -1 if sweep == 1 else 1
+    # Steps to the nearest pixel so far, with a border all round, so that no look needs a check.
+    steps = np.full((height + 2, width + 2, 2), _FAR, np.int16)
+    for y in range(height):
+        for x in range(width):
+            found[y, x] = y * width + x if trimap[y, x] == side else -1
+            if trimap[y, x] == side:
+                steps[y + 1, x + 1, 0] = steps[y + 1, x + 1, 1] = 0
+    rows = unknown // width
+    columns = unknown - rows * width
+    for way in (1, -1, 1):
         for turn in range(len(unknown)):
-            y, x = divmod(unknown[turn if step > 0 else -1 - turn], width)
-            least = 1 << 40
-            for look in range(5):  # Itself, and the four neighbours that this sweep has passed.
-                v, u = y + step * ((4 - look) // 3 - 1), x + step * ((4 - look) % 3 - 1)
-                if 0 <= v < height and 0 <= u < width and found[v, u] >= 0:
-                    place = found[v, u]
-                    its_row = v if trimap[v, u] == side else rows[v, u]
-                    distance = (its_row - y) ** 2 + (place - its_row * width - x) ** 2
-                    if distance < least:
-                        found[y, x], rows[y, x], least = place, its_row, distance
+            n = turn if way > 0 else len(unknown) - 1 - turn
+            y, x = rows[n] + 1, columns[n] + 1
+            down, right = np.int64(steps[y, x, 0]), np.int64(steps[y, x, 1])
+            least = down * down + right * right
+            for dy, dx in ((0, -way), (-way, -1), (-way, 0), (-way, 1)):
+                v, u = steps[y + dy, x + dx, 0] + dy, steps[y + dy, x + dx, 1] + dx
+                if v * v + u * u < least and v - dy != _FAR:
+                    down, right, least = v, u, v * v + u * u
+            steps[y, x, 0], steps[y, x, 1] = down, right
+    for n in range(len(unknown)):
+        down, right = steps[rows[n] + 1, columns[n] + 1, 0], steps[rows[n] + 1, columns[n] + 1, 1]
+        if down != _FAR:
+            found[rows[n], columns[n]] = unknown[n] + down * width + right

@@ -46,7 +46,7 @@ class MatteWriter(Writer[MatteExport]):
 
     @property
     def shortest_chunk(self) -> int:
-        return 16 if self.spec.is_soft else 8
+        return 20 if self.spec.is_soft else 8
 
     @property
     def needs_source(self) -> bool:

@@ -118,7 +118,7 @@ def _borders(writer: Writer[Any], job: ExportJob) -> list[int]:
     frames = len(job.whole)
     seconds = writer.cost * job.size[0] * job.size[1] / 1e6 * frames
     shared = 2 ** int(math.log2(min(max(seconds / _SHORTEST_SECONDS, 1), 8)))
-    most = max(frames // writer.shortest_chunk, 1)
+    most = max(frames // (2 * writer.shortest_chunk) * 2, 1)  # Even, to suit two cores.
     count = min(max(math.ceil(seconds / _LONGEST_SECONDS), shared), most)
     return [job.whole.start + frames * number // count for number in range(count + 1)]
 
