@@ -67,6 +67,16 @@ class _Recent:
 
 
 _recent: WeakKeyDictionary[StoredResult, _Recent] = WeakKeyDictionary()
+_recent_lock = threading.Lock()
+
+
+def _recent_of(result: StoredResult) -> _Recent:
+    """Only the two results last used keep theirs, however many a server holds open."""
+    with _recent_lock:
+        recent = _recent[result] = _recent.pop(result, None) or _Recent()
+        for oldest in list(_recent)[:-2]:
+            del _recent[oldest]
+        return recent
 
 
 class Mattes:
@@ -85,7 +95,7 @@ class Mattes:
         invert: bool = False,
     ) -> None:
         self._result, self._edge, self._feather, self._invert = result, edge, feather, invert
-        self._recent = _recent.setdefault(result, _Recent())
+        self._recent = _recent_of(result)
         self._mask = _Cursor(masks, len(result)).read
         self._source = _Cursor(partial(map, result.source.frame), len(result)).read
         self._window: dict[int, Matted] = {}

@@ -44,12 +44,15 @@ def depth_in(mask: Mask) -> Floats:
 
 
 def trimap_of(depth: Floats, scale: float) -> Bytes:
-    """Unknown near the outline, but for the middle of thin parts and of narrow gaps."""
+    """Unknown near the outline, but for the middle of thin parts and gaps, and the border."""
     trimap = np.full(depth.shape, UNKNOWN, np.uint8)
     for side, band, around in ((FOREGROUND, INNER, 13), (BACKGROUND, -OUTER, 16)):
         steps = cv2.multiply(depth, 255 / (band * scale), dtype=cv2.CV_8U)
         deepest = cv2.dilate(steps, np.ones((2 * round(around * scale) + 1,) * 2, np.uint8))
         trimap[(steps == deepest) & (steps > 0)] = side
+        # What runs out of the picture could not be sampled anywhere else.
+        for border in (np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]):
+            trimap[border][steps[border] > 80] = side
     return trimap
 
 

@@ -46,7 +46,9 @@ class MatteWriter(Writer[MatteExport]):
 
     @property
     def shortest_chunk(self) -> int:
-        return 20 if self.spec.is_soft else 8
+        """A soft chunk also mattes four frames beside it, but no step may take long."""
+        large = self.result.manifest.width * self.result.manifest.height > 1_500_000
+        return (12 if large else 20) if self.spec.is_soft else 8
 
     @property
     def needs_source(self) -> bool:
