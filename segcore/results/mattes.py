@@ -73,7 +73,7 @@ _recent_lock = threading.Lock()
 def _recent_of(result: StoredResult) -> _Recent:
     """Only the two results last used keep theirs, however many a server holds open."""
     with _recent_lock:
-        recent = _recent[result] = _recent.pop(result, None) or _Recent()
+        recent = _recent[result] = _recent.pop(result, _Recent())
         for oldest in list(_recent)[:-2]:
             del _recent[oldest]
         return recent

@@ -21,7 +21,7 @@ def without_screen(picture: Bytes, mask: Mask) -> Mask:
     if chroma < _LEAST_CHROMA or spread > _MOST_SPREAD:
         return mask
     reach = spread + chroma / 3  # In a narrow gap, compression has diluted the colour.
-    shows = cv2.inRange(picture, screen - reach, screen + reach) & mask
-    _, gaps, facts, _ = cv2.connectedComponentsWithStats(shows)
+    shows = mask & (cv2.inRange(picture, screen - reach, screen + reach) > 0)
+    _, gaps, facts, _ = cv2.connectedComponentsWithStats(shows.view(np.uint8))
     is_gap = facts[:, cv2.CC_STAT_AREA] < _LARGEST_GAP * np.count_nonzero(mask)
-    return np.asarray(mask & ~(is_gap[gaps] & (shows > 0)))
+    return np.asarray(mask & ~(is_gap[gaps] & shows))

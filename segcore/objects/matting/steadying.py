@@ -38,7 +38,7 @@ def steady_alpha(frame: Matted, others: Sequence[Matted]) -> Bytes:
     rows, columns = np.nonzero(cv2.dilate(edge[window], reach))
     size = edge[window].shape[::-1]
     small = working_size((size[0], size[1]), _FLOW_PIXELS)
-    shrink = np.array(small, np.float32) / np.array(size, np.float32)
+    shrink = np.divide(small, size).astype(np.float32)
     picture = _shrunk(frame.rgb[window], small)
     places = np.column_stack([columns, rows]).astype(np.float32)
     inside = np.asarray((places + 0.5) * shrink - 0.5, np.float32)
