@@ -66,6 +66,12 @@ def test_clicks_and_boxes_are_tracked(known, tmp_path):
     assert overlap(matte(known.result, tmp_path, boxes=[box]), known.thing) > 0.9
 
 
+def test_more_prompts_than_an_object_may_have_are_refused(known, tmp_path):
+    boxes = [{"left": 20, "top": 40, "width": 70, "height": 60}] * 64
+    with pytest.raises(ResultError, match="cannot be tracked.*64"):
+        matte(known.result, tmp_path, boxes=boxes, ids=[11])
+
+
 def test_without_following_a_matte_is_exactly_the_chosen_regions(known, tmp_path):
     def chosen(**spec):
         return matte(known.result, tmp_path, follow=False, **spec) > 0

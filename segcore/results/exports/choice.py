@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache, reduce
 
 import numpy as np
+from pydantic import ValidationError
 
 from segcore._util.arrays import Ints, Mask
 from segcore.errors import ResultError
@@ -63,12 +64,16 @@ def tracking_of(result: StoredResult, spec: MatteExport) -> ObjectTracking:
         for mask in spec.masks
         if mask.frame in shots
     ]
-    prompts = Prompts(
-        clicks=tuple(click for click in spec.clicks if click.frame in shots),
-        boxes=tuple(box for box in spec.boxes if box.frame in shots),
-        masks=(*masks, *_masks_of_ids(result, spec)),
-        tracker=spec.tracker,
-    )
+    try:
+        prompts = Prompts(
+            clicks=tuple(click for click in spec.clicks if click.frame in shots),
+            boxes=tuple(box for box in spec.boxes if box.frame in shots),
+            masks=(*masks, *_masks_of_ids(result, spec)),
+            tracker=spec.tracker,
+        )
+    except ValidationError as error:  # An object's limits, which the ids' masks count against.
+        fault = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise ResultError("bad_prompt", f"The choice cannot be tracked: {fault}.") from error
     needed = frames_behind(result.manifest, result.span(spec.first_frame, spec.last_frame))
     return ObjectTracking(
         name=None,
