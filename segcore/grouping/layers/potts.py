@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
-from segcore._util.graph import compact
+from segcore._util.graph import compact, root
 from segcore._util.kernels import kernel
 
 
@@ -65,10 +65,7 @@ def _connect(pairs: Ints, labels: Ints) -> Ints:
     for e in range(len(pairs)):
         a, b = pairs[e, 0], pairs[e, 1]
         if labels[a] == labels[b]:
-            while parents[a] != a:  # Halving the path on the way.
-                parents[a] = a = parents[parents[a]]
-            while parents[b] != b:
-                parents[b] = b = parents[parents[b]]
+            a, b = root(parents, a), root(parents, b)
             parents[max(a, b)] = min(a, b)
     return parents
 
