@@ -6,12 +6,12 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Generic, Literal, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Mask
+from segcore._util.latest import LatestCaches
 from segcore.errors import ResultError
 from segcore.formats.manifest import Manifest
 from segcore.formats.stored import StoredResult
@@ -66,17 +66,7 @@ class _Recent:
         return matted
 
 
-_recent: WeakKeyDictionary[StoredResult, _Recent] = WeakKeyDictionary()
-_recent_lock = threading.Lock()
-
-
-def _recent_of(result: StoredResult) -> _Recent:
-    """Only the two results last used keep theirs, however many a server holds open."""
-    with _recent_lock:
-        recent = _recent[result] = _recent.pop(result, _Recent())
-        for oldest in list(_recent)[:-2]:
-            del _recent[oldest]
-        return recent
+_recent = LatestCaches(_Recent, 2)
 
 
 class Mattes:
@@ -95,7 +85,7 @@ class Mattes:
         invert: bool = False,
     ) -> None:
         self._result, self._edge, self._feather, self._invert = result, edge, feather, invert
-        self._recent = _recent_of(result)
+        self._recent = _recent.of(result)
         self._mask = _Cursor(masks, len(result)).read
         self._source = _Cursor(partial(map, result.source.frame), len(result)).read
         self._window: dict[int, Matted] = {}

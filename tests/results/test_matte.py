@@ -68,7 +68,7 @@ def test_clicks_and_boxes_are_tracked(known, tmp_path):
 
 def test_more_prompts_than_an_object_may_have_are_refused(known, tmp_path):
     boxes = [{"left": 20, "top": 40, "width": 70, "height": 60}] * 64
-    with pytest.raises(ResultError, match="cannot be tracked.*64"):
+    with pytest.raises(ResultError, match=r"cannot be tracked.*64"):
         matte(known.result, tmp_path, boxes=boxes, ids=[11])
 
 

@@ -88,7 +88,7 @@ def test_coco_by_object(marked, tmp_path, polygons, least):
 
 @pytest.mark.parametrize("kind", ["matte", "coco"])
 def test_a_missing_object_is_named(marked, known, tmp_path, kind):
-    with pytest.raises(ResultError, match="no object 'dog'. Its objects are cat, ring"):
+    with pytest.raises(ResultError, match=r"no object 'dog'\. Its objects are cat, ring"):
         marked[0].export({"kind": kind, "objects": ["dog"]}, tmp_path / "file")
     everything = {"form": "indices"} if kind == "matte" else {"by_object": True}
     with pytest.raises(ResultError, match="has no objects"):

@@ -24,4 +24,4 @@ def without_screen(picture: Bytes, mask: Mask) -> Mask:
     shows = mask & (cv2.inRange(picture, screen - reach, screen + reach) > 0)
     _, gaps, facts, _ = cv2.connectedComponentsWithStats(shows.view(np.uint8))
     is_gap = facts[:, cv2.CC_STAT_AREA] < _LARGEST_GAP * np.count_nonzero(mask)
-    return np.asarray(mask & ~(is_gap[gaps] & shows))
+    return np.asarray(mask & ~(is_gap[np.asarray(gaps, np.int32)] & shows))
