@@ -21,10 +21,10 @@ import numpy as np
 
 import segcore
 from benchmarks.common import footage, machine, table
+from segcore.objects.cues.window import bounding_box, overlap
 from segcore.objects.masks import mask_text
 from segcore.objects.prompts import MaskPrompt
 from segcore.objects.warm import warm_up
-from segcore.objects.window import bounding_box, overlap
 
 NAME = "benchmark"
 FIELD = ("flash", "dissolve", "fade", "stage_light", "twos", "returns", "crossing", "dark")

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Mask
+from segcore.objects.cues.motion import Motion
+from segcore.objects.cues.pixels import describe, distance_to, pieces_at
+from segcore.objects.cues.window import Window, bounding_box
 from segcore.objects.interface import Picture
-from segcore.objects.motion import Motion
-from segcore.objects.pixels import describe, distance_to, pieces_at
 from segcore.objects.prompts import FramePrompts
-from segcore.objects.window import Window, bounding_box
 
 _PIXELS = 25_000
-Q = {"grow": 0.15, "open": 3}
+_GROWTH = 0.15  # A change can reach this share of its size further in each frame.
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _continued(changed: Mask, differing: Mask, window: Window, motion: Motion) -
     carried = motion.carry(window.cover(changed)) > 0.5
     # Two runs of a tracker differ in slivers all along the outline. Those carry nothing.
     cells = (window.cover(differing) > 0.5).view(np.uint8)
-    solid = cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((Q["open"],) * 2, np.uint8)) > 0
-    reach = 1.5 + Q["grow"] * np.sqrt(np.count_nonzero(carried))
+    solid = cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+    reach = 1.5 + _GROWTH * np.sqrt(np.count_nonzero(carried))
     kept = pieces_at(solid & (distance_to(carried) <= reach), carried)
     return differing & window.paste(2.5 - distance_to(kept), differing.shape[::-1])

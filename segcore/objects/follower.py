@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Mask
+from segcore.objects.cues.window import centre_of
 from segcore.objects.interface import AnyTracker, Picture
 from segcore.objects.light import Light
-from segcore.objects.window import centre_of
 
 Skipped = Literal["repeat", "flash"]
 """A frame that a tracker is not shown."""

@@ -1,6 +1,6 @@
 """What a tracker is given, and what it offers."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, Protocol, TypeVar
@@ -12,7 +12,7 @@ from segcore.objects.prompts import BoxPrompt, ClickPrompt
 _State = TypeVar("_State")
 _Value = TypeVar("_Value")
 
-_CACHED = 24
+_CACHED = 512
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ class Scene:
     """Gives the same at a level where a large thing is often one region."""
     neighbours: tuple[Bytes, ...]
     """The pictures of a few nearby frames of its shot, which show what moves."""
-    _measured: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    _measured: dict[tuple[object, ...], Any] = field(default_factory=dict, repr=False)
     _lock: Lock = field(default_factory=Lock, repr=False)
 
     @property
     def size(self) -> Size:
         return self.rgb.shape[1], self.rgb.shape[0]
 
-    def cached(self, key: Hashable, measure: Callable[[], _Value]) -> _Value:
-        """Measure something, unless it is among the last few things asked for under a key."""
+    def cached(self, key: tuple[object, ...], measure: Callable[[], _Value]) -> _Value:
+        """Measure something small, unless it was lately asked for under the same key."""
         with self._lock:
             value = self._measured.pop(key, None)
         value = measure() if value is None else value

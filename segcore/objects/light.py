@@ -57,7 +57,7 @@ class Light:
 def _tones(rgb: Bytes) -> Doubles:
     step = max(int(np.sqrt(rgb.size / 9000)), 1)
     ordered = np.sort(rgb[::step, ::step].reshape(-1, 3), axis=0, kind="stable")
-    return ordered[(_RANKS * len(ordered)).astype(int)].astype(np.float64)
+    return np.asarray(ordered[(_RANKS * len(ordered)).astype(int)], np.float64)
 
 
 def _through(curves: Bytes, tones: Doubles) -> Doubles:

@@ -2,6 +2,7 @@
 
 import base64
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
@@ -64,7 +65,7 @@ class MaskPrompt(Group):
         return cls(frame=frame, png=base64.b64encode(Path(path).read_bytes()).decode(), rough=rough)
 
 
-_Prompt = TypeVar("_Prompt", ClickPrompt, BoxPrompt, MaskPrompt)
+_Prompt = TypeVar("_Prompt", bound=ClickPrompt | BoxPrompt | MaskPrompt)
 
 
 class NewPrompts(Group):
@@ -125,10 +126,11 @@ class Prompts(NewPrompts):
     def by_frame(self) -> dict[int, "FramePrompts"]:
         """The prompts of each frame that has any, in order of frames."""
         found: dict[int, tuple[list[Any], ...]] = {frame: ([], [], []) for frame in self.frames}
-        for place, kind in enumerate((self.masks, self.boxes, self.clicks)):
+        kinds: list[Sequence[Any]] = [self.masks, self.boxes, self.clicks]
+        for place, kind in enumerate(kinds):
             for prompt in kind:
                 found[prompt.frame][place].append(prompt)
-        return {frame: FramePrompts(*map(tuple, kinds)) for frame, kinds in found.items()}
+        return {frame: FramePrompts(*map(tuple, own)) for frame, own in found.items()}
 
 
 class FramePrompts(NamedTuple):

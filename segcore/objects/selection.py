@@ -1,21 +1,22 @@
 """From the prompts on one frame to the object's mask in it."""
 
-import zlib
 from collections.abc import Callable
 from functools import partial
+from hashlib import sha256
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Mask
 from segcore.formats.manifest import Manifest
+from segcore.formats.objects import from_runs, to_runs
+from segcore.objects.cues.pixels import blurred, describe, distance_to
+from segcore.objects.cues.window import Window, bounding_box
 from segcore.objects.interface import AnyTracker, Scene
 from segcore.objects.masks import read_mask
-from segcore.objects.pixels import blurred, describe, distance_to
 from segcore.objects.prompts import ClickPrompt, FramePrompts, MaskPrompt
-from segcore.objects.window import Window, bounding_box
 
-_ON_EDGES = 1.38
+_ON_EDGES = 1.38  # How much stronger the edges under an outline are than those beside it.
 
 
 def select(
@@ -33,10 +34,11 @@ def select(
     mask = np.zeros(scene.rgb.shape[:2], bool)
     for prompt in prompts.masks:
         tick()
-        mask |= scene.cached((tracker, prompt), partial(_masked, tracker, scene, manifest, prompt))
+        key = tracker, sha256(prompt.model_dump_json().encode()).digest()
+        mask |= _cached(scene, key, partial(_masked, tracker, scene, manifest, prompt))
     for box in prompts.boxes:
         tick()
-        mask |= scene.cached((tracker, box), partial(tracker.from_box, scene, box))
+        mask |= _cached(scene, (tracker, box), partial(tracker.from_box, scene, box))
     if guess is not None and not prompts.outlines:
         mask = guess
     if not mask.any() and any(click.add for click in prompts.clicks):
@@ -46,16 +48,19 @@ def select(
     for place, click in enumerate(clicks):
         if mask[click.y, click.x] != click.add:
             tick()
-            key = tracker, click, zlib.crc32(mask.tobytes())
-            part = scene.cached(key, partial(tracker.part_at, scene, mask, click))
+            state = tracker, click, sha256(to_runs(mask).tobytes()).digest()
+            part = _cached(scene, state, partial(tracker.part_at, scene, mask, click))
             part = _sparing(part, click, clicks[:place])
             mask = mask | part if click.add else mask & ~part
     return mask
 
 
+def _cached(scene: Scene, key: tuple[object, ...], find: Callable[[], Mask]) -> Mask:
+    return from_runs(scene.cached(key, lambda: to_runs(find())), scene.size)
+
+
 def _sparing(part: Mask, click: ClickPrompt, earlier: list[ClickPrompt]) -> Mask:
     """A click's part holds its own pixel, and ends half way to any contrary click in it."""
-    part = part.copy()
     rows, columns = np.ogrid[: part.shape[0], : part.shape[1]]
     for other in earlier:
         if other.add != click.add and part[other.y, other.x]:

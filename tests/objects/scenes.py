@@ -6,8 +6,8 @@ import numpy as np
 
 from segcore import Params, Result, segment_video
 from segcore.evaluation.sample import Motion, Scene, Sprite, ellipse, photo
+from segcore.objects.cues.window import overlap
 from segcore.objects.masks import mask_text
-from segcore.objects.window import overlap
 from tests.results.support import write_source
 
 SIZE = 192, 112

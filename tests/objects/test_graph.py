@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import binary_dilation
 
+from segcore.objects.cues.window import bounding_box
 from segcore.objects.masks import mask_text
-from segcore.objects.window import bounding_box
 from tests.objects.scenes import Clip, ball, cat, render
 from tests.results.support import write_result, write_source
 

@@ -7,9 +7,9 @@ import pytest
 
 from segcore import SegcoreError
 from segcore._util import serialization
+from segcore.objects.cues.window import bounding_box
 from segcore.objects.interface import Picture
 from segcore.objects.loading import load_tracker
-from segcore.objects.window import bounding_box
 from tests.objects.scenes import Clip, cat, render
 
 pytest.importorskip("torch")

@@ -4,7 +4,7 @@ import numpy as np
 
 from segcore._util.arrays import Floats, Mask
 from segcore._util.kernels import kernel
-from segcore.objects.pixels import blurred
+from segcore.objects.cues.pixels import blurred
 
 
 def barrier(lab: Floats, seeds: Mask) -> Floats:

@@ -5,8 +5,7 @@ import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
-from segcore.objects.graph.barrier import barrier
-from segcore.objects.histograms import (
+from segcore.objects.cues.histograms import (
     COLOURS,
     PLACED_COLOURS,
     colour_bins,
@@ -17,12 +16,13 @@ from segcore.objects.histograms import (
     smoothed,
     surroundings,
 )
+from segcore.objects.cues.motion import Motion
+from segcore.objects.cues.pixels import describe, distance_to, outline, weighed
+from segcore.objects.cues.shares import Shares, painted, pooled
+from segcore.objects.cues.window import Window, bounding_box, filled
+from segcore.objects.graph.barrier import barrier
 from segcore.objects.interface import Scene
-from segcore.objects.motion import Motion
-from segcore.objects.pixels import describe, distance_to, outline, weighed
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
-from segcore.objects.shares import Shares, painted, pooled
-from segcore.objects.window import Window, bounding_box, filled
 
 _PIXELS = 50_000
 _OUTSIDE = np.float32(-3)

@@ -13,9 +13,7 @@ import numpy as np
 from segcore._util.arrays import Doubles, Floats, Mask
 from segcore._util.sizes import Size
 from segcore.formats.frame_regions import FrameRegions
-from segcore.objects.graph import rivals
-from segcore.objects.graph.state import GraphState, start, window_round
-from segcore.objects.histograms import (
+from segcore.objects.cues.histograms import (
     COLOURS,
     PLACED_COLOURS,
     blended,
@@ -27,11 +25,13 @@ from segcore.objects.histograms import (
     smoothed,
     surroundings,
 )
+from segcore.objects.cues.motion import Motion, best_shift
+from segcore.objects.cues.pixels import blurred, describe, distance_to, outline, pieces_at, weighed
+from segcore.objects.cues.shares import painted, pooled
+from segcore.objects.cues.window import Box, Window, bounding_box
+from segcore.objects.graph import rivals
+from segcore.objects.graph.state import GraphState, start, window_round
 from segcore.objects.interface import Picture
-from segcore.objects.motion import Motion, best_shift
-from segcore.objects.pixels import blurred, describe, distance_to, outline, pieces_at, weighed
-from segcore.objects.shares import painted, pooled
-from segcore.objects.window import Box, Window, bounding_box
 
 _BIAS = -0.4
 _OWN_RATE, _AROUND_RATE, _REGION_RATE = 0.03, 0.13, 0.2
@@ -91,10 +91,10 @@ class _Step:
         self._velocity = sight * measured + (1 - sight) * state.course
         on_grid = (self._velocity - moved) * window.scale
         self._paces = rivals.relative_bins(motion.flow, -on_grid, self._size)
-        extent = cv2.warpAffine(extent, np.column_stack([np.eye(2), on_grid]), extent.shape[::-1])
+        going = cv2.warpAffine(extent, np.column_stack([np.eye(2), on_grid]), extent.shape[::-1])
         if sight < 0.1:  # The longer it hides, the further from its course it may come out.
-            extent = cv2.dilate(extent, np.ones((5, 5), np.uint8))
-        self._extent = np.asarray(extent * (0.96 - 0.04 * sight), np.float32)
+            going = cv2.dilate(going, np.ones((5, 5), np.uint8))
+        self._extent = np.asarray(going * (0.96 - 0.04 * sight), np.float32)
         self._beyond = distance_to(np.maximum(self._extent, carried) > 0.5) / self._size
 
     def finish(self) -> tuple[Mask, GraphState]:
@@ -102,7 +102,8 @@ class _Step:
         found = pieces_at(scores > 0, self._beyond < 0.07)
         scores[(scores > 0) & ~found] = -3
         mask = outline(scores, self._window, self._picture.rgb)
-        return mask, self._learned(1 / (1 + np.exp(-1.5 * scores)), found, np.count_nonzero(mask))
+        belief = np.reciprocal(1 + np.exp(-1.5 * scores))
+        return mask, self._learned(belief, found, int(np.count_nonzero(mask)))
 
     def _cues(self) -> list[tuple[float, Floats]]:
         state, prompted, motion = self._state, self._state.prompted, self._motion
@@ -133,7 +134,7 @@ class _Step:
 
     def _learned(self, belief: Floats, found: Mask, area: int) -> GraphState:
         state, sight = self._state, self._sight
-        has_moved = self._has_moved / 2 + (self._alike + self._own_flow) / 4
+        has_moved = weighed(0, [(0.5, self._has_moved), (0.25, self._alike + self._own_flow)])
         state = replace(
             state,
             window=self._window,

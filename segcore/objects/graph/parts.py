@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Mask
+from segcore.objects.cues.histograms import COLOURS, colour_bins, histogram, log_ratio, smoothed
+from segcore.objects.cues.pixels import describe, distance_to, outline, pieces_at, weighed
+from segcore.objects.cues.shares import pooled
+from segcore.objects.cues.window import Window, filled
 from segcore.objects.graph.barrier import barrier
-from segcore.objects.histograms import COLOURS, colour_bins, histogram, log_ratio, smoothed
 from segcore.objects.interface import Scene
-from segcore.objects.pixels import describe, distance_to, outline, pieces_at, weighed
 from segcore.objects.prompts import ClickPrompt
-from segcore.objects.shares import pooled
-from segcore.objects.window import Window, filled
 
 
 def part_at(scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
@@ -74,4 +74,4 @@ def near_click(scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     piece = pieces_at(mask, filled((click.x, click.y, 1, 1), scene.size))
     depth = distance_to(~piece)
     stray = np.count_nonzero(piece) < 0.2 * np.count_nonzero(mask)
-    return part | piece if stray and depth[click.y, click.x] > 0.9 * depth.max() else part
+    return np.asarray(part | piece & (stray and depth[click.y, click.x] > 0.9 * depth.max()))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcore._util.arrays import Doubles, Floats, Ints
-from segcore.objects.histograms import histogram, smoothed
+from segcore.objects.cues.histograms import histogram, smoothed
 
 _SHAPE = (17, 17)
 _OWN_RATE, _FADING = 0.1, 0.93

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
-from segcore.objects.histograms import COLOURS, colour_bins, contrast, histogram, smoothed
+from segcore.objects.cues.histograms import COLOURS, colour_bins, contrast, histogram, smoothed
+from segcore.objects.cues.pixels import EdgeFilter, describe
+from segcore.objects.cues.window import Window
 from segcore.objects.interface import Picture
-from segcore.objects.pixels import EdgeFilter, describe
-from segcore.objects.window import Window
 
 _PIXELS = 40_000
 _LEAST_AREA = 0.1  # Of the object's own.

@@ -6,9 +6,7 @@ import numpy as np
 
 from segcore._util.arrays import Doubles, Floats, Mask
 from segcore._util.sizes import Size
-from segcore.objects.graph.rivals import NO_RIVALS
-from segcore.objects.graph.search import Likeness
-from segcore.objects.histograms import (
+from segcore.objects.cues.histograms import (
     COLOURS,
     PLACED_COLOURS,
     colour_bins,
@@ -18,10 +16,12 @@ from segcore.objects.histograms import (
     smoothed,
     surroundings,
 )
+from segcore.objects.cues.pixels import describe
+from segcore.objects.cues.shares import Shares
+from segcore.objects.cues.window import Box, Window, bounding_box
+from segcore.objects.graph.rivals import NO_RIVALS
+from segcore.objects.graph.search import Likeness
 from segcore.objects.interface import Picture
-from segcore.objects.pixels import describe
-from segcore.objects.shares import Shares
-from segcore.objects.window import Box, Window, bounding_box
 
 _PIXELS, _MOST_ZOOM = 40_000, 1.5
 _MARGIN, _LEAST_MARGIN = 0.23, 20

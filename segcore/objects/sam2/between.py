@@ -7,7 +7,7 @@ import numpy as np
 
 from segcore._util.arrays import Doubles, Mask
 from segcore.formats.frame_regions import FrameRegions
-from segcore.objects.histograms import (
+from segcore.objects.cues.histograms import (
     COLOURS,
     colour_bins,
     contrast,
@@ -15,11 +15,11 @@ from segcore.objects.histograms import (
     smoothed,
     surroundings,
 )
+from segcore.objects.cues.motion import Motion
+from segcore.objects.cues.pixels import EdgeFilter, blurred, describe, distance_to, outline, weighed
+from segcore.objects.cues.shares import Shares, label_means, painted
+from segcore.objects.cues.window import Window, bounding_box, centre_of, overlap
 from segcore.objects.interface import Picture
-from segcore.objects.motion import Motion
-from segcore.objects.pixels import EdgeFilter, blurred, describe, distance_to, outline, weighed
-from segcore.objects.shares import Shares, label_means, painted
-from segcore.objects.window import Window, bounding_box, centre_of, overlap
 
 _PIXELS = 90_000
 

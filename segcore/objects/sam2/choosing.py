@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from segcore._util.arrays import Mask
+from segcore.objects.cues.pixels import distance_to
+from segcore.objects.cues.window import bounding_box, filled, overlap
 from segcore.objects.graph import choosing as without_model
 from segcore.objects.graph.parts import centred_on, near_click
 from segcore.objects.interface import Scene
-from segcore.objects.pixels import distance_to
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2.model import Model, Point
 from segcore.objects.sam2.views import View, close_up, whole_frame
-from segcore.objects.window import Window, bounding_box, filled, overlap
 
 _MOST_POINTS = 32
 _SURE, _ALIKE = 0.7, 0.25
@@ -39,7 +39,7 @@ def from_rough(model: Model, scene: Scene, rough: Mask) -> Mask:
 
 
 def from_clicks(model: Model, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
-    view = _view(model, scene, whole_frame(scene.size))
+    view = _whole(model, scene)
     proposals = view.decode([_point(click) for click in clicks[-_MOST_POINTS:]])
     # One click may mean a part or the whole, and the model has a head for each reading.
     best = max(proposals[1:], key=lambda one: one.quality) if len(clicks) == 1 else proposals[0]
@@ -50,8 +50,7 @@ def part_at(model: Model, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     """What the model would change, where that is a solid part. Thin ones are past its grid."""
     part = near_click(scene, mask, click)
     x, y = _core(mask)
-    # The whole frame serves every click on it, so that only the first waits for the encoder.
-    view = _view(model, scene, whole_frame(scene.size))
+    view = _whole(model, scene)
     changed = view.mask(view.decode([_point(click), (x, y, 1)], mask)[0]) != mask
     solid = centred_on(click, changed & (mask != click.add), mask)
     return part if solid[y, x] else part | solid
@@ -61,7 +60,7 @@ def _close_up(model: Model, scene: Scene, marked: Mask) -> tuple[View, list[Poin
     """A view of the marked pixels, and the corners of their box."""
     left, top, width, height = box = bounding_box(marked)
     corners: list[Point] = [(left, top, 2), (left + width - 1, top + height - 1, 3)]
-    return _view(model, scene, close_up(box, scene.size)), corners
+    return View(model, scene.rgb, close_up(box, scene.size)), corners
 
 
 def _best(view: View, points: list[Point], fit: Callable[[Mask], float]) -> tuple[Mask, float]:
@@ -76,8 +75,9 @@ def _core(mask: Mask) -> tuple[int, int]:
     return x, y
 
 
-def _view(model: Model, scene: Scene, window: Window) -> View:
-    return scene.cached(window, lambda: View(model, scene.rgb, window))
+def _whole(model: Model, scene: Scene) -> View:
+    """It serves every click on a frame, so that only the first waits for the encoder."""
+    return scene.cached((model,), lambda: View(model, scene.rgb, whole_frame(scene.size)))
 
 
 def _point(click: ClickPrompt) -> Point:

@@ -72,7 +72,7 @@ class Model:
         config.vision_config.backbone_config.image_size = [SIDE, SIDE]
         config.vision_config.backbone_feature_sizes = [[SIDE // k] * 2 for k in (4, 8, 16)]
         config.memory_attention_rope_feat_sizes = [SIDE // 16] * 2
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.disable_progress_bar()
         net: Any = Sam2VideoModel.from_pretrained(folder, config=config, dtype=self._dtype)
         self._net = net.to(self._device).eval().requires_grad_(False)
         self._image_positions = net.get_image_wide_positional_embeddings()
@@ -80,7 +80,6 @@ class Model:
         positions = net.memory_encoder.position_encoding(shape, self._device, self._dtype)
         self._memory_positions = positions.flatten(2).permute(2, 0, 1)
 
-    @torch.inference_mode()
     def encode(self, rgb: Bytes) -> Encoding:
         """A (SIDE, SIDE, 3) picture."""
         output = self._net.get_image_features(self._tensor(normalised(rgb))[None], return_dict=True)
@@ -89,7 +88,6 @@ class Model:
             [_as_map(one) for one in detail], features, output.fpn_position_encoding[-1]
         )
 
-    @torch.inference_mode()
     def decode(
         self, picture: Encoding, points: Sequence[Point] = (), logits: Floats | None = None
     ) -> list[Proposal]:
@@ -100,7 +98,6 @@ class Model:
             *self._proposals(picture, features, points, logits, several=True),
         ]
 
-    @torch.inference_mode()
     def recall(self, picture: Encoding, memories: Sequence[tuple[Memory, int]]) -> list[Proposal]:
         """Three masks of a remembered object. Each memory has an age from 1, or 0 if prompted."""
         net, width = self._net, self._net.mem_dim
@@ -112,7 +109,7 @@ class Model:
         ]
         pointers = self._tensor(np.stack([memory.pointer for memory, _ in memories]))
         gaps = torch.tensor([age or _POINTER_SPAN for age in ages], device=self._device)
-        times = get_1d_sine_pe(gaps / _POINTER_SPAN, net.hidden_dim)  # type: ignore[no-untyped-call]
+        times = get_1d_sine_pe(gaps / _POINTER_SPAN, net.hidden_dim)
         times = net.temporal_positional_encoding_projection_layer(times.to(self._dtype))
         parts = net.hidden_dim // width
         attended = net.memory_attention(
@@ -126,7 +123,6 @@ class Model:
             picture, _as_map(attended[0].transpose(0, 1)), (), None, several=True
         )
 
-    @torch.inference_mode()
     def remember(self, picture: Encoding, cover: Floats, pointer: Floats | None = None) -> Memory:
         """From the (SIDE, SIDE) share of each pixel that is the object, and any pointer for it."""
         net, mask = self._net, self._tensor(cover)[None, None]

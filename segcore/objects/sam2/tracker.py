@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from threading import Lock
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
 from segcore._util.arrays import Doubles, Mask
 from segcore.formats.frame_regions import FrameRegions
+from segcore.objects.cues.shares import Shares
+from segcore.objects.cues.window import Window, bounding_box, centre_of
 from segcore.objects.interface import Picture, Scene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2 import choosing
 from segcore.objects.sam2.between import Key, between
 from segcore.objects.sam2.model import Memory, Model, Proposal
 from segcore.objects.sam2.views import View, close_up, whole_frame
-from segcore.objects.shares import Shares
-from segcore.objects.window import Window, bounding_box, centre_of
 
 _GAP = 4  # Frames from one regular key frame to the next.
 _AGREEMENT = 0.8  # Where two keys overlap less than this, the frame half way becomes one.
@@ -45,6 +45,12 @@ class Sam2State:
     """From the last key frame in which it was in plain sight."""
     spare: float
     """How many further key frames may be spent now."""
+
+
+class _Sighting(NamedTuple):
+    view: View
+    proposal: Proposal
+    mask: Mask
 
 
 class Sam2Tracker:
@@ -109,48 +115,44 @@ class Sam2Tracker:
 
     def _advanced(self, state: Sam2State, key: Key, picture: Picture, frames: int) -> Sam2State:
         """At the next key frame."""
-        found = None
+        seen = None
         if key.mask.any():
-            left, top, width, height = bounding_box(key.mask)
-            centre = np.array([left + width / 2, top + height / 2]) + state.velocity * frames
-            found = self._seen(state, picture, _window_at(centre, state.sides, picture))
-        if found is None or found[0].cuts_off(found[2]):
-            found = self._searched(state, picture) or found
-        if found is None:
+            window = _window_round(key.mask, state.sides)
+            seen = self._seen(state, picture, window.moved(state.velocity * frames, picture.size))
+        if seen is None or seen.view.cuts_off(seen.mask):
+            seen = self._searched(state, picture) or seen
+        if seen is None:
             return replace(state, mask=np.zeros_like(key.mask), velocity=np.zeros(2))
-        view, proposal, mask = found
-        sides = np.array(bounding_box(mask)[2:], float)
-        moved = centre_of(mask) - key.centre if key.mask.any() else np.zeros(2)
+        sides = np.array(bounding_box(seen.mask)[2:], float)
+        moved = centre_of(seen.mask) - key.centre if key.mask.any() else np.zeros(2)
         in_sight = np.prod(sides) > 0.6 * np.prod(state.sides)
         return replace(
             state,
-            mask=mask,
-            recent=(view.remember_proposal(proposal), *state.recent)[:_RECENT],
+            mask=seen.mask,
+            recent=(seen.view.remember_proposal(seen.proposal), *state.recent)[:_RECENT],
             sides=np.maximum(sides, state.sides * 0.97**frames),
             velocity=0.7 * moved / frames,
-            regions=Shares.in_frame(picture.regions, mask) if in_sight else state.regions,
+            regions=Shares.in_frame(picture.regions, seen.mask) if in_sight else state.regions,
         )
 
     def _seen(
         self, state: Sam2State, picture: Picture, window: Window, afar: bool = False
-    ) -> tuple[View, Proposal, Mask] | None:
+    ) -> _Sighting | None:
         view = View(self._model, picture.rgb, window)
         prompted = (state.afar, *state.prompted[-1:]) if afar else state.prompted
         memories = [(memory, 0) for memory in prompted]
         memories += [(memory, age) for age, memory in enumerate(state.recent, 1)]
         proposal = max(view.recall(memories), key=lambda one: one.quality)
         mask = view.mask(proposal)
-        return (view, proposal, mask) if proposal.present > 0 and mask.any() else None
+        return _Sighting(view, proposal, mask) if proposal.present > 0 and mask.any() else None
 
-    def _searched(self, state: Sam2State, picture: Picture) -> tuple[View, Proposal, Mask] | None:
+    def _searched(self, state: Sam2State, picture: Picture) -> _Sighting | None:
         """Look at the whole frame, and then closely at what that finds."""
-        found = self._seen(state, picture, whole_frame(picture.size), afar=True)
-        if found is None or _was_elsewhere(state.regions, picture, found[2]):
+        seen = self._seen(state, picture, whole_frame(picture.size), afar=True)
+        if seen is None or _was_elsewhere(state.regions, picture, seen.mask):
             return None
-        left, top, width, height = bounding_box(found[2])
-        centre = np.array([left + width / 2, top + height / 2])
-        window = _window_at(centre, np.maximum(state.sides, (width, height)), picture)
-        return found if window == found[0].window else self._seen(state, picture, window)
+        window = _window_round(seen.mask, state.sides)
+        return seen if window == seen.view.window else self._seen(state, picture, window)
 
     def _filled(
         self, state: Sam2State, first: Key, second: Key, pictures: Sequence[Picture]
@@ -167,11 +169,9 @@ class Sam2Tracker:
                 for place, picture in enumerate(pictures)
             )
             return list(others), 0
-        left, top, width, height = bounding_box(mask if mask.any() else first.mask | second.mask)
-        centre = np.array([left + width / 2, top + height / 2])
-        window = _window_at(centre, np.maximum(state.sides, (width, height)), pictures[middle])
-        found = self._seen(state, pictures[middle], window)
-        key = Key(pictures[middle], found[2] if found else np.zeros_like(mask))
+        window = _window_round(mask if mask.any() else first.mask | second.mask, state.sides)
+        seen = self._seen(state, pictures[middle], window)
+        key = Key(pictures[middle], seen.mask if seen else np.zeros_like(mask))
         state = replace(state, spare=(state.spare - 1) / 2)
         before, early = self._filled(state, first, key, pictures[:middle])
         after, late = self._filled(state, key, second, pictures[middle + 1 :])
@@ -187,9 +187,11 @@ def loaded() -> Sam2Tracker:
 _LOADING, _load = Lock(), cache(Sam2Tracker)
 
 
-def _window_at(centre: Doubles, sides: Doubles, picture: Picture) -> Window:
-    left, top, width, height = (round(value) for value in (*(centre - sides / 2), *sides))
-    return close_up((left, top, width, height), picture.size)
+def _window_round(mask: Mask, least_sides: Doubles) -> Window:
+    left, top, width, height = bounding_box(mask)
+    wide, high = max(width, round(least_sides[0])), max(height, round(least_sides[1]))
+    box = left - (wide - width) // 2, top - (high - height) // 2, wide, high
+    return close_up(box, (mask.shape[1], mask.shape[0]))
 
 
 def _was_elsewhere(before: Shares, picture: Picture, mask: Mask) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Mask
 from segcore._util.sizes import Size
-from segcore.objects.pixels import outline
+from segcore.objects.cues.pixels import outline
+from segcore.objects.cues.window import Box, Window
 from segcore.objects.sam2.model import SIDE, Memory, Model, Point, Proposal
-from segcore.objects.window import Box, Window
 
 _MARGIN = 0.3  # On each side, as a share of the object's size.
 _LEAST = 0.3  # Of the frame's shorter side, so that the model sees some of the scene.
@@ -39,8 +39,8 @@ class View:
 
     def decode(self, points: Sequence[Point], mask: Mask | None = None) -> list[Proposal]:
         """As `Model.decode`."""
-        to_grid = np.linalg.inv(self.window.to_frame)
-        placed = [(*(to_grid @ (x, y, 1))[:2].tolist(), kind) for x, y, kind in points]
+        across, down, _ = np.linalg.inv(self.window.to_frame)
+        placed = [(float(across @ (x, y, 1)), float(down @ (x, y, 1)), k) for x, y, k in points]
         logits = None
         if mask is not None:
             quarter = replace(self.window, columns=SIDE // 4, rows=SIDE // 4)
@@ -60,7 +60,7 @@ class View:
     def mask(self, proposal: Proposal) -> Mask:
         """Its edges are moved onto the picture's, where that is sharper than the model's grid."""
         grid = replace(self.window, columns=SIDE // 2, rows=SIDE // 2)
-        return outline(_enlarged(proposal.logits, SIDE // 2) / 3, grid, self._rgb)
+        return outline(_enlarged(proposal.logits, SIDE // 2) / np.float32(3), grid, self._rgb)
 
     def cuts_off(self, mask: Mask) -> bool:
         """Whether a mask runs into a side of the window that is not the frame's."""

@@ -5,7 +5,7 @@ import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Real
 from segcore._util.kernels import kernel
-from segcore.objects.pixels import distance_to
+from segcore.objects.cues.pixels import distance_to
 
 
 def _chroma_bins(count: int, stretch: float) -> Ints:

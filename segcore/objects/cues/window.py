@@ -118,7 +118,7 @@ class Window:
                 (self.top, self.height, self.rows, labels.shape[0], frame[1]),
             )
         )
-        return labels[ys].take(xs, axis=1)
+        return np.asarray(labels[ys].take(xs, axis=1))
 
     def taken_from(self, other: "Window", values: Floats, border: int = _EXTEND) -> Floats:
         """Values on another window's grid, on this one's. `border` is OpenCV's, for beyond it."""

@@ -8,13 +8,13 @@ import numpy as np
 from segcore._util.arrays import Bytes, Doubles, Floats, Longs
 from segcore._util.kernels import kernel
 from segcore.cues.affine import dominant_motion
-from segcore.objects.histograms import contrast, histogram, smoothed
-from segcore.objects.window import Window, bounding_box
+from segcore.objects.cues.histograms import contrast, histogram, smoothed
+from segcore.objects.cues.window import Window, bounding_box
 
 _PATCH, _LEAST_SIDE = 8, 64
 _UNITS = np.array([14, 5, 5, 8], np.float32)[:, None, None]  # A just telling step in each feature.
 _SPEEDS = 24
-_THUMBNAIL, _WORST = 900, 90
+_THUMBNAIL, _WORST = 900, 90  # Pixels, and the most that one which differs can cost.
 
 
 def _rings(radii: tuple[int, ...], count: int) -> list[tuple[int, int]]:
@@ -41,7 +41,7 @@ class Motion:
         self._now, self._other = now / _UNITS, other / _UNITS
         self._carried = np.stack([self.carry(plane) for plane in self._other])
         self._error = self._mismatch(self._carried)
-        self.trust: Floats = 1 / (1 + self._error**2)
+        self.trust: Floats = np.reciprocal(1 + self._error**2)
         """(H, W) near 1 where the flow explains the picture."""
 
     def carry(self, values: Floats) -> Floats:
@@ -104,24 +104,25 @@ def best_shift(
     better by the share `doubt`.
     """
     frame, box = (rgb.shape[1], rgb.shape[0]), window.in_frame(bounding_box(inside > 0.5))
-    size = np.sqrt(box[2] * box[3])
+    size = max(np.sqrt(box[2] * box[3]), 1)
     thing = Window.around(box, 1, frame, _THUMBNAIL)
-    area = Window.around(box, max(0.5 * size, 0.06 * max(frame)), frame, 1).moved(expected, frame)
+    area = Window.around(box, max(0.5 * size, 0.06 * max(frame), 1), frame, 1).moved(
+        expected, frame
+    )
     steps = np.array([thing.width / thing.columns, thing.height / thing.rows])
     area = replace(area, columns=round(area.width / steps[0]), rows=round(area.height / steps[1]))
-    weights, costs = (
-        thing.taken_from(window, inside),
-        np.zeros((area.rows - thing.rows + 1, area.columns - thing.columns + 1), np.float32),
-    )
-    planes = (
-        one.transpose(2, 0, 1).astype(np.float32, order="C")
-        for one in (thing.crop(last), area.crop(rgb))
-    )
-    _match(*planes, weights, costs)
+    weights = thing.taken_from(window, inside)
+    costs = np.zeros((area.rows - thing.rows + 1, area.columns - thing.columns + 1), np.float32)
+    _match(_planes(thing.crop(last)), _planes(area.crop(rgb)), weights, costs)
     rows, columns = np.indices(costs.shape)
     shifts = np.dstack([columns, rows]) * steps + (area.left - thing.left, area.top - thing.top)
-    costs = (costs + weights.sum()) * (1 + doubt * np.linalg.norm(shifts - expected, axis=2) / size)
-    return np.asarray(shifts.reshape(-1, 2)[costs.argmin()])
+    surprise = np.linalg.norm(shifts - expected, axis=2) / size
+    best = ((costs + weights.sum()) * (1 + doubt * surprise)).argmin()
+    return np.asarray(shifts.reshape(-1, 2)[best])
+
+
+def _planes(rgb: Bytes) -> Floats:
+    return rgb.transpose(2, 0, 1).astype(np.float32, order="C")
 
 
 @kernel
@@ -139,7 +140,9 @@ def _match(thing: Floats, area: Floats, weights: Floats, costs: Floats) -> None:
 
 def _sampled(values: Floats, places: Floats) -> Floats:
     edge = cv2.BORDER_REPLICATE
-    return np.asarray(cv2.remap(values, places, None, cv2.INTER_LINEAR, borderMode=edge))  # type: ignore[call-overload]
+    return np.asarray(
+        cv2.remap(values, places, None, cv2.INTER_LINEAR, borderMode=edge), np.float32
+    )
 
 
 def _flow(first: Floats, second: Floats, fine: bool) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Mask
 from segcore._util.kernels import kernel
-from segcore.objects.window import Window, bounding_box
+from segcore.objects.cues.window import Window, bounding_box
 
 _EDGE = 30.0  # The step in colour that lets 1/e of a score through.
 _FINEST = 1_000_000  # Pixels of a window, past which an outline is only interpolated.

@@ -6,8 +6,8 @@ import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
-from segcore.objects.pixels import EdgeFilter, blurred, weighed
-from segcore.objects.window import Window
+from segcore.objects.cues.pixels import EdgeFilter, blurred, weighed
+from segcore.objects.cues.window import Window
 
 
 def label_means(labels: FrameRegions, values: Floats) -> Floats:

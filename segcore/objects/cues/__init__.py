@@ -1,0 +1,1 @@
+"""What both trackers measure in a window round an object."""
