@@ -5,12 +5,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.objects import warm as objects
 from segcore.params import Params
 from segcore.progress import Progress
+from segcore.refine.crossfade import Crossfade
 from segcore.results import warm as results
 from segcore.run import segment_video
 from segcore.stream import segment
+from segcore.supervoxels.stitching import stitch
 from segcore.video import warm as video
 from segcore.video.writer import Encoder
 
@@ -33,6 +36,13 @@ def warm_up() -> None:
         for settings in ({"preset": "paper"}, _RARE):
             result = segment_video(clip, out, Params.layered(_SMALL, settings), _look, threads=1)
         results.warm_up(result)
+    _warm_borders(next(result.iter_supervoxels()))
+
+
+def _warm_borders(frame: SupervoxelFrame) -> None:
+    """What only a video of several chunks reaches."""
+    stitch(frame, frame, int(frame.ids.max()) + 1, 0)
+    Crossfade(frame.labels, frame.labels).apply(0, frame, frame.labels)
 
 
 def _warm_layers() -> None:

@@ -1,7 +1,6 @@
 """Saving typed state as plain arrays, with no pickle."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -12,7 +11,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from segcore._util.arrays import Arrays
+from segcore._util.arrays import Arrays, Bytes
 
 _Value = TypeVar("_Value")
 _hints = cache(get_type_hints)
@@ -38,7 +37,7 @@ def dumps(value: object) -> bytes:
     squeeze = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
     pieces = [squeeze.compress(json.dumps(listing).encode() + b"\n")]
     for array in arrays.values():
-        for plane in array.ravel().view(np.uint8).reshape(-1, array.itemsize).T:
+        for plane in _planes(array.ravel()):
             pieces.append(squeeze.compress(plane.tobytes()))
             if len(plane) > 1000:  # A block has its own statistics.
                 pieces.append(squeeze.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
@@ -52,12 +51,17 @@ def loads(kind: type[_Value], content: bytes) -> _Value:
         offset, arrays = plain.index(b"\n") + 1, {}
         for name, code, shape in json.loads(plain[:offset]):
             array = arrays[name] = np.empty(shape, code)
-            for plane in array.reshape(-1).view(np.uint8).reshape(-1, array.itemsize).T:
-                plane[:] = np.frombuffer(plain, np.uint8, math.prod(shape), offset)
+            for plane in _planes(array.reshape(-1)):
+                plane[:] = np.frombuffer(plain, np.uint8, len(plane), offset)
                 offset += len(plane)
         return unpack(kind, arrays)
     except (zstandard.ZstdError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"not a stored {kind.__name__}: {error}") from error
+
+
+def _planes(flat: NDArray[Any]) -> Bytes:
+    """A view with a row for each byte of a number; text is one row."""
+    return flat.view(np.uint8).reshape(-1, 1 if flat.dtype.kind == "U" else flat.itemsize).T
 
 
 def _flatten(value: object, name: str) -> Iterator[tuple[str, NDArray[Any]]]:

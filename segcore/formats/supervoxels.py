@@ -102,6 +102,8 @@ class Seam:
     earlier_ids: Ints
     """(N,) the name of each of the earlier chunk's labels."""
     later_ids: Ints
+    later: Runs
+    """The later chunk's labels."""
 
 
 @dataclass(frozen=True)

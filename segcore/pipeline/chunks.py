@@ -14,6 +14,7 @@ from segcore.formats.supervoxels import (
     ChunkFrames,
     ChunkGraph,
     ChunkNames,
+    Seam,
     SupervoxelFrame,
     Supervoxels,
     tracked_frames,
@@ -57,6 +58,12 @@ class ChunkStore:
             return self.read("frames", chunk, ChunkFrames), self.read("names", chunk, ChunkNames)
 
         return tracked_frames(span, self._plan.chunks, both)
+
+    def seams(self, span: range) -> dict[int, Seam]:
+        """By the first tracked frame after each, for those in a span."""
+        chunks = self._plan.chunks_in(span.start, span.stop)
+        parts = (self.read("names", chunk, ChunkNames)[0] for chunk in chunks)
+        return {part.first: part.seam for part in parts if part.seam and part.first in span}
 
     def blocks(self, span: range) -> Iterator[tuple[int, Any]]:
         """The blocks that start in a span, by their first frame, as parts of their shot."""

@@ -18,7 +18,7 @@ from segcore.refine.smoothing import smooth
 from segcore.refine.specks import Past, without_specks
 
 SWEEP = 12
-_SETTLING = 4  # Frames in which smoothing all but forgets where it began.
+_SETTLING = 2  # Frames in which smoothing takes its largest steps after it begins.
 
 _Frame = TypeVar("_Frame")
 

@@ -37,6 +37,5 @@ def stitch(
 
     smaller = np.minimum(np.bincount(old)[pairs[:, 0]], np.bincount(new)[pairs[:, 1]])
     kept = areas >= _LEAST_SHARE * smaller
-    return names, Seam(
-        pairs[kept], areas[kept] / np.float32(len(old)), earlier.ids, names[later.ids]
-    )
+    shares = areas[kept] / np.float32(len(old))
+    return names, Seam(pairs[kept], shares, earlier.ids, names[later.ids], later.runs)

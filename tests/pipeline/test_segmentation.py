@@ -109,6 +109,14 @@ def test_ids_and_supervoxels_last_across_chunks(tmp_path):
         )
 
 
+@pytest.mark.slow
+def test_outlines_do_not_jump_at_the_borders_of_a_fixed_cameras_chunks(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 5, (64, SIZE[1], SIZE[0], 3))
+    labels = labels_of(segmented(tmp_path, list(np.uint8((pan(1)[0] + noise).clip(0, 255)))))
+    changed = (labels[1:] != labels[:-1]).mean((1, 2))
+    assert changed[[15, 31, 47]].mean() < 1.5 * changed.mean() + 0.001
+
+
 @pytest.mark.parametrize("cut", [1, 13, 16, 17, 31])
 def test_no_id_crosses_a_cut_wherever_it_falls_in_a_chunk(cut, tmp_path):
     result = segmented(tmp_path, pan(32), cuts={"add": [cut]})
