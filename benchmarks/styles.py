@@ -100,11 +100,16 @@ def moved(scene: Scene, points: np.ndarray, frame: int, to: int) -> tuple[np.nda
 def coordinate_errors(
     result: segcore.Result, scene: Scene, folder: Path, cores: int | None
 ) -> tuple[np.ndarray, float]:
-    """For the pixels that show in both frames and were never renewed, and the share of those."""
+    """For the pixels that show in both frames and were never renewed, and the share of those.
+
+    Pixels within two of a layer's edge are left out: there the labels decide which side they are.
+    """
     maps = result.export({"kind": "coordinates"}, folder / "maps", cores=cores)
     origins, t, s = cv2.split(cv2.imread(str(maps / f"{DRIFT_FRAMES:06d}.png"), -1))
     points = np.indices(SIZE[::-1]).reshape(2, -1)[::-1].T
     places, shown = moved(scene, points, DRIFT_FRAMES, 0)
+    layers = scene.render(DRIFT_FRAMES)[1].astype(np.uint8)
+    shown &= cv2.morphologyEx(layers, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)).ravel() == 0
     found = np.column_stack([s.ravel() / 65535, 1 - t.ravel() / 65535]) * SIZE - 0.5
     misses = (found - places + np.divide(SIZE, 2)) % SIZE - np.divide(SIZE, 2)
     kept = shown & (origins.ravel() == 0)

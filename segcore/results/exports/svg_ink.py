@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from pydantic_core import to_json
 
 from segcore.results.styles.ink import Lines
 
 _THINNEST = 0.25
-_SPACING = 3
+_SPACING = 2
 
 
 def svg_ink(layers: Iterable[Lines], colour: str) -> str:
-    """A group to lay over the regions."""
-    head = f'<g id="ink" fill="{colour}" shape-rendering="geometricPrecision">\n'
+    """A group to lay over the regions. It counts in tenths of a pixel, which are quick to write."""
+    style = f'fill="{colour}" shape-rendering="geometricPrecision"'
+    head = f'<g id="ink" {style} transform="scale(0.1)">\n'
     return "".join([head, *(polygon for lines in layers for polygon in _polygons(lines)), "</g>\n"])
 
 
@@ -25,14 +27,15 @@ def _polygons(lines: Lines) -> Iterator[str]:
     kept = starts | ends | (shown & (np.arange(len(shown)) % _SPACING == 0))
     across = (curves.normals() * lines.widths[:, None] / 2)[kept]
     left, right = (
-        [f"{x:.1f},{y:.1f}" for x, y in (curves.points[kept] + way * across).tolist()]
-        for way in (1, -1)
+        np.rint(10 * (curves.points[kept] + way * across)).astype(int) for way in (1, -1)
     )
+    left, right = left.ravel().tolist(), right[::-1].ravel().tolist()
     totals = np.cumsum(lines.opacities[kept]).tolist()
     for first, last in zip(
         *(np.flatnonzero(each[kept]).tolist() for each in (starts, ends)), strict=True
     ):
         if last > first:
-            outline = " ".join(left[first : last + 1] + right[first : last + 1][::-1])
+            back = right[len(right) - 2 * last - 2 : len(right) - 2 * first]
+            outline = to_json(left[2 * first : 2 * last + 2] + back)[1:-1].decode()
             opacity = (totals[last] - totals[first]) / (last - first)
             yield f'<polygon fill-opacity="{opacity:.2f}" points="{outline}"/>\n'

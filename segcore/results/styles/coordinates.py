@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Arrays, Bytes, Floats, Ints
+from segcore.results.styles.finding import found_again
 from segcore.results.styles.following import completed, nearest, registered, step_back
 from segcore.results.styles.maps import followed, stretched_shares
 from segcore.results.styles.small_frame import SmallFrame
@@ -29,13 +30,19 @@ class Coordinates:
     frames: Ints
     """(K,) the frames that are kept for taking out drift."""
     references: Bytes
-    """(K, h, w, 3) their pictures."""
+    """(K, h, w, 3) their pictures, that of the most pixels first."""
+    labels: Ints
+    """(K, h, w) their labels."""
 
     @classmethod
     def fresh(cls, frame: int, now: SmallFrame) -> Self:
         offsets = np.zeros((*now.labels.shape, 2), np.float32)
         return cls(
-            offsets, np.full_like(now.labels, frame), np.array([frame], np.int32), now.rgb[None]
+            offsets,
+            np.full_like(now.labels, frame),
+            np.array([frame], np.int32),
+            now.rgb[None],
+            now.labels[None],
         )
 
     def arrays(self) -> Arrays:
@@ -55,17 +62,20 @@ class Coordinates:
         offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
         if frame % _REGISTER_EVERY == 0:
             offsets = registered(offsets, rigid, now, partial(self._expected, now, origins[index]))
+            main = SmallFrame(self.references[0], self.labels[0])
+            offsets = found_again(offsets, models, known, now, main, origins == self.frames[0])
 
         renewed = stretched_shares(offsets, index, count, max_stretch**0.9) > _STRETCHED_SHARE
         renewed |= (now.shares(known) < 0.05) | (np.abs(models[:, 2]).max(axis=1) > _FURTHEST)
         if not renewed.any():
-            return type(self)(offsets, origins[index], self.frames, self.references)
+            return type(self)(offsets, origins[index], self.frames, self.references, self.labels)
         offsets[renewed[index]], origins[renewed] = 0, frame
         frames = np.append(self.frames, np.int32(frame))
         areas = (frames[:, None] == origins) @ now.regions.area
         kept = np.argsort(-areas, kind="stable")[: min(_REFERENCES, np.count_nonzero(areas))]
         references = np.concatenate([self.references, now.rgb[None]])[kept]
-        return type(self)(offsets, origins[index], frames[kept], references)
+        labels = np.concatenate([self.labels, now.labels[None]])[kept]
+        return type(self)(offsets, origins[index], frames[kept], references, labels)
 
     def _expected(self, now: SmallFrame, origins: Ints, offsets: Floats) -> Bytes:
         """The frame as its coordinates find it in the references; as it is, where there is none."""

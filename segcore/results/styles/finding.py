@@ -14,19 +14,25 @@ _SEARCHED = 4  # How many regions are searched for in a frame, the largest first
 
 
 def found_again(
-    offsets: Floats, models: Doubles, known: Mask, now: SmallFrame, key: SmallFrame
+    offsets: Floats,
+    models: Doubles,
+    known: Mask,
+    now: SmallFrame,
+    key: SmallFrame,
+    among: Mask | bool = True,
 ) -> Floats:
     """Mend a map to `key`, given its regions' models and the pixels that were followed all the way.
 
     A lost region is tried with the models of the others, and all over the place that its id had.
+    Only the regions that are `among` take part.
     """
     regions, seen = now.regions, now.shares(known)
     wrong = now.shares(now.errors(warped(key.rgb, now.places(offsets))) > _FOUND) > 0.5
-    lost = np.flatnonzero(((seen < 0.3) | wrong) & (regions.area >= 12))
+    lost = np.flatnonzero(((seen < 0.3) | wrong) & (regions.area >= 12) & among)
     lost = lost[np.argsort(-regions.area[lost], kind="stable")]
     searched = lost[find(key.regions.ids, regions.ids[lost])[0]][:_SEARCHED]
     models, found = about_origin(models, now.centres), np.zeros(len(seen), bool)
-    others = models[(seen > 0.5) & ~wrong]
+    others = models[(seen > 0.5) & ~wrong & among]
     for region in lost.tolist():
         pixels, home = now.pixels(region), regions.ids[region]
         tried = np.concatenate([models[region][None], others])

@@ -50,7 +50,8 @@ class Sketch:
     """(N, 3) for each of their points: the logarithm of its contrast, how textured the picture is
     there, and how near it is to a strong outline. The last runs from 0 to 1."""
     tones: list[Floats]
-    """The picture with its texture flattened: planes of Y, Cr and Cb, at a working size."""
+    """The picture with its texture flattened: planes of Y, Cr and Cb, at a working size.
+    Empty if only lines are wanted."""
     texture: Floats
     """At a small size, from 0 to 2."""
     link: Link | None
@@ -59,7 +60,8 @@ class Sketch:
 class Sketcher:
     """Measures the frames of one shot, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_tones: bool = True) -> None:
+        self._with_tones = with_tones
         self._linker = Linker()
         self._planes: list[Floats] = []
 
@@ -88,8 +90,10 @@ class Sketcher:
         evidence = ridges.averages(np.column_stack([strength, *around]), 2 * unit)
         ridges = _scaled(ridges.smoothed(1.2 * unit, 0.8 * unit), size, size_of(rgb))
 
-        slopes = magnitude(across, down) + resized(2 * hue_slopes, size)
-        tones = _tones(self._planes, slopes, texture, unit)
+        tones = []
+        if self._with_tones:
+            slopes = magnitude(across, down) + resized(2 * hue_slopes, size)
+            tones = _tones(self._planes, slopes, texture, unit)
         return Sketch(fills, contrast, ridges, evidence, tones, texture, link)
 
     def _take_in(self, rgb: Bytes, unit: float) -> Link | None:

@@ -13,9 +13,9 @@ from segcore.results.styles.palettes import SteadyColours, vivid
 from segcore.results.styles.sketch import Sketch, Sketcher
 from segcore.results.styles.steadying import Link
 
-_COLOUR_FRAMES = {"mean": 12, "cartoon": 8, "painterly": 4}
-_SETTLING = {"cartoon": 7, "painterly": 4}
-_LOOK_BACK = {"mean": 11, "cartoon": 7, "painterly": LIFE + 4}
+_COLOUR_FRAMES = {"mean": 12, "cartoon": 8, "lines": 8, "painterly": 4}
+_SETTLING = {"cartoon": 7, "lines": 7, "painterly": 4}
+_LOOK_BACK = {"mean": 11, "cartoon": 7, "lines": 7, "painterly": LIFE + 4}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Studies:
     """Studies frames for one style, in rising order. It starts afresh in each shot."""
 
     def __init__(self, result: StoredResult, style: str) -> None:
-        self._manifest, self._style = result.manifest, "cartoon" if style == "lines" else style
+        self._manifest, self._style = result.manifest, style
         self.settling = _SETTLING.get(self._style, 0)
         """How many frames must be drawn before one, for its marks to have faded as they should."""
         self._start(0)
@@ -57,7 +57,7 @@ class Studies:
         regions = FrameRegions(labels)
         means = self._colours.update(frame, regions, rgb)
         sketch = layout = None
-        if self._style == "cartoon":
+        if self._style in ("cartoon", "lines"):
             sketch = self._sketcher.sketch(regions.index, vivid(means), rgb)
         elif self._style == "painterly":
             layout = self._planner.lay_out(frame, rgb)
@@ -66,7 +66,7 @@ class Studies:
     def _start(self, frame: int) -> None:
         self._shot_end = self._manifest.shot_at(frame).last_frame
         self._colours = SteadyColours(_COLOUR_FRAMES.get(self._style, 1))
-        self._sketcher, self._planner = Sketcher(), Planner()
+        self._sketcher, self._planner = Sketcher(self._style == "cartoon"), Planner()
 
 
 def study_span(
