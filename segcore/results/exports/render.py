@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from segcore._util.arrays import Bytes
+from segcore.formats.stored import StoredResult
 from segcore.pipeline.steps import Step
 from segcore.results.exports.containers import Archive, Container, Video
+from segcore.results.exports.fields import Export
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.paint import PaintCarrier
 from segcore.results.exports.spec import LinesExport, RenderExport
@@ -19,8 +21,17 @@ from segcore.results.styles.painter import Painter
 from segcore.results.styles.pictures import read_paint
 from segcore.results.styles.studies import Study, study_span
 
-_COSTS = {"cartoon": 0.08, "painterly": 0.14, "paint": 0.05}
-_SHORTEST_CHUNKS = {"mean": 24, "cartoon": 48, "painterly": 48}  # Each chunk looks back.
+_COSTS = {"cartoon": 0.1, "painterly": 0.14, "paint": 0.05}
+_LOOKING_BACK = ("mean", "cartoon", "lines", "painterly")
+
+
+def shortest_chunk(result: StoredResult, spec: Export, style: str) -> int:
+    """Long enough for looking back to add a tenth, unless that leaves a second core idle."""
+    if style not in _LOOKING_BACK:
+        return 8
+    is_large = result.manifest.width * result.manifest.height > 1e6  # Steps must stay short.
+    halves = len(result.span(spec.first_frame, spec.last_frame)) // 2
+    return min(max(halves, 24), 48 if is_large else 80)
 
 
 class RenderWriter(Writer[RenderExport]):
@@ -40,7 +51,7 @@ class RenderWriter(Writer[RenderExport]):
 
     @property
     def shortest_chunk(self) -> int:
-        return _SHORTEST_CHUNKS.get(self.spec.style, 8)
+        return shortest_chunk(self.result, self.spec, self.spec.style)
 
     def check(self) -> None:
         super().check()
@@ -89,7 +100,10 @@ class LinesWriter(Writer[LinesExport]):
     """The ink on transparency."""
 
     cost = _COSTS["cartoon"]
-    shortest_chunk = _SHORTEST_CHUNKS["cartoon"]
+
+    @property
+    def shortest_chunk(self) -> int:
+        return shortest_chunk(self.result, self.spec, "lines")
 
     @property
     def container(self) -> Container:

@@ -12,6 +12,7 @@ from segcore.errors import ResultError
 from segcore.results.exports.checks import check_ids
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
+from segcore.results.exports.render import shortest_chunk
 from segcore.results.exports.spec import SvgExport
 from segcore.results.exports.svg_ink import svg_ink
 from segcore.results.exports.writer import Writer
@@ -48,7 +49,7 @@ class SvgWriter(Writer[SvgExport]):
 
     @property
     def shortest_chunk(self) -> int:
-        return 48 if self.needs_source else 8
+        return shortest_chunk(self.result, self.spec, "lines") if self.needs_source else 8
 
     def check(self) -> None:
         super().check()

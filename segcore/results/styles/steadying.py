@@ -1,5 +1,6 @@
 """Hold a drawing still wherever its source holds still, along the optical flow."""
 
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -33,9 +34,9 @@ class Link:
     def __init__(self, now: _Seen, before: _Seen) -> None:
         self.flow = flow_between(now.small, before.small)
         """(h, w, 2) back to that frame."""
-        self._origins = destinations(self.flow, size_of(now.grey))
-        half = halved(size_of(now.grey))
-        lightness = resized(cv2.absdiff(now.grey, self.carried(before.grey)), half)
+        self._origins = lru_cache(3)(partial(destinations, self.flow))
+        half = size_of(now.grey)
+        lightness = cv2.absdiff(now.grey, self.carried(before.grey))
         red, green, blue = cv2.split(
             cv2.subtract(now.small, self.carried(before.small), dtype=cv2.CV_16S)
         )
@@ -44,13 +45,11 @@ class Link:
         )
         self.change = box_mean(cv2.max(lightness, resized(hue, half)), 3)
         """At half size: by how many levels the source differs from that frame, along the flow."""
-        self._plain = cv2.morphologyEx(resized(now.grey, half), cv2.MORPH_GRADIENT, square(3)) < 5
+        self._plain = cv2.morphologyEx(now.grey, cv2.MORPH_GRADIENT, square(3)) < 5
 
     def carried(self, before: Raster) -> Raster:
         """Anything of the earlier frame, at any size, moved along the flow."""
-        size = size_of(before)
-        is_own = size == size_of(self._origins)
-        return warped(before, self._origins if is_own else destinations(self.flow, size))
+        return warped(before, self._origins(size_of(before)))
 
     def averaged(self, field: Floats, before: Floats) -> Floats:
         """Blend an (H, W) field with its own past, and less so where the source changed."""
@@ -66,7 +65,7 @@ class Link:
 
         Unlike an average, a limit leaves no trace once it is not reached, so lines stay sharp.
         """
-        allowance = 11 + 1.4 * np.maximum(np.arange(256) - 4, 0) ** 1.3
+        allowance = 10 + 1.3 * np.maximum(np.arange(256) - 4, 0) ** 1.3
         allowed = cv2.LUT(self.change, (pace * allowance).clip(0, 255).astype(np.uint8))
         # Where the source is blank, a strong mark can only be one that the flow has led astray.
         lingering = np.where(self._plain, np.uint8(40), np.uint8(255))
@@ -90,6 +89,9 @@ class Linker:
     def link(self, rgb: Bytes) -> Link | None:
         """None for the first frame."""
         grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
-        now = _Seen(grey, resized(rgb, filter_size(size_of(rgb), _FLOW_PIXELS)))
+        now = _Seen(
+            resized(grey, halved(size_of(grey))),
+            resized(rgb, filter_size(size_of(rgb), _FLOW_PIXELS)),
+        )
         before, self._latest = self._latest, now
         return None if before is None else Link(now, before)
