@@ -162,7 +162,7 @@ def speed(work: Path, cores: int | None) -> None:
     rows = []
     for style, control in (("cartoon", {"lines": 0.8}), ("painterly", {"brush_size": 1.3})):
         draw = partial(still, segcore.Result.open(work / "loop"), view=style, image_format="jpeg")
-        calls = partial(draw, 100), partial(draw, 100, **control), partial(draw, 101, **control)
+        calls = partial(draw, 70), partial(draw, 70, **control), partial(draw, 71, **control)
         rows.append((style, *map(seconds, calls)))
     print(
         "", table(("One frame, seconds", "Alone", "A control changed", "The next"), rows), sep="\n"

@@ -4,9 +4,9 @@ import threading
 from collections import deque
 from contextlib import closing
 from typing import Any, Literal
-from weakref import WeakKeyDictionary
 
 from segcore._util.arrays import Bytes
+from segcore._util.latest import LatestCaches
 from segcore.errors import ResultError
 from segcore.formats.stored import StoredResult
 from segcore.results.images import encode_jpeg, encode_png
@@ -70,7 +70,7 @@ def _picture(result: StoredResult, frame: int, options: StillOptions) -> Bytes:
         painter = IdPainter(result, view, options, options.regions)
         picture = painter.paint(frame, result.labels(frame, options.regions))
     else:
-        picture = _cache_of(result).picture(result, frame, options)
+        picture = _caches.of(result).picture(result, frame, options)
     if options.uses_objects and view != "lines":
         return compositor.finish(frame, picture, result.source.frame(frame).rgb())
     return picture
@@ -121,13 +121,4 @@ class _Cache:
         return picture
 
 
-_caches: WeakKeyDictionary[StoredResult, _Cache] = WeakKeyDictionary()
-_caches_lock = threading.Lock()
-
-
-def _cache_of(result: StoredResult) -> _Cache:
-    with _caches_lock:
-        cache = _caches[result] = _caches.pop(result, _Cache())
-        for oldest in list(_caches)[:-_CACHED_RESULTS]:
-            del _caches[oldest]
-        return cache
+_caches = LatestCaches(_Cache, _CACHED_RESULTS)

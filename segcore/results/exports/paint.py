@@ -93,7 +93,7 @@ class PaintCarrier:
             else Attachment.fresh(key)
         )
         for frame in leg.frames:
-            state = state.advanced(frames[1], frames.pop(0), key)
+            state = state.advanced(frames[1], frames.pop(0), key, abs(frame - leg.key))
             yield frame, state.planes()
         write_state(job.workspace, state.arrays())
 

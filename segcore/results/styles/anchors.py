@@ -21,7 +21,7 @@ FINEST = 3.0
 """The spacing of the finest grid at 854×480. Each further grid has twice that of the one before."""
 _PERIOD = 18
 _FADE = 5
-LIFE = _PERIOD + 2 * _FADE
+LIFE = _PERIOD + _FADE + 2  # So that a stroke is mostly there before the last one fades.
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,11 @@ def lay_strokes(
     """
     if index.shape != canvas.shape[:2] or index.max() >= len(joined):
         raise ValueError(f"index {index.shape} does not fit canvas {canvas.shape} and `joined`")
-    paint = cv2.merge([*cv2.split(canvas), np.zeros_like(canvas[..., 0])]).astype(np.float32)
-    _lay(strokes, colours, _brushes(), index, joined, paint)
+    paint = cv2.cvtColor(canvas, cv2.COLOR_RGB2RGBA).astype(np.float32)
+    paint[..., 3] = 0
+    _lay(strokes, colours, _brushes().ravel(), index, joined, paint.reshape(-1))
     canvas[:] = cv2.cvtColor(cv2.convertScaleAbs(paint), cv2.COLOR_RGBA2RGB)
-    return np.ascontiguousarray(paint[..., 3])
+    return np.asarray(cv2.extractChannel(paint, 3), np.float32)
 
 
 @cache
@@ -49,12 +50,14 @@ def _brushes() -> Floats:
 def _lay(
     strokes: Floats, colours: Floats, brushes: Floats, index: Ints, joined: Mask, paint: Floats
 ) -> None:
+    """`brushes` and `paint` are flat. Unsigned indices spare the test for negative ones."""
     height, width = index.shape
+    along, across = np.float32(_ALONG), np.float32(_ACROSS)
     half = np.float32(0.5)
     for number in range(len(strokes)):
         x, y, dx, dy, length, breadth, bend, opacity, choice = strokes[number]
-        brush = brushes[min(int(choice * _BRUSHES), _BRUSHES - 1)]
-        allowed = joined[index[min(max(int(y), 0), height - 1), min(max(int(x), 0), width - 1)]]
+        brush = min(int(choice * _BRUSHES), _BRUSHES - 1) * _ALONG
+        own = np.uint32(index[min(max(int(y), 0), height - 1), min(max(int(x), 0), width - 1)])
         red, green, blue = colours[number]
         per_u, per_v = np.float32(_ALONG / 2) / length, np.float32(_ACROSS / 2) / breadth
         sag = half * bend * length * length
@@ -73,11 +76,12 @@ def _lay(
                 u = right * dx + down * dy
                 v = down * dx - right * dy - half * bend * u * u
                 i, j = u * per_u + np.float32(_ALONG / 2), v * per_v + np.float32(_ACROSS / 2)
-                if 0 <= i < _ALONG and 0 <= j < _ACROSS and allowed[index[row, column]]:
-                    spot = brush[np.uint32(i), np.uint32(j)]
-                    share, thickness = spot[0] * opacity, spot[1]
-                    pixel = paint[row, np.uint32(column)]
-                    pixel[0] += share * (red - pixel[0])
-                    pixel[1] += share * (green - pixel[1])
-                    pixel[2] += share * (blue - pixel[2])
-                    pixel[3] += share * (thickness * relief - pixel[3])
+                if not ((i >= 0) & (i < along) & (j >= 0) & (j < across)):
+                    continue
+                spot = np.uint32(2 * ((brush + int(i)) * _ACROSS + int(j)))
+                region = np.uint32(index[np.uint32(row), np.uint32(column)])
+                share = brushes[spot] * opacity * np.float32(joined[own, region])
+                at = np.uint64(4 * (row * width + column))
+                laid = red, green, blue, brushes[spot + np.uint32(1)] * relief
+                for c in range(4):
+                    paint[at + np.uint64(c)] += share * (laid[c] - paint[at + np.uint64(c)])

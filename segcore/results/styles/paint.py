@@ -36,13 +36,14 @@ class Attachment:
         """(h, w, 3) offsets, and how visible each pixel is from 0 to 255."""
         return np.dstack([self.offsets, 255 * self.visible])
 
-    def advanced(self, now: SmallFrame, before: SmallFrame, key: SmallFrame) -> Self:
-        """For the next frame away from the painted one, which is `key`."""
+    def advanced(self, now: SmallFrame, before: SmallFrame, key: SmallFrame, distance: int) -> Self:
+        """For the next frame away from the painted one, which is `key` and so many frames off."""
         flow, followable = step_back(now, before)
         carried = warped(self.visible, now.places(flow), cv2.INTER_NEAREST)
         known = followable & (carried > 0.5)
         offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
-        offsets = registered(offsets, rigid, now, lambda map_: warped(key.rgb, now.places(map_)))
+        if distance % 2:  # It is costly, and two frames gather little drift.
+            offsets = registered(offsets, rigid, now, lambda to: warped(key.rgb, now.places(to)))
         offsets = found_again(offsets, models, known, now, key)
 
         # A surface that was followed all the way may change as it likes. Any other must look as it
@@ -71,14 +72,16 @@ def painted_over(source: Bytes, layers: Sequence[tuple[Bytes, Floats, float]]) -
     Each layer is premultiplied RGBA, the (H, W, 3) planes of its attachment, and a weight above 0.
     Where one layer's surface is hidden the others take its share.
     """
-    total = np.zeros((*source.shape[:2], 4), np.float32)
-    weights, shown = np.zeros((2, *source.shape[:2]), np.float32)
-    for rgba, planes, weight in layers:
-        across, down, visible = cv2.split(planes)
-        visible = box_mean(visible, 3) / np.float32(255)
-        paint = warped(rgba, cv2.merge([across, down]) + grid(size_of(source)))
-        total += cv2.multiply(paint, cv2.merge([visible * weight] * 4), dtype=cv2.CV_32F)
-        weights, shown = weights + visible * weight, np.maximum(shown, visible)
-    paint = cv2.convertScaleAbs(total * cv2.merge([shown / (weights + 1e-9)] * 4))
+    if not layers:
+        return source
+    planes = [cv2.split(attachment) for _, attachment, _ in layers]
+    visible = [box_mean(each[2], 3) for each in planes]
+    weighted = [shown * np.float32(layer[2]) for shown, layer in zip(visible, layers, strict=True)]
+    unit = np.maximum.reduce(visible) / (np.add.reduce(weighted) + np.float32(1e-6))
+    paint = np.zeros((*source.shape[:2], 4), np.uint8)
+    for (rgba, _, _), (across, down, _), weight in zip(layers, planes, weighted, strict=True):
+        laid = warped(rgba, cv2.merge([across, down]) + grid(size_of(source)))
+        share = cv2.merge([cv2.convertScaleAbs(weight * unit)] * 4)
+        cv2.add(paint, cv2.multiply(laid, share, scale=1 / 255), paint)
     under = cv2.multiply(source, cv2.merge([255 - paint[..., 3]] * 3), scale=1 / 255)
     return np.asarray(cv2.add(under, cv2.cvtColor(paint, cv2.COLOR_RGBA2RGB)), np.uint8)

@@ -85,12 +85,13 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     picture = resized(rgb, filter_size(size, 1280 * 720))
     pyramid = _pyramid(picture, spacing * picture.shape[1] / size[0])
 
-    order = np.argsort(anchors.cells, kind="stable")
+    count = len(anchors.cells)
+    order = np.sort(anchors.cells.astype(np.int64) * count + np.arange(count)) % count  # By cell.
     layers, fades = cells.grids[anchors.cells[order]] - finest, anchors.opacities(layout.frame)
     strokes, colours = [], []
     for layer in reversed(range(_LAYERS)):
         chosen = order[layers == layer]
-        places = anchors.points[chosen] / np.array(nominal, np.float32)
+        places = anchors.points.take(chosen, axis=0) / np.array(nominal, np.float32)
         opacity = fades[chosen]
         if layer + 1 < _LAYERS:  # A finer stroke is laid only where the broader ones miss.
             miss = np.abs(_at(pyramid[layer], places) - _at(pyramid[layer + 1], places)) @ np.full(
@@ -98,7 +99,7 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
             )
             least = _WORTH_A_STROKE[layer] * (0.6 + 0.8 * cells.chances[anchors.cells[chosen], 7])
             opacity = opacity * ramp(miss / least, 0.7, 1.3)
-        shown = opacity > 0.02
+        shown = opacity > 0.08
         chances = cells.chances[anchors.cells[chosen[shown]]]
         shape = _shapes(layout.tensor, places[shown], chances, size, layer, spacing * 2**layer)
         strokes.append(np.column_stack([*shape, 0.95 * opacity[shown], chances[:, 3]]))
@@ -169,13 +170,13 @@ def _shapes(
         return 0.5 * np.arctan2(-b, -a), np.hypot(a, b) / (energy + 0.3)
 
     angle, coherence = direction(places)
-    length = spacing * 1.9 * (0.45 + 0.45 * chances[:, 0] + 0.4 * coherence)
+    length = spacing * 1.8 * (0.45 + 0.45 * chances[:, 0] + 0.4 * coherence)
     step = np.column_stack([np.cos(angle), np.sin(angle)]) * (0.6 * length[:, None] / size)
     step = step.astype(np.float32)
     turn = direction(places + step)[0] - direction(places - step)[0]
     bend = (0.5 * np.sin(2 * turn) + 0.25 * (chances[:, 6] - 0.5)) / (1.2 * length)
     angle += (chances[:, 2] - 0.5) * 0.35 * (2.2 - 2 * coherence)
-    width = spacing * 0.72 * (0.7 + 0.5 * chances[:, 1]) * (0.6 + 0.4 * min(layer, 1))
+    width = spacing * 0.62 * (0.7 + 0.5 * chances[:, 1]) * (0.6 + 0.4 * min(layer, 1))
     # A direction is known only up to a half turn, so which end runs dry is fixed on the screen.
     way = np.where(np.cos(angle - 2 * np.pi * chances[:, 5]) < 0, -1, 1)
     return [places * size, way * np.cos(angle), way * np.sin(angle), length, width, way * bend]

@@ -120,6 +120,7 @@ def test_a_frame_alone_is_the_frame_of_a_whole_render(known, style, most):
     assert np.abs(picture_of(result, 23, style).astype(int) - whole).mean() <= most
 
 
+@pytest.mark.slow
 def test_what_was_asked_for_before_does_not_change_a_frame(known):
     result = Result.open(known.result.folder)
     wanted = picture_of(result, 12, "cartoon", lines=0.8)
@@ -186,6 +187,7 @@ def test_strokes_keep_to_their_side_of_an_outline(known, brush_size):
     assert picture[core(labels == 1), 0].std() > 3  # The strokes show.
 
 
+@pytest.mark.slow
 def test_strokes_ride_on_the_picture_and_never_pop(known):
     wide = cv2.GaussianBlur(photo("coffee", (360, 160)), (0, 0), 1)
     sources = [wide[:, 3 * t : 3 * t + 280].copy() for t in range(22)]
@@ -210,6 +212,7 @@ def test_the_lines_export_is_the_ink_with_alpha(known, tmp_path):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4, 1), (3, 2), (2, 41), (300, 1)])
+@pytest.mark.slow
 def test_every_style_and_export_takes_tiny_half_transparent_frames(tmp_path, size):
     rgba = np.random.default_rng(0).integers(128, 256, (6, size[1], size[0], 4), np.uint8)
     rgba[:, 1:, 1:, 3] = 0
