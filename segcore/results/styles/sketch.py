@@ -34,7 +34,7 @@ from segcore.results.styles.ridges import crest_heights, trace_ridges
 from segcore.results.styles.steadying import Link, Linker
 from segcore.results.styles.texture import texture_of
 
-_PIXELS = 1280 * 720
+_PIXELS = 1600 * 900
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from segcore.results.styles.rasters import (
     filter_size,
     halved,
     resized,
+    scale_of,
     size_of,
     square,
     warped,
@@ -47,9 +48,9 @@ class Link:
         """At half size: by how many levels the source differs from that frame, along the flow."""
         self._plain = cv2.morphologyEx(now.grey, cv2.MORPH_GRADIENT, square(3)) < 5
 
-    def carried(self, before: Raster) -> Raster:
+    def carried(self, before: Raster, method: int = cv2.INTER_LINEAR) -> Raster:
         """Anything of the earlier frame, at any size, moved along the flow."""
-        return warped(before, self._origins(size_of(before)))
+        return warped(before, self._origins(size_of(before)), method)
 
     def averaged(self, field: Floats, before: Floats) -> Floats:
         """Blend an (H, W) field with its own past, and less so where the source changed."""
@@ -70,7 +71,9 @@ class Link:
         # Where the source is blank, a strong mark can only be one that the flow has led astray.
         lingering = np.where(self._plain, np.uint8(40), np.uint8(255))
         allowed, lingering = (resized(each, size_of(picture)) for each in (allowed, lingering))
-        return _within(picture, _within(self.carried(before), picture, lingering), allowed)
+        # Beyond 480p, where speed matters less, a sharper interpolation keeps moving lines crisp.
+        method = cv2.INTER_CUBIC if scale_of(size_of(picture)) > 1.2 else cv2.INTER_LINEAR
+        return _within(picture, _within(self.carried(before, method), picture, lingering), allowed)
 
 
 def _within(picture: Bytes, other: Bytes, reach: NDArray[Any]) -> Bytes:

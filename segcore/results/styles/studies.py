@@ -14,8 +14,8 @@ from segcore.results.styles.sketch import Sketch, Sketcher
 from segcore.results.styles.steadying import Link
 
 _COLOUR_FRAMES = {"mean": 12, "cartoon": 8, "lines": 8, "painterly": 4}
-_SETTLING = {"cartoon": 7, "lines": 7, "painterly": 4}
-_LOOK_BACK = {"mean": 11, "cartoon": 7, "lines": 7, "painterly": LIFE + 4}
+_SETTLING = {"cartoon": 7, "lines": 7, "painterly": 2}
+_LOOK_BACK = {"mean": 11, "cartoon": 7, "lines": 7, "painterly": LIFE + 3}
 
 
 @dataclass(frozen=True)
