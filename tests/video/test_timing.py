@@ -151,6 +151,17 @@ def test_h264_states_a_level_that_its_bit_rate_meets(tmp_path, noise, level):
     assert record[3] == record[11] == level
 
 
+@pytest.mark.parametrize("kind", ["labels", "h264"])
+def test_a_frame_may_last_for_hours(tmp_path, kind):
+    with Encoder(tmp_path / "part", kind, (16, 16), 25) as encoder:
+        for _ in range(3):
+            encoder.write(picture_for(kind, np.zeros((16, 16, 3), np.uint8)))
+    times = np.array([0, 0.033337, 9000, 9000.04])
+    join([tmp_path / "part"], tmp_path / "out", kind, Timing(times, 25))
+    with VideoReader(tmp_path / "out") as reader:
+        assert reader.plan().times[:3] == pytest.approx(times[:3], abs=1e-5)
+
+
 @pytest.mark.parametrize("size", [(1, 16384), (16384, 1), (1, 1), (3, 2)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_accepted_size_can_be_written(tmp_path, kind, size):

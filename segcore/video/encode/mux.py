@@ -48,7 +48,9 @@ def time_unit(container: str, timing: Timing | None) -> Fraction:
         return _MILLISECOND if holds(1000) else _MICROSECOND
     if rate := timing.constant_rate:
         return Fraction(1, rate.numerator * math.ceil(10_000 / rate.numerator))
-    return Fraction(1, next(filter(holds, _TIMESCALES), 1_000_000))
+    # A frame's length must fit in 31 bits, which is 35 minutes in microseconds.
+    finest = 1_000_000 if np.diff(timing.times).max() < 2000 else _FINE
+    return Fraction(1, next(filter(holds, _TIMESCALES), finest))
 
 
 def timestamps(timing: Timing, unit: Fraction) -> list[int]:
