@@ -48,6 +48,7 @@ def cut_within(path, packet):
 
 @pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind not in NO_LENGTH])
 @pytest.mark.parametrize(("packet", "earliest"), [(-25, 0.6), (-2, 1.6)])
+@pytest.mark.slow
 def test_a_file_that_is_shorter_than_it_says_fails_and_says_when(tmp_path, kind, packet, earliest):
     path = streamable(tmp_path / "clip", 50, kind)
     cut_within(path, packet if kind != "wmv" else packet - 1)
@@ -81,6 +82,7 @@ def test_a_recording_that_was_stopped_gives_the_frames_that_decode(tmp_path, kin
     assert numbers(whole) == list(range(len(frames) - 4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(
     "kind", [kind for kind in CONTAINERS if kind not in {*UNFRAMED, "gif", "apng", "y4m", "ivf"}]
@@ -162,6 +164,7 @@ def test_padding_after_a_whole_video_is_no_damage(tmp_path, kind):
     assert not any(frame.patched for frame in read(path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", CONTAINERS)
 def test_cut_and_corrupted_files_raise_only_video_error(tmp_path, kind):
     whole = write(tmp_path / "clip", 20, kind, beep=0.3).read_bytes()

@@ -37,6 +37,7 @@ def steady(count):
 
 
 @pytest.mark.parametrize("kind", CONTAINERS)
+@pytest.mark.slow
 def test_every_container_is_read_whatever_its_name(tmp_path, kind):
     path = write(tmp_path / "clip", 30, kind, beep=0.5).rename(tmp_path / "it's \"ひ%d\n:.jpg")
     info = probe(path)
@@ -194,6 +195,7 @@ def test_an_edit_list_hides_the_frames_before_it(tmp_path):
     ],
     ids=["closed", "open-h264", "open-hevc", "open-mpeg2"],
 )
+@pytest.mark.slow
 def test_a_start_between_key_frames_begins_at_the_next(tmp_path, settings, muxer):
     source = write(tmp_path / "a", 40, **settings)
     path = remux(source, tmp_path / "b", muxer, lambda packets: packets[3:])
@@ -286,6 +288,7 @@ class Counted(io.BytesIO):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind not in ("gif", "apng")])
+@pytest.mark.slow
 def test_a_stored_index_leads_straight_to_any_frames(tmp_path, kind, decoded):
     path = write(tmp_path / "clip", 120, kind, beep=1)
     with VideoReader(path, start=0.2, max_fps=12.5) as reader:
@@ -303,6 +306,7 @@ def test_a_stored_index_leads_straight_to_any_frames(tmp_path, kind, decoded):
 
 
 @pytest.mark.parametrize("kind", ["mp4", "mkv", "ts", "avi", "h264"])
+@pytest.mark.slow
 def test_a_chunk_reads_only_its_part_of_the_file(tmp_path, kind):
     noise = np.random.default_rng(0).integers(0, 256, (400, 64, 96, 3), np.uint8)
     options = {"b": "8M"} if kind == "avi" else {"crf": "5", "preset": "ultrafast"}
@@ -315,6 +319,7 @@ def test_a_chunk_reads_only_its_part_of_the_file(tmp_path, kind):
     assert Counted.count < len(content) / 2
 
 
+@pytest.mark.slow
 def test_a_large_prores_file_is_planned_from_its_own_index(tmp_path, monkeypatch):
     noise = np.random.default_rng(0).integers(0, 256, (300, 64, 96, 3), np.uint8)
     path = write(tmp_path / "clip", noise, "mov", offset=-0.2)
@@ -338,6 +343,7 @@ def test_a_long_seek_can_be_cancelled(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["mp4", "gif"])
+@pytest.mark.slow
 def test_reading_by_runs_is_linear_without_key_frames(tmp_path, kind, decoded):
     pictures = [numbered(number % 256, (32, 16)) for number in range(1200)]
     path = write(tmp_path / "clip", pictures, kind, options={"g": "9999"})

@@ -8,6 +8,8 @@ from segcore.video.reader import VideoReader
 from segcore.video.shots import frames_with_cuts
 from tests.video.footage import read
 
+pytestmark = pytest.mark.slow
+
 FORMATS = {
     "rotated-iphone.mov": (25, 480, 640),
     "rotated-hlg-dolby-vision.mov": (4, 720, 1280),

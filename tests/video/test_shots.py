@@ -68,6 +68,7 @@ def bannered(shot):
 @pytest.mark.parametrize(
     "change", [np.asarray, letterboxed, grey, posted, bannered, lambda shot: shot * 0.25]
 )
+@pytest.mark.slow
 def test_a_cut_between_any_two_scenes(change):
     for before, after in permutations(range(3), 2):
         assert cuts(change(pan(before)), change(pan(after))) == [10]
@@ -154,6 +155,7 @@ def edited(kind, length, scenes=(0, 1), lead=12):
 @pytest.mark.parametrize("dress", [np.asarray, posted])
 @pytest.mark.parametrize("length", [5, 24])
 @pytest.mark.parametrize("kind", ["dissolve", "wipe", "iris", "black", "white"])
+@pytest.mark.slow
 def test_a_transition_starts_one_shot(kind, length, dress):
     (start,) = cuts(dress(edited(kind, length)))
     assert 12 <= start <= 12 + length
@@ -184,6 +186,7 @@ def test_the_caller_adds_and_removes_cuts(tmp_path):
     assert settled(path, [0, 42], add=[dissolve + 2])[1].starts == [0, 10, dissolve + 2]
 
 
+@pytest.mark.slow
 def test_chunks_and_stretches_give_the_same_shots(tmp_path):
     filler = pan(2, 1).repeat(REACH + 9, axis=0)
     pictures = np.concatenate([filler, edited("wipe", 12, (0, 1)), lit([0], [255])])
@@ -204,6 +207,7 @@ def test_answers_come_with_bounded_delay():
     assert all(taken[-1] <= number + LOOK_AHEAD for number, _ in marked)
 
 
+@pytest.mark.slow
 def test_answers_do_not_depend_on_where_reading_starts(tmp_path):
     pictures = np.concatenate([pan(0), lit([0, 0], [255, 255]), pan(2, 3), pan(0, 6)])
     small = [cv2.resize(picture.astype(np.uint8), (128, 72)) for picture in pictures]

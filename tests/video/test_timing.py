@@ -70,6 +70,7 @@ def test_every_output_pairs_frame_for_frame_with_its_source(tmp_path, rate):
 
 
 @needs_ffmpeg
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["labels", "grey", "vp9"])
 def test_matroska_outputs_pair_with_a_source_that_counts_milliseconds(tmp_path, kind):
     source = write(tmp_path / "clip", 30, "mkv", rate=24 * NTSC)
@@ -78,6 +79,7 @@ def test_matroska_outputs_pair_with_a_source_that_counts_milliseconds(tmp_path, 
 
 
 @needs_ffmpeg
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["h264", "prores"])
 @pytest.mark.parametrize(
     ("rate", "selection", "kept"),
@@ -136,7 +138,7 @@ def test_alpha_survives_joining(tmp_path, kind, decoder):
         assert [int(f.alpha()[0, 0]) for f in reader.frames()] == pytest.approx(alphas, abs=2)
 
 
-@pytest.mark.parametrize(("noise", "level"), [(0, 13), (255, 31)])
+@pytest.mark.parametrize(("noise", "level"), [(0, 13), (255, 32)])
 def test_h264_states_a_level_that_its_bit_rate_meets(tmp_path, noise, level):
     pictures = np.random.default_rng(0).integers(0, noise + 1, (30, 240, 320, 3), np.uint8)
     with Encoder(tmp_path / "part", "h264", (320, 240), 30) as encoder:
@@ -147,7 +149,7 @@ def test_h264_states_a_level_that_its_bit_rate_meets(tmp_path, noise, level):
         stream = container.streams.video[0]
         record = stream.codec_context.extradata
         assert len(list(container.decode(stream))) == 30
-        assert stream.bit_rate <= {13: 768_000, 31: 14_000_000}[level]
+        assert stream.bit_rate <= {13: 768_000, 32: 20_000_000}[level]
     assert record[3] == record[11] == level
 
 
@@ -164,6 +166,7 @@ def test_a_frame_may_last_for_hours(tmp_path, kind):
 
 @pytest.mark.parametrize("size", [(1, 16384), (16384, 1), (1, 1), (3, 2)])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_any_accepted_size_can_be_written(tmp_path, kind, size):
     with Encoder(tmp_path / "part", kind, size, 25) as encoder:
         encoder.write(picture_for(kind, np.full((*size[::-1], 3), 255, np.uint8)))

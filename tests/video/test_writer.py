@@ -172,6 +172,7 @@ def heard(path):
     ("selection", "onset", "length"),
     [({}, 1.0, 1.6), ({"start": 0.5, "end": 1.32, "max_fps": 10}, 0.48, 0.8)],
 )
+@pytest.mark.slow
 def test_sound_stays_in_step(tmp_path, kind, selection, onset, length):
     source = write(tmp_path / "clip", 40, kind, beep=1.0)
     onsets, end = heard(with_sound(source, tmp_path / "out", **selection))
@@ -182,6 +183,7 @@ def test_sound_stays_in_step(tmp_path, kind, selection, onset, length):
 
 @pytest.mark.parametrize("output", ["h264", "prores", "vp9"])
 @pytest.mark.parametrize("kind", ["mp4", "mkv", "ts"])
+@pytest.mark.slow
 def test_sound_follows_a_late_start(tmp_path, kind, output):
     source = write(tmp_path / "clip", 40, kind, beep=1.0, offset=70)
     onsets, _ = heard(with_sound(source, tmp_path / "out", output, start=0.4))

@@ -73,9 +73,10 @@ def read_header(
             and not _rise([frame.pts or 0 for frame in islice(chain([first], frames), _GLANCE)])
         )
     )
-    pts, dts = opening[0 if shuffled else number]
+    late = min(depth, len(opening) - 1) if shuffled else 0
+    pts, dts = opening[late if shuffled else number]
     stamp = dts if name == "avi" or pts is None else pts
-    origin = Fraction(0) if stuck else (stamp or 0) * unit
+    origin = Fraction(0) if stuck else (stamp or 0) * unit - late / rate
     if codec in ("hevc", "av1") and (_has_ipt_colours(first) or is_dolby_vision_5(data, name)):
         raise VideoError(
             "unsupported_codec",
@@ -110,7 +111,7 @@ def read_header(
         period=float(1 / rate),
         intra_only=context.codec.intra_only and codec not in ("ffv1", "png"),
         interlaced=first.interlaced_frame,
-        reorders=bool(depth),
+        reorders=depth,
         stuck=stuck,
         shuffled=shuffled,
         cumulative=first.format.has_palette or name in ("gif", "apng"),

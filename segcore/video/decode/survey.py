@@ -35,8 +35,8 @@ class Traits:
     """A frame's nominal length."""
     intra_only: bool
     interlaced: bool
-    reorders: bool
-    """Frames may leave the decoder in another order than their packets went in."""
+    reorders: int
+    """The frames that the decoder holds back, to give them in another order than they came."""
     stuck: bool
     """The timestamps are all the same, as from a writer that never set them."""
     shuffled: bool
@@ -105,7 +105,9 @@ def frame_times(headers: NDArray[Any], order: Longs, traits: Traits) -> Doubles:
         stamps = np.where(np.isnan(headers["dts"]), headers["pts"], headers["dts"])
         if traits.container != "avi":
             stamps = np.where(np.isnan(headers["pts"]), stamps, headers["pts"])
-        stamps = stamps[np.sort(order)]
+        # A frame has the time of the packet that brings it out of the decoder; the last have none.
+        late = min(traits.reorders, len(order))
+        stamps = np.append(stamps[np.sort(order)][late:], np.full(late, np.nan))
     # AVI's unit can be half a frame, and a stuck clock's means nothing.
     nominal = ~(lengths > 0) | traits.stuck | (traits.container == "avi")
     lengths = np.where(nominal, traits.period, lengths)
