@@ -23,8 +23,8 @@ from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.graph import Graph, sum_pairs, sum_rows
 from segcore._util.sizes import working_size
 from segcore.grouping.interface import BLOCK
-from segcore.grouping.regions.components import FrameComponents, region_counts
-from segcore.grouping.regions.cutting import Window
+from segcore.grouping.regions.components import FrameComponents
+from segcore.grouping.regions.cutting import Window, refined_counts
 from segcore.grouping.regions.features import CHROMA, VOLUME
 from segcore.grouping.regions.grouper import Regions
 from segcore.grouping.regions.merging import VISIBLE
@@ -108,7 +108,7 @@ class Tables:
         graph, frames = self.window.graph, self.window.components
         apart = groups[graph.pairs[:, 0]] != groups[graph.pairs[:, 1]]
         frames = [replace(frame, ids=groups[frame.ids]) for frame in frames]
-        regions = region_counts(frames, count, graph.pairs[:0], VISIBLE)[0]
+        regions = refined_counts(frames, count, graph.pairs[:0], 100)[0]
         shown = [(np.bincount(frame.ids, frame.areas) >= VISIBLE).sum() for frame in frames]
         figures = {
             "colour_error": _error(sum_rows(self.colours, groups, count)) / np.sqrt(3),

@@ -31,8 +31,8 @@ SPREAD = 0.4
 REFINED = 0.91
 """About what refinement leaves of the estimated colour error."""
 WORTH = {
-    "boundary_f": 0.008,
-    "volume_f": 0.015,
+    "boundary_f": 0.005,
+    "volume_f": 0.02,
     "object_iou": 0.012,
     "pick_iou": 0.06,
     "later_pick_iou": 0.06,
@@ -88,6 +88,7 @@ def best_place(
 
     design, names = terms(places), list(trials[0])
     values = np.array([list(trial.values()) for trial in trials])
+    values = values.clip(*np.percentile(values, [5, 95], axis=0))  # Some trials fail wildly.
     surfaces = np.linalg.solve(design.T @ design + 10 * np.eye(design.shape[1]), design.T @ values)
 
     def loss(at: Doubles) -> float:

@@ -59,14 +59,24 @@ def inherit(groups: Ints, count: int, names: Ints, weights: Floats) -> Ints:
     A group claims the name that most of it had. Of several claims the heaviest wins, and the other
     groups get -1, which among `names` means no name.
     """
-    span = int(names.max()) + 2
-    keys, parts = np.unique(groups.astype(np.int64) * span + names + 1, return_inverse=True)
-    heaviest_first = keys[np.argsort(-np.bincount(parts, weights), kind="stable")]
-    claims = heaviest_first[np.sort(np.unique(heaviest_first // span, return_index=True)[1])]
-    won = claims[np.unique(claims % span, return_index=True)[1]]
-    inherited = np.full(count, -1, np.int32)
-    inherited[won // span] = won % span - 1
-    return inherited
+    offset = np.array([0, count + 1], np.int32)  # Names follow the groups, with -1 as the first.
+    pairs, sums = sum_pairs(np.column_stack([groups, names]) + offset, weights[:, None])
+    return _inherit(pairs - offset, sums[:, 0].copy(), count)
+
+
+@kernel
+def _inherit(claims: Ints, weights: Floats, count: int) -> Ints:
+    names, heaviest = np.full(count, -1, np.int32), np.full(count, -1, np.float32)
+    for i in range(len(claims)):
+        if weights[i] > heaviest[claims[i, 0]]:
+            names[claims[i, 0]], heaviest[claims[i, 0]] = claims[i, 1], weights[i]
+    heirs = np.full(names.max() + 2, -1, np.int32)
+    for group in range(count):
+        if heirs[names[group]] < 0 or heaviest[group] > heaviest[heirs[names[group]]]:
+            heirs[names[group]] = group
+    for group in range(count):
+        names[group] = names[group] if heirs[names[group]] == group else -1
+    return names
 
 
 @kernel
@@ -130,14 +140,16 @@ def _boundary_steps(labels: Ints, strength: Floats) -> tuple[Ints, Floats]:
     height, width = labels.shape
     pairs = np.empty((2 * labels.size, 2), np.int32)
     values = np.empty((2 * labels.size, 2), np.float32)
-    count = 0
-    for y in range(height):
-        for dy, dx in ((0, 1), (1, 0)):
-            for x in range(width - dx if y + dy < height else 0):
-                a, b = labels[y, x], labels[y + dy, x + dx]
-                if a != b:
-                    pairs[count, 0], pairs[count, 1] = a, b
-                    values[count, 0] = 1
-                    values[count, 1] = max(strength[y, x], strength[y + dy, x + dx])
-                    count += 1
+    count = np.uint32(0)
+    for y in range(height):  # Every step is written, and kept only if it crosses a boundary.
+        row, edge = labels[y], strength[y]
+        for x in range(width - 1):
+            pairs[count, 0], pairs[count, 1] = row[x], row[x + 1]
+            values[count, 0], values[count, 1] = 1, max(edge[x], edge[x + 1])
+            count += np.uint32(row[x] != row[x + 1])
+        below, lower_edge = labels[min(y + 1, height - 1)], strength[min(y + 1, height - 1)]
+        for x in range(width):
+            pairs[count, 0], pairs[count, 1] = row[x], below[x]
+            values[count, 0], values[count, 1] = 1, max(edge[x], lower_edge[x])
+            count += np.uint32(row[x] != below[x])
     return pairs[:count], values[:count]

@@ -12,8 +12,8 @@ def dominant_motion(points: Floats, motions: Floats, weights: Floats) -> Doubles
     model = np.zeros((3, 2))
     model[2] = np.median(motions, axis=0)
     for _ in range(6):
-        misses = np.square(motions - design @ model).sum(1)
-        scale = np.median(misses) + 0.01
+        misses = np.square(motions - design @ model) @ np.ones(2)
+        scale = np.partition(misses, len(misses) // 2)[len(misses) // 2] + 0.01
         weighted = design.T * (weights / (1 + misses / scale) ** 2)
         # The ridge keeps a few points, or points on a line, from inventing a zoom.
         ridge = np.diag([1.0, 1.0, 1e-9]) * weighted[2].sum()

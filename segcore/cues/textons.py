@@ -9,6 +9,7 @@ from segcore._util.kernels import kernel
 STRENGTHS = 6
 """A gradient texton is its strength, plus this times its direction."""
 GRADIENT_TEXTONS = 4 * STRENGTHS
+_STEPS = tuple(np.array([0.4, 0.8, 1.5, 2.8, 4.8], np.float32))  # From one strength to the next.
 
 
 def gradient_textons(lab: Floats) -> Bytes:
@@ -19,9 +20,10 @@ def gradient_textons(lab: Floats) -> Bytes:
     height, width = lab.shape[:2]
     tensor = np.zeros(((height + 1) // 2, (width + 1) // 2, 3), np.float32)
     _structure_tensor(lab, tensor)
-    textons = np.empty((height, width), np.uint8)
+    textons = np.empty(tensor.shape[:2], np.uint8)
     _quantise(np.asarray(cv2.blur(tensor, (3, 3)), np.float32), textons)
-    return textons
+    doubled = cv2.resize(textons, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    return np.ascontiguousarray(doubled[:height, :width], np.uint8)
 
 
 def learn_codebook(responses: Floats, count: int) -> Floats:
@@ -76,19 +78,13 @@ def _structure_tensor(lab: Floats, tensor: Floats) -> None:
 
 @kernel
 def _quantise(tensor: Floats, textons: Bytes) -> None:
-    codes = np.empty(tensor.shape[1], np.uint8)
-    for y in range(textons.shape[0]):
-        for u in range(len(codes) if y % 2 == 0 else 0):
-            strength, upright, slanted = (
-                tensor[y // 2, u, 0],
-                tensor[y // 2, u, 1],
-                tensor[y // 2, u, 2],
-            )
-            level = 0
-            for step in (0.4, 0.8, 1.5, 2.8, 4.8):
-                level += strength > step
+    for y in range(len(textons)):
+        row, codes = tensor[y].reshape(-1), textons[y]
+        for x in range(len(codes)):
+            strength, upright, slanted = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+            level = np.int32(0)
+            for step in _STEPS:
+                level += np.int32(strength > step)
             direction = 3 if abs(slanted) > abs(upright) else 1 + (upright > 0)
             directed = upright * upright + slanted * slanted > 0.3 * strength * strength + 0.05
-            codes[u] = level + STRENGTHS * direction * directed
-        for x in range(textons.shape[1]):
-            textons[y, x] = codes[x // 2]
+            codes[x] = level + STRENGTHS * direction * directed

@@ -144,39 +144,37 @@ class Merging(Group):
     """Frames merged at a time, with half as many again as look-ahead. More takes more memory."""
     shortest_life: int = Field(6, ge=0, le=24)
     """τr: a supervoxel that lives fewer frames is merged first (eq. 12)."""
-    linking: float = Field(0.25, ge=0, le=1)
+    linking: float = Field(0.35, ge=0, le=1)
     """More gives one id to more regions that look alike and are near, but do not touch."""
-    succession: float = Field(0.8, ge=0, le=10)
+    succession: float = Field(2.0, ge=0, le=10)
     """More keeps ids longer on things that move and turn, but gives unlike parts one id."""
     colour: float = Field(2.4, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    hue: float = Field(2.2, ge=0, le=1000)
+    hue: float = Field(3.2, ge=0, le=1000)
     """Weight of the distance in Lab's a and b. More parts hues, and lets shades of one merge."""
-    histogram: float = Field(280.0, ge=0, le=1000)
+    histogram: float = Field(300.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
     texture: float = Field(10.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
     gradient: float = Field(0.3, ge=0, le=1000)
     """Weight of the edge between the two. More merges the bands of smooth shading sooner."""
-    motion: float = Field(50.0, ge=0, le=1000)
+    motion: float = Field(70.0, ge=0, le=1000)
     """Weight of the difference in motion while both are in view."""
-    salience: float = Field(135.0, ge=0, le=1000)
+    salience: float = Field(170.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(1.4, ge=0, le=3)
+    separation: float = Field(2.1, ge=0, le=3)
     """The same difference as a factor. More keeps moving things from the background."""
     drift: float = Field(1.2, ge=0, le=5)
     """More keeps apart two moving things that part or cross."""
-    contrast: float = Field(0.095, ge=0, le=0.3)
+    contrast: float = Field(0.1, ge=0, le=0.3)
     """More makes a difference count for more between large regions than between small ones."""
-    error: float = Field(0.24, ge=0, le=0.5)
+    error: float = Field(0.25, ge=0, le=0.5)
     """More gives truer mean colours, but cuts large things into bands."""
-    gravity: float = Field(0.13, ge=0, le=0.5)
+    gravity: float = Field(0.16, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
-    roughness: float = Field(0.08, ge=0, le=1)
-    """More merges foliage and other rough textures sooner, and leaves more regions for the rest."""
-    border: float = Field(0.23, ge=0, le=0.5)
+    border: float = Field(0.25, ge=0, le=0.5)
     """More removes long boundaries first, which gives less outline in all."""
-    duration: float = Field(0.17, ge=0, le=1)
+    duration: float = Field(0.14, ge=0, le=1)
     """More merges short-lived regions first, which gives fewer ids."""
     continuity: float = Field(0.17, ge=0, le=0.5)
     """More merges regions that trade pixels over time, which gives less flicker."""
@@ -191,7 +189,7 @@ class Merging(Group):
 class Finishing(Group):
     """Smoothing (section IV-E) and edges at full size."""
 
-    smoothing: int = Field(2, ge=0, le=8)
+    smoothing: int = Field(3, ge=0, le=8)
     """Rounds of smoothing in space and time. More fits colours better, but objects less well."""
     steadiness: float = Field(6.0, ge=0, le=100)
     """Weight of the last frame's regions. More holds outlines stiller, but they lag."""
@@ -201,7 +199,7 @@ class Finishing(Group):
     """Regions under this share of the frame are spared the smoothing."""
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(20.0, ge=1, le=1000)
+    affinity: float = Field(19.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades. Less gives truer colours."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""

@@ -13,7 +13,7 @@ from segcore.grouping.interface import SupervoxelFrame
 from segcore.params import Params
 from segcore.refine.backward import sweep_back
 from segcore.refine.edges import enlarge, pyramid
-from segcore.refine.slices import Slice, numbered, palette
+from segcore.refine.slices import Numbered, Slice
 from segcore.refine.smoothing import smooth
 from segcore.refine.specks import Past, without_specks
 
@@ -79,17 +79,17 @@ def refined(
     for now, following in pairwise(chain(frames, [None])):
         assert now is not None
         after = following.slice if following and following.shot == now.shot else None
-        regions = now.slice.regions
-        if wanted.smoothing:
-            with stage("smooth"):
-                regions = smooth(before, now.slice, after, wanted, affinity)
+        with stage("smooth"):
+            given = Numbered.of(now.slice)
+            labels = given.labels
+            if wanted.smoothing:
+                labels = smooth(given, (before, now.slice, after), wanted, affinity)
+            before = replace(now.slice, regions=given.as_runs(labels)) if after else None
         with stage("edges"):
-            ids, (labels,) = numbered(regions)
-            colours, _ = palette(labels, now.levels[0], len(ids))
-            for small, large in pairwise(now.levels):
-                labels = enlarge(labels, small, large, colours, wanted.edge_tolerance, affinity)
+            for pair in pairwise(now.levels):
+                labels = enlarge(labels, *pair, given.palette, wanted.edge_tolerance, affinity)
             past = None if shown is None else Past(shown, now.slice)
             least = wanted.least_piece * labels.size
-            final = without_specks(labels, ids, colours, past, least, affinity)
-        before, shown = (replace(now.slice, regions=regions), final) if after else (None, None)
+            final = without_specks(labels, given.ids, given.palette, past, least, affinity)
+        shown = final if after else None
         yield now.frame, final

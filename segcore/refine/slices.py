@@ -1,6 +1,7 @@
 """A frame's regions at the working size, as refinement revises them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -20,10 +21,32 @@ class Slice:
     arrivals: Floats
 
 
-def numbered(own: Runs, *others: Runs) -> tuple[Ints, list[Ints]]:
-    """The N sorted ids of the first map, and each (H, W) map as indices into them; N for others."""
-    ids = np.unique(own.values)
-    return ids, [runs.painted(_ranks(ids, runs.values)) for runs in (own, *others)]
+@dataclass(frozen=True)
+class Numbered:
+    """A frame's regions, numbered from 0 so that no table grows with their ids."""
+
+    ids: Ints
+    """(N,) sorted."""
+    labels: Ints
+    """(H, W) indices into them."""
+    palette: Bytes
+    """(N + 1, 3) mean colours. The last row stands for any region that the frame lacks."""
+    areas: Ints
+
+    @classmethod
+    def of(cls, now: Slice) -> Self:
+        ids = np.unique(now.regions.values)
+        labels = now.regions.painted(_ranks(ids, now.regions.values))
+        return cls(ids, labels, *palette(labels, now.rgb, len(ids)))
+
+    def of_other(self, regions: Runs) -> Ints:
+        """Another frame's regions by these numbers."""
+        return regions.painted(_ranks(self.ids, regions.values))
+
+    def as_runs(self, labels: Ints) -> Runs:
+        """The ids of (H, W) labels."""
+        runs = Runs.of(labels)
+        return replace(runs, values=self.ids[runs.values])
 
 
 def palette(labels: Ints, rgb: Bytes, count: int) -> tuple[Bytes, Ints]:

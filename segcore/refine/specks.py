@@ -13,7 +13,7 @@ from segcore._util.graph import sum_pairs
 from segcore._util.pieces import Runs
 from segcore.refine.slices import Slice
 
-_TO_STAY, _TO_COME = 0.6, 1.6  # Those two sizes, against the least.
+_TO_STAY, _TO_COME = 0.7, 1.6  # Those two sizes, against the least.
 _LOYALTY = 2.0  # Added to the logarithm of a neighbour's claim, if the speck was part of it.
 
 

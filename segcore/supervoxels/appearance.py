@@ -103,13 +103,13 @@ def _gaussians(sums: Floats, noise: float) -> Floats:
 def _best_gaussian(
     gaussians: Floats, label: int, light: float, a: float, b: float
 ) -> tuple[int, float]:
-    best, least = 0, np.float32(np.inf)
+    best, least = np.uint32(0), np.float32(np.inf)
     i = np.uint32(label)
     for k in range(gaussians.shape[1]):
         p, q, r = light - gaussians[i, k, 1], a - gaussians[i, k, 2], b - gaussians[i, k, 3]
         cost = gaussians[i, k, 0] + p * p * gaussians[i, k, 4]
         cost += q * q * gaussians[i, k, 5] + r * r * gaussians[i, k, 6]
-        best = k if cost < least else best
+        best = np.uint32(k) if cost < least else best
         least = min(least, cost)
     return best, least  # type: ignore[return-value]
 
@@ -126,7 +126,7 @@ def _add_frame(
 ) -> None:
     for y in range(labels.shape[0]):
         for x in range(y % 2, labels.shape[1], 2):
-            label, weight = labels[y, x], np.float32(1 if cores[y, x] else _RIM)
+            label, weight = np.uint32(labels[y, x]), np.float32(_RIM + (1 - _RIM) * cores[y, x])
             k, _ = _best_gaussian(gaussians, label, lab[y, x, 0], lab[y, x, 1], lab[y, x, 2])
             colours[label, k, 0] += weight
             for c in range(3):

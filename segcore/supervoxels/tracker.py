@@ -22,7 +22,7 @@ from segcore.supervoxels.expansion import expand
 from segcore.supervoxels.lifecycle import AREA, LIGHTNESS, MOTION, PLACE, Regrouped, regroup
 from segcore.supervoxels.unaries import unaries
 
-_ROTA = 4  # A label is examined for a split once in this many frames.
+_ROTA = 5  # A label is examined for a split once in this many frames.
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from segcore._util.pieces import Runs
 from segcore.params.regions import Finishing
 from segcore.refine.backward import sweep_back
 from segcore.refine.edges import enlarge, pyramid
-from segcore.refine.slices import Slice, numbered, palette
+from segcore.refine.slices import Numbered, Slice, palette
 from segcore.refine.smoothing import smooth
 from segcore.refine.specks import Past, without_specks
 from segcore.refine.vote import Voters, elect
@@ -34,7 +34,8 @@ def square(left, width=6, height=6):
 
 
 def smoothed(before, now, after, **params):
-    return picture(smooth(before, now, after, Finishing(**params), np.inf))
+    given = Numbered.of(now)
+    return given.ids[smooth(given, (before, now, after), Finishing(**params), np.inf)]
 
 
 def test_the_palette_has_each_regions_mean_and_area():
@@ -50,9 +51,9 @@ def test_the_palette_has_each_regions_mean_and_area():
 
 def test_ids_of_any_size_are_numbered_from_zero():
     own, other = np.int32([[2_000_000_000, 5, 70]]), np.int32([[70, 6, 1]])
-    ids, maps = numbered(Runs.of(own), Runs.of(other))
-    assert ids.tolist() == [5, 70, 2_000_000_000]
-    assert [one.tolist() for one in maps] == [[[2, 0, 1]], [[1, 3, 3]]]
+    given = Numbered.of(slice_of(own))
+    assert given.ids.tolist() == [5, 70, 2_000_000_000] and given.labels.tolist() == [[2, 0, 1]]
+    assert given.of_other(Runs.of(other)).tolist() == [[1, 3, 3]]
 
 
 def test_an_election_equals_a_plain_weighted_vote():

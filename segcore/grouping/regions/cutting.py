@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from segcore._util.arrays import Ints, Longs
+from segcore._util.arrays import Doubles, Ints, Longs
 from segcore._util.graph import Graph
 from segcore.grouping.regions.components import FrameComponents, region_counts
 from segcore.grouping.regions.features import VOLUME
@@ -15,6 +15,7 @@ from segcore.grouping.regions.merging import VISIBLE, groups_after, merge_order
 from segcore.params.regions import Merging
 
 _TRIES = 4  # Linking joins some of the regions that a cut counted, so the next aims higher.
+_WORN_DOWN, _CUT_IN_TWO = 1.35, 1.12
 _FIRST_AIM = 1.04
 _SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
 
@@ -42,8 +43,8 @@ def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -
 
     Returns each supervoxel's region, and their number.
     """
-    nodes, least = len(window.lives), least_area(wanted)
-    counts = region_counts(window.components, nodes, merges, least)
+    nodes, least = len(window.lives), _least_area(wanted)
+    counts = refined_counts(window.components, nodes, merges, wanted)
     upsets = _upsets(window.earlier[merges])
     slack = max(_SLACK * wanted, 1) if window.earlier.max() >= 0 else 0
     aim, tries = _FIRST_AIM * wanted, []
@@ -56,7 +57,7 @@ def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -
         known = np.maximum(window.lives[:, 0], 0), window.earlier
         groups, count = link_regions(window.graph, groups, *known, 0.7 * least, params)
         regions = [replace(one, ids=groups[one.ids]) for one in window.components]
-        left = region_counts(regions, count, merges[:0], least)[0]
+        left = refined_counts(regions, count, merges[:0], wanted)[0]
         tries.append((abs(left - wanted), groups, count))
         if tries[-1][0] <= 0.03 * wanted + 0.5 + slack:
             break
@@ -66,7 +67,15 @@ def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -
     return min(tries, key=itemgetter(0))[1:]
 
 
-def least_area(wanted: int) -> float:
+def refined_counts(
+    frames: Sequence[FrameComponents], count: int, merges: Ints, wanted: int
+) -> Doubles:
+    """What `region_counts` will be after refinement, which wears small regions down and cuts a
+    few others in two."""
+    return _CUT_IN_TWO * region_counts(frames, count, merges, _WORN_DOWN * _least_area(wanted))
+
+
+def _least_area(wanted: int) -> float:
     """The share of a frame from which a piece counts as a region."""
     return min(VISIBLE, 0.15 / wanted)
 

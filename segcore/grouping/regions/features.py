@@ -12,9 +12,9 @@ from segcore.cues.textons import STRENGTHS
 from segcore.supervoxels import observation as seen
 from segcore.supervoxels.observation import Evidence, pooled
 
-# Columns of a node, as in `observation`. `SPREAD` is that of L, `CHROMA` is a and b, and
-# `COLOURS` a histogram of each of L, a and b.
-VOLUME, SALIENCE, PLAIN, SPREAD, RGB, CHROMA, TEXTURE = 0, 1, 2, 3, 4, 7, 9
+# Columns of a node, as in `observation`. `CHROMA` is Lab's a and b, and `COLOURS` a histogram of
+# each of L, a and b.
+VOLUME, SALIENCE, PLAIN, RGB, CHROMA, TEXTURE = 0, 1, 2, 3, 6, 8
 COLOURS = TEXTURE + STRENGTHS
 _BINS = 16
 PERIODS = COLOURS + 3 * _BINS
@@ -38,7 +38,7 @@ def described(block: Evidence) -> Evidence:
     spreads = np.sqrt(sums[:, seen.SPREAD : seen.TEXTURE] / (volumes + TINY))
     nodes = np.hstack(
         [
-            sums[:, [seen.VOLUME, seen.SALIENCE, seen.PLAIN, seen.SPREAD]],
+            sums[:, [seen.VOLUME, seen.SALIENCE, seen.PLAIN]],
             sums[:, seen.RGB : seen.PLAIN],
             lab[:, 1:] * volumes,
             sums[:, seen.TEXTURE :],

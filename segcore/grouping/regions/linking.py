@@ -12,27 +12,32 @@ from segcore._util.arrays import Floats, Ints, Longs, Mask
 from segcore._util.graph import Graph, compact, root
 from segcore._util.kernels import kernel
 from segcore.grouping.regions.features import (
+    CHROMA,
     COLOURS,
     PERIOD,
     PERIODS,
     PLACE,
+    RGB,
     SALIENCE,
     TINY,
     VOLUME,
     by_period,
 )
-from segcore.grouping.regions.merging import histogram_distance, over_time
+from segcore.grouping.regions.merging import histogram_distance, over_time, squared_gap
 from segcore.params.regions import Merging
 from segcore.supervoxels.observation import HANDOVER, LENGTH
 
 _CRUMBS, _LIKENESS, _SUCCESSION = range(3)
-_CRUMB_RULES = (_CRUMBS, 0.5), (_CRUMBS, np.inf)  # Like crumbs first get to make up a region.
+_CRUMB_RULES = (_CRUMBS, 0.6), (_CRUMBS, np.inf)  # Like crumbs first get to make up a region.
 _LONGEST_ABSENCE = 4  # Periods.
+# Weights in a difference, where that of the distance between Lab histograms is 1.
+_COLOUR, _SALIENCE, _MOTION, _CONTACT, _GAP = 0.004, 0.8, 0.4, 0.1, 1.5
+_INHERITED = 0.3  # What having all its pixels from the other is worth, against moving with it.
 # Distances are in units of the square root of the frame's area.
 _REACH = 0.2  # Between two outlines.
 _TRAVEL = 0.25  # Added for each period that a moving thing is out of sight.
 _PATCH = 0.3  # Most area, against the other's, of a region that is linked while both are in view.
-_STILL = 0.3  # Salience that parallax and errors of flow give to things that do not move.
+_STILL = 0.38  # Salience that parallax and errors of flow give to things that do not move.
 _LARGEST_THING = 0.4  # Volume in a period. What moves and is larger is water, or near ground.
 
 
@@ -119,16 +124,16 @@ def _seniors(
         peak, travel = PERIODS + PERIOD * p[PERIODS::PERIOD].argmax(), _TRAVEL * salience[a]
         for b in neighbours[:touched] if rule == _CRUMBS else order[:rank]:
             contact = contacts[b, LENGTH] + contacts[b, HANDOVER]
-            difference = 0.6 * abs(salience[a] - salience[b])
+            difference = _SALIENCE * abs(salience[a] - salience[b])
             if rule == _CRUMBS:
-                difference -= 0.1 * math.log(contact / math.sqrt(p[VOLUME] + TINY) + TINY)
+                difference -= _CONTACT * math.log(contact / math.sqrt(p[VOLUME] + TINY) + TINY)
             elif min(names[a], names[b]) >= 0 and names[a] != names[b]:
                 continue  # The last window has shown them as two.
             elif rule == _SUCCESSION:
                 moving = max(min(salience[a], salience[b]) - _STILL, 0)
                 moving /= 1 + (p[peak] / _LARGEST_THING) ** 2
                 inherited = min(contacts[b, HANDOVER] / (p[peak] + TINY), 1)
-                difference -= succession * (moving + 0.7 * inherited)
+                difference -= succession * (moving + _INHERITED * inherited)
                 difference += 0 if births[b] < births[a] else np.inf
             elif seniors[b] != b or contacts[b, LENGTH] > 0.05 * math.sqrt(p[VOLUME]):
                 continue  # Joining neighbours would undo the count that merging has met.
@@ -136,12 +141,14 @@ def _seniors(
                 continue
             q = nodes[b]
             # Against the eldest of the line, or grey would lead from black to white.
-            difference += histogram_distance(p, nodes[root(seniors, b)], COLOURS, PERIODS, 3)
+            eldest = nodes[root(seniors, b)]
+            difference += _COLOUR * math.sqrt(squared_gap(p, eldest, RGB, CHROMA))
+            difference += histogram_distance(p, eldest, COLOURS, PERIODS, 3)
             if difference >= best:
                 continue
-            difference += 0.4 * over_time(p, q)[2]
+            difference += _MOTION * over_time(p, q)[2]
             if rule == _SUCCESSION and not contact and difference < best:
-                difference += 0.1 + 1.5 * max(_gap(p, q, travel), 0)
+                difference += _CONTACT + _GAP * max(_gap(p, q, travel), 0)
             elif rule == _LIKENESS and difference < best:
                 twins = q[peak] > 0.7 * q[PERIODS::PERIOD].max() and p[peak] > _PATCH * q[peak]
                 difference += np.inf if twins or _gap(p, q, travel) > _REACH else 0

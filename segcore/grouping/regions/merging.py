@@ -20,7 +20,6 @@ from segcore.grouping.regions.features import (
     PLAIN,
     RGB,
     SALIENCE,
-    SPREAD,
     TEXTURE,
     TINY,
     VOLUME,
@@ -42,7 +41,6 @@ _SHORT_LIVED = -1.0
 _SAME = -30.0  # For a faint patch; twice for a pair that nothing tells apart, which goes first.
 # A typical region where 100 are left. Exponents are measured from it, so that they do not interact.
 _USUAL_VOLUME, _USUAL_PERIODS, _USUAL_DIFFERENCE = 0.016, 4.0, 67.0
-_USUAL_SPREAD = 20.0  # Variance of lightness within a supervoxel.
 _STEADY = 0.3  # Drift that costs nothing.
 _OPPOSED = 1.0  # Motions are scaled to under 1, so only unlike directions differ by more.
 _RINGING = 20  # Most RGB distance of a faint patch.
@@ -143,6 +141,15 @@ def _log(value: float) -> float:
 
 
 @kernel
+def squared_gap(p: Floats, q: Floats, first: int, end: int) -> float:
+    """Between two nodes' means of some columns."""
+    total = 0.0
+    for c in range(first, end):
+        total += (p[c] / (p[VOLUME] + TINY) - q[c] / (q[VOLUME] + TINY)) ** 2
+    return total
+
+
+@kernel
 def histogram_distance(p: Floats, q: Floats, first: int, end: int, parts: int) -> float:
     """Hellinger's, from 0 to 1, over columns of two nodes that hold so many histograms."""
     total = parts * math.sqrt((p[VOLUME] + TINY) * float(q[VOLUME] + TINY))
@@ -188,18 +195,12 @@ def _cost(p: Floats, q: Floats, link: Floats, w: Merging) -> float:
     # Area that passes from one to the other counts as boundary without any contrast.
     contact = link[LENGTH] + 2.5 * link[HANDOVER] + TINY
 
-    def squared_gap(first: int, end: int) -> float:
-        total = 0.0
-        for c in range(first, end):
-            total += (p[c] / n - q[c] / m) ** 2
-        return total
-
-    colour = squared_gap(RGB, CHROMA)
+    colour = squared_gap(p, q, RGB, CHROMA)
     apart, moving = abs(p[SALIENCE] / n - q[SALIENCE] / m), min(p[SALIENCE] / n, q[SALIENCE] / m)
     difference = (
         0.5
         + w.colour * math.sqrt(colour)
-        + w.hue * math.sqrt(squared_gap(CHROMA, TEXTURE))
+        + w.hue * math.sqrt(squared_gap(p, q, CHROMA, TEXTURE))
         + w.histogram * histogram_distance(p, q, COLOURS, PERIODS, 3)
         + w.texture * histogram_distance(p, q, TEXTURE, COLOURS, 1)
         + w.gradient * link[GRADIENT] / contact
@@ -214,7 +215,6 @@ def _cost(p: Floats, q: Floats, link: Floats, w: Merging) -> float:
         + w.coarse_size * size
         + w.error * _log(1 + volume * colour / _USUAL_ERROR)
         - w.gravity * _log(1 + large / _EXPANSE)
-        - w.roughness * _log(1 + min(p[SPREAD] / n, q[SPREAD] / m) / _USUAL_SPREAD)
         + w.duration * _log(periods / _USUAL_PERIODS)
         - w.border * _log(link[LENGTH] / periods + 1e-3)
         - w.continuity * _log(1 + 4 * link[HANDOVER] / small)

@@ -14,8 +14,8 @@ from segcore._util.arrays import Ints
 from segcore._util.graph import inherit
 from segcore.grouping.interface import Assignment, Summary
 from segcore.grouping.regions.blocks import Block
-from segcore.grouping.regions.components import FrameComponents, region_counts
-from segcore.grouping.regions.cutting import Window, cut, least_area
+from segcore.grouping.regions.components import FrameComponents
+from segcore.grouping.regions.cutting import Window, cut, refined_counts
 from segcore.grouping.regions.features import by_period, described, in_sequence
 from segcore.grouping.regions.merging import merge_order
 from segcore.params.regions import Merging
@@ -106,7 +106,7 @@ def hierarchy(assignments: Sequence[Assignment], wanted: int, params: Merging) -
     merges = np.vstack([merges, np.column_stack([np.full_like(roots[1:], roots[0]), roots[1:]])])
     rows = np.arange(len(shot.ids), dtype=np.int32)
     components = [one.renamed(shot.ids, rows) for one in components]
-    counts = np.minimum.accumulate(region_counts(components, len(rows), merges, least_area(wanted)))
+    counts = np.minimum.accumulate(refined_counts(components, len(rows), merges, wanted))
     return Summary(float(counts[0]), shot.ids[merges], counts[1:].astype(np.float32))
 
 
