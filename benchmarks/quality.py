@@ -56,10 +56,10 @@ class Clip:
     pixels: int
 
 
-def annotated_clips() -> list[Clip]:
+def annotated_clips(folder: str = "clips") -> list[Clip]:
     """Largest first, so that the processes finish together."""
     clips = []
-    for path in (footage() / "clips").glob("*/clip.json"):
+    for path in (footage() / folder).glob("*/clip.json"):
         facts = json.loads(path.read_text())
         if facts["kind"] in UNSUITED:
             pixels = facts["frames"] * facts["width"] * facts["height"]
@@ -68,7 +68,11 @@ def annotated_clips() -> list[Clip]:
 
 
 def settings(*overrides: dict[str, object]) -> Params:
-    return Params.layered(*overrides, {"outputs": ["labels"]})
+    return Params.layered(*overrides, {"outputs": ["labels", "supervoxels"]})
+
+
+def _but_regions(params: Params) -> Params:
+    return params.model_copy(update={"regions": 0})
 
 
 def score_clip(runs: list[Params], clip: Clip) -> dict[Params, Row]:
@@ -80,7 +84,16 @@ def score_clip(runs: list[Params], clip: Clip) -> dict[Params, Row]:
         results, costs = [], []
         for params in runs:
             out, start = Path(scratch, str(len(results))), time.process_time()
-            results.append(segment_video(clip.folder / "video.mp4", out, params, threads=1))
+            same = [
+                r
+                for r, p in zip(results, runs, strict=False)
+                if _but_regions(p) == _but_regions(params)
+            ]
+            results.append(
+                same[0].regroup(out, params.regions, cores=1)
+                if same
+                else segment_video(clip.folder / "video.mp4", out, params, threads=1)
+            )
             costs.append({"cpu_seconds": time.process_time() - start, "frames": len(results[0])})
         first = results[0]
         scores = score(
@@ -141,25 +154,29 @@ def off_budget(runs: dict[str, Params], scored: dict[Params, Rows]) -> list[str]
     return [f"Over {SLACK:.0%} off the number of regions: {', '.join(misses)}."] if misses else []
 
 
-def quality_runs(variants: list[str], budgets: list[int]) -> dict[str, Params]:
+def quality_runs(
+    variants: list[str], budgets: list[int], given: dict[str, object]
+) -> dict[str, Params]:
     runs = {
-        f"`{name}` at {budget}": settings(VARIANTS[name], {"regions": budget})
+        f"`{name}` at {budget}": settings(VARIANTS[name], {"regions": budget}, given)
         for budget in budgets
         for name in variants
         if "method" not in VARIANTS[name]
     }
     return runs | {
-        f"`{name}`": settings(VARIANTS[name]) for name in variants if "method" in VARIANTS[name]
+        f"`{name}`": settings(VARIANTS[name], given)
+        for name in variants
+        if "method" in VARIANTS[name]
     }
 
 
 def quality_table(runs: dict[str, Params], scored: dict[Params, Rows], clips: list[Clip]) -> str:
     rows: dict[str, Rows] = {}
     for name, params in runs.items():
-        if params.method == "regions":
-            rows[f"HGB at {params.regions}"] = peer(clips, params.regions)
-        else:
+        if params.method == "layers":
             name += f", on {len(scored[params])} clips of objects"
+        elif clips[0].folder.parent.name == "clips" and not params.max_fps:
+            rows[f"HGB at {params.regions}"] = peer(clips, params.regions)
         rows[name] = scored[params]
     text = table(["", *DIGITS], ([name, *means(found)] for name, found in rows.items()))
     return "\n\n".join([text, *off_budget(runs, scored)])
@@ -177,7 +194,7 @@ def ablation_table(runs: dict[str, Params], scored: dict[Params, Rows]) -> str:
     return "\n\n".join([table(["", *DIGITS, "CPU ms"], rows), method, *off_budget(runs, scored)])
 
 
-def parse_arguments(names: list[str]) -> argparse.Namespace:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("--tables", nargs="+", choices=["quality", "ablation"], default=["quality", "ablation"])
@@ -185,7 +202,15 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
         "--variants", nargs="+", choices=VARIANTS, default=["fast", "balanced", "quality", "layers"]
     )
     add("--budgets", nargs="+", type=int, choices=BUDGETS, default=BUDGETS)
-    add("--clips", nargs="+", choices=names, metavar="CLIP", help="print only, without --suffix")
+    add(
+        "--clips",
+        nargs="+",
+        metavar="CLIP",
+        help="a choice of clips is only printed, without --suffix",
+    )
+    add("--folders", nargs="+", choices=["clips", "movers"], default=["clips"])
+    add("--objects", action="store_true", help="only the clips whose truth is an object's mask")
+    add("--max-fps", type=float, help="8 takes every third frame")
     add("--suffix", default="", help="write between other markers, such as quality-SUFFIX")
     add("--processes", type=int, default=2)
     add("--json", type=Path, help="also write each clip's figures here")
@@ -193,10 +218,12 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
 
 
 def main() -> None:
-    clips = annotated_clips()
-    args = parse_arguments([clip.folder.name for clip in clips])
+    args = parse_arguments()
+    clips = [clip for folder in args.folders for clip in annotated_clips(folder)]
+    clips = [clip for clip in clips if not args.objects or clip.kind == "objects"]
     clips = [clip for clip in clips if not args.clips or clip.folder.name in args.clips]
-    quality = quality_runs(args.variants, args.budgets) if "quality" in args.tables else {}
+    given = {"max_fps": args.max_fps}
+    quality = quality_runs(args.variants, args.budgets, given) if "quality" in args.tables else {}
     ablation = {}
     if "ablation" in args.tables:
         changes = {"The default, `balanced`": {}} | ABLATIONS
@@ -214,7 +241,9 @@ def main() -> None:
         if args.clips:
             text += f"\n\nClips: {', '.join(sorted(args.clips))}."
         print(f"\n{text}")
-        if args.suffix or not args.clips:
+        if args.suffix or not (
+            args.clips or args.objects or args.max_fps or "movers" in args.folders
+        ):
             publish(f"{marker}-{args.suffix}" if args.suffix else marker, text)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import extending, types
 from numba.core import cgutils
 
@@ -37,9 +37,9 @@ class _Vector(types.Type):
 
 
 @extending.register_model(_Vector)
-class _Model(extending.models.PrimitiveModel):  # type: ignore[misc, name-defined]
+class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, vector.llvm)
+        super().__init__(manager, vector, vector.llvm)  # type: ignore[no-untyped-call]
 
 
 _FLOATS, _MASK, _INTS = _Vector(_FLOAT), _Vector(_BIT), ir.VectorType(_INT, LANES)

@@ -7,19 +7,19 @@ _CLOSE_FLOW = {"level": 0, "stride": 4, "refinements": 2}
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "tracking": {"pixels": 26_000, "labels": 400},
-        "flow": {"level": 1, "stride": 5, "refinements": 0, "match_labels": False},
+        "flow": {"stride": 5, "refinements": 0},
         "diffusion": {"frames": 1},
         "superpixels": {"fine": False},
-        "energy": {"motion": 0},
+        "energy": {"margin": 0.1},
         "finishing": {"smoothing": 1},
     },
     "quality": {
-        "tracking": {"pixels": 230_000, "labels": 1500, "novelty": 7},
-        "flow": _CLOSE_FLOW,
+        "tracking": {"pixels": 230_000, "labels": 2000, "novelty": 7},
+        "flow": {"stride": 3, "refinements": 2},
         "diffusion": {"frames": 3},
-        "energy": {"diagonals": True, "cycles": 2},
-        "merging": {"window": 72},
-        "finishing": {"smoothing": 5},
+        "energy": {"candidates": 3, "diagonals": True, "cycles": 2},
+        "merging": {"window": 72, "error": 0.2, "gravity": 0.2},
+        "finishing": {"smoothing": 6, "affinity": 17},
     },
     "paper": {
         "tracking": {

@@ -13,17 +13,17 @@ class Tracking(Group):
     pixels: int = Field(103_000, ge=4_000, le=600_000)
     """Frames are shrunk to this many pixels for tracking. More keeps finer detail, at a cost."""
     labels: int = Field(1200, ge=10, le=4000)
-    """Supervoxels in a frame, before merging; at least twice `regions` are used."""
+    """Supervoxels in a frame, and at least twice `regions`. More keeps smaller things apart."""
     first_frame: Literal["superpixels", "mean_shift"] = "superpixels"
     """The over-segmentation that new labels are merged from."""
     min_area: float = Field(0.1, ge=0.01, le=0.9)
-    """A piece under this share of the mean label's area joins a neighbour."""
+    """A piece under this share of a mean label joins a neighbour. More loses thin parts."""
     compactness: float = Field(2.5, ge=0.1, le=100)
     """Colour difference that weighs as much as one label's width. More gives rounder labels."""
     motion_split: float = Field(6.0, ge=0, le=100)
-    """Colour difference that weighs as much as one pixel of relative motion."""
+    """Colour difference that weighs as much as a pixel of motion. More splits by motion."""
     hysteresis: float = Field(2.0, ge=1, le=100)
-    """A label splits at this multiple of the going cost, and merges at its inverse."""
+    """Labels split at this multiple of the usual cost and join at its inverse. More is steadier."""
     novelty: float = Field(8.0, ge=1, le=100)
     """Cost of leaving a pixel unexplained. Such areas become new labels, so less gives more."""
     chi_squared: float | None = Field(None, gt=0, le=1)
@@ -38,9 +38,9 @@ class Flow(Group):
     level: int = Field(1, ge=0, le=3)
     """Finest pyramid level of the search. Each step up costs a quarter and blurs motion edges."""
     stride: int = Field(6, ge=2, le=7)
-    """Pixels between the patches that are matched."""
+    """Pixels between the patches that are matched. More is quicker and coarser."""
     refinements: int = Field(1, ge=0, le=20)
-    """Rounds of variational smoothing on each level."""
+    """Rounds of variational smoothing on each level. More is slower, and truer in plain areas."""
     match_labels: bool = True
     """Correct each label's motion by matching its own pixels, which sharpens motion edges."""
 
@@ -55,11 +55,11 @@ class Diffusion(Group):
     core_depth: int = Field(1, ge=0, le=10)
     """Pixels between a core and its label's boundary."""
     frames: int = Field(2, ge=1, le=8)
-    """T: past frames that are fused (eq. 10)."""
+    """T: past frames that are fused (eq. 10). More is steadier and slower."""
     angles: int = Field(8, ge=2, le=32)
     """N: directions in the motion histogram (eq. 6)."""
     spread: float = Field(2.5, ge=0.8, le=8)
-    """θγ: the Gaussian's width where motion is incoherent (eq. 8)."""
+    """θγ: the prior's width where motion is incoherent (eq. 8). More lets labels stray further."""
     coherence: float = Field(0.7, ge=0, le=5)
     """θμ: how much coherent motion narrows it (eq. 8)."""
     stretch: float = Field(0.0, ge=0, le=1)
@@ -78,7 +78,7 @@ class Appearance(Group):
     follow_light: bool = True
     """Allow for changes in the whole frame's light, as in a fade or when a cloud passes."""
     noise: float = Field(2.0, ge=0.2, le=30)
-    """Least width of a colour component, in Lab units."""
+    """Least width of a colour component, in Lab units. More overlooks faint new things."""
     filters: Literal["gradients", "bank"] = "gradients"
     """Textons from quantised gradients, or from k-means on the paper's 40 responses."""
     textons: int = Field(200, ge=2, le=256)
@@ -111,9 +111,9 @@ class Energy(Group):
     """The weights of eq. 4 and its minimisation. A weight of 0 turns its term off."""
 
     colour: float = Field(0.5, ge=0, le=10)
-    """θcol (eq. 13)."""
+    """θcol (eq. 13). More makes boundaries follow colour."""
     texture: float = Field(0.2, ge=0, le=10)
-    """θtex (eq. 13)."""
+    """θtex (eq. 13). More makes boundaries follow texture."""
     prior: float = Field(1.2, ge=0, le=10)
     """θlab (eq. 13). More gives steadier outlines that are slower to correct themselves."""
     motion: float = Field(2.0, ge=0, le=10)
@@ -168,7 +168,7 @@ class Merging(Group):
     """More keeps apart two moving things that part or cross."""
     contrast: float = Field(0.1, ge=0, le=0.3)
     """More makes a difference count for more between large regions than between small ones."""
-    error: float = Field(0.25, ge=0, le=0.5)
+    error: float = Field(0.33, ge=0, le=0.5)
     """More gives truer mean colours, but cuts large things into bands."""
     gravity: float = Field(0.16, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
@@ -190,7 +190,7 @@ class Finishing(Group):
     """Smoothing (section IV-E) and edges at full size."""
 
     smoothing: int = Field(3, ge=0, le=8)
-    """Rounds of smoothing in space and time. More fits colours better, but objects less well."""
+    """Rounds of smoothing in space and time. More gives truer colours, and a little flicker."""
     steadiness: float = Field(6.0, ge=0, le=100)
     """Weight of the last frame's regions. More holds outlines stiller, but they lag."""
     smooth_tolerance: float = Field(60.0, ge=1, le=1000)
@@ -200,11 +200,11 @@ class Finishing(Group):
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
     affinity: float = Field(19.0, ge=1, le=1000)
-    """RGB difference at which a region's claim on a pixel fades. Less gives truer colours."""
+    """RGB difference at which a region's claim on a pixel fades. More is steadier, less true."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""
     least_piece: float = Field(0.0003, ge=0, le=0.01)
-    """Pieces under this share of the frame join a neighbour."""
+    """Pieces under about this share of the frame join a neighbour."""
 
 
 class RegionSettings(Group):

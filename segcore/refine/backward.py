@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from segcore._util.arrays import Bytes, Floats, Ints
+from segcore._util.arrays import Bytes, Doubles, Floats, Ints
 from segcore._util.kernels import kernel
 from segcore._util.pieces import Runs
 from segcore.refine.slices import Slice, palette
@@ -19,7 +19,7 @@ from segcore.supervoxels.expansion import expand
 
 _NEW = 0.6  # A region is offered only where it had less than this share of its later area.
 # Costs, against 1 for leaving the forward label. The first is by the change in colour.
-_TRUST = 1.5 * np.exp(-np.arange(766, dtype=np.float32) / 48)  # Of differing from the later frame.
+_TRUST = 1.5 * np.exp(-np.arange(766) / 48)  # Of differing from the later frame.
 _MISFIT = 0.012  # For each RGB level by which the later region's colour fits worse.
 _BOUNDARY = 0.5
 
@@ -35,12 +35,13 @@ def sweep_back(slices: Sequence[Slice]) -> list[Slice]:
 def _revise(now: Slice, after: Slice) -> Runs:
     ids = np.union1d(now.regions.values, after.regions.values)
     labels, later = (
-        runs.painted(np.searchsorted(ids, runs.values)) for runs in (now.regions, after.regions)
+        runs.painted(np.searchsorted(ids, runs.values).astype(np.int32))
+        for runs in (now.regions, after.regions)
     )
     candidates = np.full((2, *labels.shape), -1, np.int32)
     costs = np.zeros(candidates.shape, np.float32)
     own, grown = (
-        np.column_stack(palette(*frame, len(ids)))
+        np.column_stack(palette(*frame, len(ids))).astype(np.int32)
         for frame in ((labels, now.rgb), (later, after.rgb))
     )
     shifts = np.rint(now.motions).astype(np.int32)
@@ -60,7 +61,7 @@ def _offer(
     colours: tuple[Ints, Ints],
     supervoxels: Ints,
     shifts: Ints,
-    trust: Floats,
+    trust: Doubles,
     candidates: Ints,
     costs: Floats,
 ) -> None:

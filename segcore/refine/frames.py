@@ -9,7 +9,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Ints
 from segcore._util.timing import stage
-from segcore.grouping.interface import SupervoxelFrame
+from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.params import Params
 from segcore.refine.backward import sweep_back
 from segcore.refine.edges import enlarge, pyramid
@@ -73,7 +73,8 @@ def refined(
     frames: Iterable[GroupedFrame[_Frame]], params: Params
 ) -> Iterator[tuple[_Frame, Ints]]:
     """Give each of consecutive frames its final (H, W) ids."""
-    wanted, before, shown = params.finishing, None, None
+    wanted, before = params.finishing, None
+    shown: Ints | None = None
     # A motion layer has no colour of its own.
     affinity = wanted.affinity if params.method == "regions" else np.inf
     for now, following in pairwise(chain(frames, [None])):

@@ -30,9 +30,10 @@ class Past:
         scale = np.divide(self.ids.shape, self.now.supervoxels.shape)[:, None]
         y, x = (places / scale).astype(np.int32)
         came = places + 0.5 - self.now.arrivals[self.now.supervoxels[y, x]].T[::-1] * scale
-        return self.ids.take(
+        had: Ints = self.ids.take(
             np.ravel_multi_index(tuple(came.astype(np.int32)), self.ids.shape, "clip")
         )
+        return had
 
 
 def without_specks(
@@ -59,8 +60,8 @@ def without_specks(
     if small.any():
         contacts = runs.contacts()
         contacts = contacts[small[pieces].take(contacts[:, 0]) | small[pieces].take(contacts[:, 1])]
-        pairs, lengths = sum_pairs(pieces[contacts[:, :2]], contacts[:, 2:])
-        pairs, closeness = np.vstack([pairs, pairs[:, ::-1]]), np.tile(np.log(lengths[:, 0]), 2)
+        pairs, shared = sum_pairs(pieces[contacts[:, :2]], contacts[:, 2:].astype(np.float32))
+        pairs, closeness = np.vstack([pairs, pairs[:, ::-1]]), np.tile(np.log(shared[:, 0]), 2)
         # Specks inside specks wait for the outer ones.
         while (ready := small[pairs[:, 0]] & ~small[pairs[:, 1]]).any():
             speck, heir = pairs[ready, 0], values[pairs[ready, 1]]

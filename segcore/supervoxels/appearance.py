@@ -101,7 +101,7 @@ def _gaussians(sums: Floats, noise: float) -> Floats:
 
 @kernel
 def _best_gaussian(
-    gaussians: Floats, label: int, light: float, a: float, b: float
+    gaussians: Floats, label: np.integer, light: float, a: float, b: float
 ) -> tuple[int, float]:
     best, least = np.uint32(0), np.float32(np.inf)
     i = np.uint32(label)

@@ -193,14 +193,14 @@ def _spread(
     boxes[:, :2], boxes[:, 2:] = height + width, 0
     for i in range(len(owners)):
         if widths[i] >= 0:
-            label = np.uint32(owners[i])
-            following[i], first[label] = first[label], i
+            own = np.uint32(owners[i])
+            following[i], first[own] = first[own], i
             x, y = int(rows[i, _X] + np.float32(0.5)), int(rows[i, _Y] + np.float32(0.5))
-            radius = radii[np.uint32(shapes[label]), np.uint32(widths[i])]
-            boxes[label, 0] = min(boxes[label, 0], max(y - radius, 0))
-            boxes[label, 1] = min(boxes[label, 1], max(x - radius, 0))
-            boxes[label, 2] = max(boxes[label, 2], min(y + radius + 1, height))
-            boxes[label, 3] = max(boxes[label, 3], min(x + radius + 1, width))
+            radius = radii[np.uint32(shapes[own]), np.uint32(widths[i])]
+            boxes[own, 0] = min(boxes[own, 0], max(y - radius, 0))
+            boxes[own, 1] = min(boxes[own, 1], max(x - radius, 0))
+            boxes[own, 2] = max(boxes[own, 2], min(y + radius + 1, height))
+            boxes[own, 3] = max(boxes[own, 3], min(x + radius + 1, width))
     most = 1
     for label in range(len(trust)):
         across = (boxes[label, 3] - boxes[label, 1] + LANES - 1) // LANES

@@ -81,8 +81,8 @@ def _gains(labels: Ints, costs: Floats, ids: Ints, count: int, squared: bool) ->
             gains[np.uint32(ids[i]), slot] += gain * gain if squared else gain
     for s in range(count):
         share = np.float32(1) / max(areas[s], np.float32(1))
-        for slot in range(slots):
-            gains[s, slot] *= share
+        for column in range(slots):
+            gains[s, column] *= share
     return gains
 
 

@@ -173,5 +173,5 @@ def _join(
             if (cheapest[a] < np.inf) & (sums[a, 0] < least) & (parents[a] == a):
                 b = root(parents, partner[a])
                 if b != a:
-                    join(np.uint32(a), b)
+                    join(a, b)
     return parents

@@ -73,7 +73,10 @@ def observe(last: TrackerState | None, track: TrackerState, cues: Cues) -> Evide
     if last is not None and last.black == track.black:
         passed, areas = handovers(last, track, cues.lab, to_itself=False)
         passed[:, 0] = rows[passed[:, 0]]
-        pairs, links = np.vstack([pairs, passed]), np.vstack([links, as_links(areas / pixels)])
+        pairs, links = (
+            np.vstack([pairs, passed]),
+            np.vstack([links, as_links(areas / np.float32(pixels))]),
+        )
     return Evidence(np.concatenate([track.ids, gone]), Graph(nodes, pairs, links))
 
 

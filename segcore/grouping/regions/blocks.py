@@ -78,4 +78,4 @@ def _logarithms(sums: Floats, steps: int) -> Ints:
 
 
 def _sums(logarithms: Ints, steps: int) -> Floats:
-    return _LEAST * np.expm1(logarithms.astype(np.float32, order="C") / steps)  # type: ignore[no-any-return]
+    return _LEAST * np.expm1(logarithms.astype(np.float32, order="C") / steps)

@@ -15,7 +15,7 @@ from segcore.grouping.regions.merging import VISIBLE, groups_after, merge_order
 from segcore.params.regions import Merging
 
 _TRIES = 4  # Linking joins some of the regions that a cut counted, so the next aims higher.
-_WORN_DOWN, _CUT_IN_TWO = 1.35, 1.12
+_WORN_DOWN, _CUT_IN_TWO = 1.25, 1.1
 _FIRST_AIM = 1.04
 _SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
 

@@ -78,7 +78,7 @@ class Regions:
 
     def sliced(self, block: Block, frames: slice) -> Block:
         first, end, _ = frames.indices(block.length)
-        return replace(block, shown=block.shown >> first, length=end - first)
+        return replace(block, shown=block.shown >> np.uint8(first), length=end - first)
 
     @stage("merge")
     def group(

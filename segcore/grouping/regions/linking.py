@@ -134,7 +134,7 @@ def _seniors(
                 moving /= 1 + (p[peak] / _LARGEST_THING) ** 2
                 inherited = min(contacts[b, HANDOVER] / (p[peak] + TINY), 1)
                 difference -= succession * (moving + _INHERITED * inherited)
-                difference += 0 if births[b] < births[a] else np.inf
+                difference += 0 if births[b] < births[a] and (contact or moving) else np.inf
             elif seniors[b] != b or contacts[b, LENGTH] > 0.05 * math.sqrt(p[VOLUME]):
                 continue  # Joining neighbours would undo the count that merging has met.
             if difference >= best:

@@ -32,7 +32,8 @@ VISIBLE = 0.0005
 """Share of the frame from which a piece counts as a region."""
 
 # `Merging` in a form that kernels can read.
-_Weights = namedtuple("_Weights", sorted(Merging.model_fields))  # type: ignore[misc]
+_NAMES = sorted(Merging.model_fields)
+_Weights = namedtuple("_Weights", _NAMES)  # type: ignore[misc]
 
 _EARLIER, _FIRST, _LAST = range(3)
 # Added to a log cost:
@@ -130,9 +131,7 @@ def _weights(params: Merging, regions: float) -> Merging:
         "border": params.border + coarse * (params.coarse_border - params.border),
         "error": params.error * (1 - coarse),
     }
-    return cast(
-        Merging, _Weights(*np.array([values[name] for name in _Weights._fields], np.float32))
-    )
+    return cast(Merging, _Weights(*np.array([values[name] for name in _NAMES], np.float32)))
 
 
 @kernel
@@ -175,12 +174,13 @@ def over_time(p: Floats, q: Floats) -> tuple[float, float, float, float]:
             dy = p[c + PLACE + 1] * n - q[c + PLACE + 1] * m
             across, down = across + weight * dx, down + weight * dy
             wander += weight * (dx * dx + dy * dy)
-    wander -= (across * across + down * down) / (together + TINY)
+    together = float(together + TINY)
+    wander -= (across * across + down * down) / together
     return (
         p_squares / (p[VOLUME] + TINY) + TINY,
         q_squares / (q[VOLUME] + TINY) + TINY,
         motion / (together + 0.1 * p[VOLUME] + TINY),  # A brief overlap says little.
-        max(wander, 0) / (together + TINY),
+        max(wander, 0) / together,
     )
 
 
