@@ -146,11 +146,11 @@ class Merging(Group):
     """τr: a supervoxel that lives fewer frames is merged first (eq. 12)."""
     linking: float = Field(0.35, ge=0, le=1)
     """More gives one id to more regions that look alike and are near, but do not touch."""
-    succession: float = Field(2.0, ge=0, le=10)
+    succession: float = Field(3.2, ge=0, le=10)
     """More keeps ids longer on things that move and turn, but gives unlike parts one id."""
     colour: float = Field(2.4, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    hue: float = Field(3.2, ge=0, le=1000)
+    hue: float = Field(2.6, ge=0, le=1000)
     """Weight of the distance in Lab's a and b. More parts hues, and lets shades of one merge."""
     histogram: float = Field(300.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
@@ -162,15 +162,15 @@ class Merging(Group):
     """Weight of the difference in motion while both are in view."""
     salience: float = Field(170.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(2.1, ge=0, le=3)
+    separation: float = Field(1.9, ge=0, le=10)
     """The same difference as a factor. More keeps moving things from the background."""
     drift: float = Field(1.2, ge=0, le=5)
     """More keeps apart two moving things that part or cross."""
     contrast: float = Field(0.1, ge=0, le=0.3)
     """More makes a difference count for more between large regions than between small ones."""
-    error: float = Field(0.33, ge=0, le=0.5)
+    error: float = Field(0.26, ge=0, le=1)
     """More gives truer mean colours, but cuts large things into bands."""
-    gravity: float = Field(0.16, ge=0, le=0.5)
+    gravity: float = Field(0.14, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
     border: float = Field(0.25, ge=0, le=0.5)
     """More removes long boundaries first, which gives less outline in all."""
@@ -180,7 +180,7 @@ class Merging(Group):
     """More merges regions that trade pixels over time, which gives less flicker."""
     coarse_regions: float = Field(110.0, ge=1, le=2000)
     """From this many regions down to half as many, `error` fades and the next two take over."""
-    coarse_size: float = Field(0.38, ge=0, le=1)
+    coarse_size: float = Field(0.48, ge=0, le=1)
     """More gives regions of even size when few are left. Less keeps details."""
     coarse_border: float = Field(0.3, ge=0, le=1)
     """`border` when few regions are left."""
@@ -191,7 +191,7 @@ class Finishing(Group):
 
     smoothing: int = Field(3, ge=0, le=8)
     """Rounds of smoothing in space and time. More gives truer colours, and a little flicker."""
-    steadiness: float = Field(6.0, ge=0, le=100)
+    steadiness: float = Field(8.0, ge=0, le=100)
     """Weight of the last frame's regions. More holds outlines stiller, but they lag."""
     smooth_tolerance: float = Field(60.0, ge=1, le=1000)
     """RGB difference at which a neighbour's vote fades. More is steadier and less exact."""
@@ -199,7 +199,7 @@ class Finishing(Group):
     """Regions under this share of the frame are spared the smoothing."""
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(19.0, ge=1, le=1000)
+    affinity: float = Field(17.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades. More is steadier, less true."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""

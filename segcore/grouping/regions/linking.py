@@ -31,14 +31,14 @@ _CRUMBS, _LIKENESS, _SUCCESSION = range(3)
 _CRUMB_RULES = (_CRUMBS, 0.6), (_CRUMBS, np.inf)  # Like crumbs first get to make up a region.
 _LONGEST_ABSENCE = 4  # Periods.
 # Weights in a difference, where that of the distance between Lab histograms is 1.
-_COLOUR, _SALIENCE, _MOTION, _CONTACT, _GAP = 0.004, 0.8, 0.4, 0.1, 1.5
-_INHERITED = 0.3  # What having all its pixels from the other is worth, against moving with it.
+_COLOUR, _SALIENCE, _MOTION, _CONTACT, _GAP = 0.004, 0.8, 0.4, 0.1, 0.6
+_INHERITED = 0.2  # What having all its pixels from the other is worth, against moving with it.
 # Distances are in units of the square root of the frame's area.
 _REACH = 0.2  # Between two outlines.
 _TRAVEL = 0.25  # Added for each period that a moving thing is out of sight.
 _PATCH = 0.3  # Most area, against the other's, of a region that is linked while both are in view.
-_STILL = 0.38  # Salience that parallax and errors of flow give to things that do not move.
-_LARGEST_THING = 0.4  # Volume in a period. What moves and is larger is water, or near ground.
+_STILL = 0.5  # Salience that parallax and errors of flow give to things that do not move.
+_LARGEST_THING = 0.2  # Volume in a period. What moves and is larger is water, or near ground.
 
 
 def link_regions(
