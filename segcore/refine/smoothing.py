@@ -32,7 +32,7 @@ def smooth(
     others = given.of_other(neighbours[0].regions), given.of_other(neighbours[1].regions)
     weights = present * [1, _FORESIGHT] * params.steadiness
     shifts = np.stack([-now.arrivals, now.motions]) * present[:, None, None]
-    velocities = (shifts[1] - shifts[0]) / np.float32(2 * _APART)
+    velocities = (shifts[1] - shifts[0]) / np.float32(max(present.sum(), 1) * _APART)
     velocities = _means(given.labels, now.supervoxels, velocities, len(given.palette))
     labels, steps = given.labels, np.rint(shifts).astype(np.int32)
     disputed = _disputed(labels, others[0], now.supervoxels, steps[0])

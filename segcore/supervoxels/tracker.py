@@ -118,6 +118,10 @@ def advance(
         before = earlier[:, LIGHTNESS] / earlier[:, AREA]
         exposure = exposure_after(exposure, before, means[old, LIGHTNESS])
 
+    panned = last.panned + last.scene_motion if last else np.zeros(2, np.float32)
+    if last and last.black != cues.black:  # Another place, where nothing returns from before.
+        panned += 4 * max(textons.shape)
+
     first_new = last.next_id if last else 0
     names = (first_new + np.cumsum(~old) - 1).astype(np.int32)
     names[old] = ids[found.sources[old]]
@@ -132,7 +136,7 @@ def advance(
         arrivals=arrivals,
         against_scene=motions - motion_at(scene, means[:, PLACE]),
         scene=scene,
-        panned=last.panned + last.scene_motion if last else np.zeros(2, np.float32),
+        panned=panned,
         scene_motion=motion_at(scene, (np.array(textons.shape[::-1]) / 2).astype(np.float32)),
         threshold=found.threshold,
         exposure=exposure,
