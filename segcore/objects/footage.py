@@ -4,9 +4,11 @@ import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 
+from segcore._util.arrays import Bytes, Ints
 from segcore._util.threads import ahead
 from segcore.formats.stored import StoredResult
 from segcore.objects.follower import Skipped
@@ -36,18 +38,19 @@ def step_borders(result: StoredResult, tracker: Tracker) -> list[int]:
 
 def read_scene(result: StoredResult, frame: int, regions: int | None = None) -> Scene:
     """A prompted frame, with the regions of a level."""
-    shot = result.manifest.shot_at(frame)
-    others = [frame + k for k in _NEIGHBOURS if shot.first_frame <= frame + k <= shot.last_frame]
-    pictures = {index: result.source.frame(index).rgb() for index in sorted([frame, *others[:3]])}
-    light, rgb = Light.of(pictures[frame]), pictures.pop(frame)
-    neighbours = (light.shown(other) for other in pictures.values() if (other != rgb).any())
-    labels = result.labels(frame)
-    return Scene(
-        light.shown(rgb),
-        result.level(regions).relabel(labels),
-        lambda: result.level(_COARSE_LEVEL).relabel(labels),
-        tuple(neighbours),
-    )
+    shot, rgb = result.manifest.shot_at(frame), result.source.frame(frame).rgb()
+    light, labels = Light.of(rgb), result.labels(frame)
+
+    @cache
+    def neighbours() -> list[Bytes]:
+        near = [frame + k for k in _NEIGHBOURS if shot.first_frame <= frame + k <= shot.last_frame]
+        others = (result.source.frame(index).rgb() for index in sorted(near[:3]))
+        return [light.shown(other) for other in others if (other != rgb).any()]
+
+    def coarser() -> Ints:
+        return result.level(_COARSE_LEVEL).relabel(labels)
+
+    return Scene(light.shown(rgb), result.level(regions).relabel(labels), coarser, neighbours)
 
 
 def read_frames(

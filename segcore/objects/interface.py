@@ -44,8 +44,8 @@ class Scene:
     """(H, W) at the result's size."""
     coarser: Callable[[], Ints]
     """Gives the same at a level where a large thing is often one region."""
-    neighbours: tuple[Bytes, ...]
-    """The pictures of a few nearby frames of its shot, which show what moves."""
+    neighbours: Callable[[], list[Bytes]]
+    """Gives the pictures of a few nearby frames of its shot, which show what moves."""
     _measured: dict[tuple[object, ...], Any] = field(default_factory=dict, repr=False)
     _lock: Lock = field(default_factory=Lock, repr=False)
 

@@ -67,5 +67,6 @@ def _scene(result: StoredResult, frame: int) -> Scene:
         if manifest is result.manifest and index == frame:
             return scene
     scene = read_scene(result, frame)
+    scene.neighbours()  # Now, since the scene may outlive the files of this `result`.
     _scenes.append((result.manifest, frame, scene))
     return scene

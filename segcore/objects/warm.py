@@ -13,7 +13,10 @@ def warm_up(name: Tracker = "graph") -> None:
     rgb = np.random.default_rng(0).integers(0, 60, (48, 64, 3), np.uint8)
     rgb[12:36, 20:44] += 180
     regions = (rgb[..., 0] > 100).astype(np.int32)
-    scene, picture = Scene(rgb, regions, lambda: regions, (rgb,)), Picture(rgb, regions, regions)
+    scene, picture = (
+        Scene(rgb, regions, lambda: regions, lambda: [rgb]),
+        Picture(rgb, regions, regions),
+    )
     mask = tracker.from_box(scene, BoxPrompt(left=20, top=12, width=24, height=24))
     tracker.part_at(scene, mask, ClickPrompt(x=46, y=20))
     list(tracker.follow(tracker.start(picture, regions > 0, None), picture, [picture] * 2))

@@ -97,10 +97,10 @@ class _Marked:
         return outline(scores, self._window, self._scene.rgb)
 
     def _motion_cues(self, inside: Floats) -> list[tuple[float, Floats]]:
-        if not (self._scene.neighbours and self._outside.any()):
+        if not (self._scene.neighbours() and self._outside.any()):
             return []
         around = surroundings(inside) * self._outside
-        others = (describe(self._window.crop(other)) for other in self._scene.neighbours)
+        others = (describe(self._window.crop(other)) for other in self._scene.neighbours())
         motions = (Motion(self._features, other, fine=True) for other in others)
         alike, own_flow = np.mean([motion.evidence(inside, around) for motion in motions], axis=0)
         # Where the surroundings have a flow of their own too, as water has, it says less.
