@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 
+from segcore.objects.corrections import Change
 from segcore.objects.graph import following
+from segcore.objects.interface import Picture
 from tests.objects.scenes import Clip, ball, cat, render
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -131,3 +135,22 @@ def test_the_preview_is_what_tracking_stores(pair):
         pair.result.mark_object("it", **prompts)
         assert np.array_equal(shown, pair.found()[frame])
         assert np.array_equal(pair.result.preview_object("it", 5), pair.found()[5])
+
+
+def test_a_change_does_not_slide_onto_a_part_of_other_colours():
+    pictures, truth = render(cat((50, 60)), ball((82, 48)), frames=2)
+    last, picture = (Picture(rgb, ids, None) for rgb, ids in zip(pictures, truth, strict=True))
+    change = Change.between(truth[0] > 0, truth[0] == 1)
+    assert change.carried(last, picture, truth[1] > 0, truth[1] == 1).area == (truth[1] == 2).sum()
+    picture.rgb[truth[1] == 2] = picture.rgb[truth[1] == 2, ::-1]
+    assert not change.carried(last, picture, truth[1] > 0, truth[1] == 1).alive
+
+
+def test_a_click_on_a_thin_line_does_not_take_what_lies_behind_it(tmp_path):
+    pictures, truth = render(cat((50, 60)), frames=3)
+    pictures[:], pictures[:, 60, 70:] = np.where(truth[..., None], pictures, (20, 90, 140)), 255
+    clip = Clip.of(tmp_path, pictures, truth)
+    prompts = {"masks": [clip.mask(0, 1)], "clicks": [{"x": 100, "y": 60}]}
+    added = clip.result.preview_object("it", 0, **prompts) & ~clip.thing(1)[0]
+    assert added[60, 100]
+    assert not added[:57].any() and not added[64:].any()

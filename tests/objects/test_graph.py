@@ -9,6 +9,8 @@ from segcore.objects.masks import mask_text
 from tests.objects.scenes import Clip, ball, cat, render
 from tests.results.support import write_result, write_source
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("frame", [0, 7, 15])
 def test_a_mask_is_exact_on_its_frame_and_is_followed_both_ways(pair, frame):

@@ -44,6 +44,7 @@ def test_runs_give_the_mask_back(share):
 
 
 @pytest.mark.parametrize("frame", [0, 12])
+@pytest.mark.slow
 def test_the_masks_do_not_depend_on_steps_or_cores(pair, request, frame):
     pair.result.mark_object("it", masks=[pair.mask(frame, 1)], cores=1)
     whole = pair.found()
@@ -53,6 +54,7 @@ def test_the_masks_do_not_depend_on_steps_or_cores(pair, request, frame):
     assert np.array_equal(pair.found(), whole)
 
 
+@pytest.mark.slow
 def test_a_prompt_beats_a_guess_and_then_the_newer_object_wins(pair):
     pair.result.mark_object("old", masks=[pair.mask(0, 1, 2)])
     shown = pair.result.preview_object("new", 8, masks=[pair.mask(8, 2)])
@@ -66,6 +68,7 @@ def test_a_prompt_beats_a_guess_and_then_the_newer_object_wins(pair):
     assert np.array_equal(pair.result.preview_object("old", 8), pair.found("old")[8])
 
 
+@pytest.mark.slow
 def test_a_label_map_makes_an_object_for_each_index(pair):
     names = pair.result.mark_object("pet", masks=[as_prompt(pair.truth[0], 0)])
     assert names == ["pet-1", "pet-2"]
@@ -73,6 +76,7 @@ def test_a_label_map_makes_an_object_for_each_index(pair):
     assert pair.scores(2, name="pet-2").min() > 0.8
 
 
+@pytest.mark.slow
 def test_a_mask_for_a_second_object_does_not_end_the_first(pair):
     first, second = (pair.truth[t] * (pair.truth[t] == index) for t, index in ((0, 1), (5, 2)))
     pair.result.mark_object("pet", masks=[as_prompt(first, 0), as_prompt(second, 5)])
@@ -80,6 +84,7 @@ def test_a_mask_for_a_second_object_does_not_end_the_first(pair):
     assert pair.scores(2, name="pet-2")[5:].min() > 0.8
 
 
+@pytest.mark.slow
 def test_progress_rises_to_the_end_and_cancelling_keeps_the_earlier_object(pair):
     seen = []
     pair.result.mark_object("it", masks=[pair.mask(5, 1)], progress=seen.append)
@@ -143,6 +148,7 @@ def test_auto_takes_the_best_tracker_but_keeps_an_objects_own(monkeypatch):
     assert available_trackers() == ("graph",)
 
 
+@pytest.mark.slow
 def test_a_scheduler_loads_neither_the_engine_nor_torch():
     code = (
         "import sys, segcore.pipeline.objects, segcore.objects.trackers as trackers;"
@@ -151,6 +157,7 @@ def test_a_scheduler_loads_neither_the_engine_nor_torch():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 def test_the_command_marks_corrects_lists_and_deletes(pair, tmp_path):
     def command(*arguments):
         words = ["object", pair.result.folder, *arguments]

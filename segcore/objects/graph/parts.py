@@ -21,7 +21,8 @@ def part_at(scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     """What goes with the clicked pixel, among those on the same side of the mask's outline."""
     wrong, region = mask != click.add, scene.regions == scene.regions[click.y, click.x]
     part = near_click(scene, mask, click)
-    if np.count_nonzero(region & wrong) > 0.9 * np.count_nonzero(region):
+    # A click on a thin thing lands in the region of what lies behind it, but is unlike that.
+    if wrong[region].mean() > 0.9 and _share_alike(scene, click, region) > 0.2:
         part |= centred_on(click, region & wrong, mask)
     return part
 
@@ -31,7 +32,7 @@ def centred_on(click: ClickPrompt, candidate: Mask, mask: Mask) -> Mask:
     brush = np.ones((5, 5), np.uint8)
     solid = cv2.morphologyEx(candidate.view(np.uint8), cv2.MORPH_OPEN, brush) > 0
     piece = pieces_at(solid, filled((click.x, click.y, 1, 1), mask.shape[::-1]))
-    depth = distance_to(~piece)
+    depth = distance_to(~np.pad(piece, 1))[1:-1, 1:-1]
     thick = depth.max() > 0.08 * np.sqrt(np.count_nonzero(mask))
     if not (thick and depth[click.y, click.x] > 0.6 * depth.max()):
         return np.zeros_like(mask)
@@ -51,6 +52,10 @@ def near_click(scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     depth = distance_to(~wrong)
     # People click the middle of a mistake, so it reaches about as far as the outline is.
     radius = float(min(depth[row, column], 0.15 * size) + 1)
+    # Unless the click is on something narrower, which is unlike most of what lies that near.
+    gaps = np.abs(features[:3] - features[:3, row, column, None, None]).max(0)
+    alike = float((gaps[wrong & (away <= radius)] < 10).mean())
+    radius = max(radius * min(alike / 0.3, 1), 1)
 
     beyond = ((depth > 2 * radius + 2) & (away > 2.5 * radius + 0.1 * size)) | (away > 0.65 * size)
     rest = (wrong & beyond) * np.exp(-away / (0.3 * size))
@@ -74,4 +79,12 @@ def near_click(scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     piece = pieces_at(mask, filled((click.x, click.y, 1, 1), scene.size))
     depth = distance_to(~piece)
     stray = np.count_nonzero(piece) < 0.2 * np.count_nonzero(mask)
-    return np.asarray(part | piece & (stray and depth[click.y, click.x] > 0.9 * depth.max()))
+    if piece.any() and stray and depth[click.y, click.x] > 0.9 * depth.max():
+        part |= piece & (_share_alike(scene, click, piece) > 0.5)
+    return np.asarray(part)
+
+
+def _share_alike(scene: Scene, click: ClickPrompt, pixels: Mask) -> float:
+    """How many of some pixels have about the colour of the clicked one."""
+    gaps = np.abs(scene.rgb[pixels].astype(np.int16) - scene.rgb[click.y, click.x]).max(1)
+    return float((gaps < 20).mean())

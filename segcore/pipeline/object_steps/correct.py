@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from segcore._util.arrays import Floats
 from segcore.formats.objects import MaskRuns, to_runs
 from segcore.objects.corrections import Change
 from segcore.pipeline import files
@@ -20,6 +21,7 @@ class _Spread:
     added: MaskRuns
     removed: MaskRuns
     revives: bool
+    colours: Floats | None
     origin: int
     """The last frame at which prompts added to it."""
     first_area: int
@@ -65,8 +67,8 @@ def correct(job: Job, step: Step) -> Step:
     write_masks(workspace, masks)
     written = (*trail.written, (step.name, min(masks), max(masks)))
     Trail(written=written, revoked=revoked).write(workspace)
-    runs = to_runs(change.added), to_runs(change.removed)
-    files.write(workspace, _SPREAD, _Spread(*runs, change.revives, origin, first_area))
+    fields = to_runs(change.added), to_runs(change.removed), change.revives, change.colours
+    files.write(workspace, _SPREAD, _Spread(*fields, origin, first_area))
     onward = leg.last if change.alive else sweep.start_after(leg.first)
     if onward is None or onward == sweep.end:
         return Step(kind="object_corrected", index=number, phase="track", needs=(step.name,))
@@ -78,7 +80,7 @@ def _change_at(job: Job, sweep: Sweep, leg: Leg, last_step: str | None) -> tuple
     passing = None
     if last_step is not None:
         left = files.read(job.workspace, last_step, _SPREAD, _Spread)
-        passing = Change(job.mask(left.added), job.mask(left.removed), left.revives)
+        passing = Change(job.mask(left.added), job.mask(left.removed), left.revives, left.colours)
         if leg.first not in sweep.starts:
             return passing, left.origin, left.first_area
     mask, applied = job.prompted(leg.first)
