@@ -50,6 +50,7 @@ def ask(apis: list[Client], request) -> httpx.Response:
 def kill_one(apis, workers, kills: Counter) -> None:
     what = random.choice(["api", "worker", "pool"])
     process = random.choice(apis).process if what == "api" else random.choice(workers)
+    assert process.popen.poll() is None, process.log.read_text()
     if what == "pool":
         for member in process.descendants():
             with suppress(psutil.NoSuchProcess):

@@ -169,13 +169,17 @@ def test_a_step_that_keeps_crashing_or_hanging_fails_its_job_alone(tmp_path, tin
         deployment.hold("plan")
         api = deployment.serve(workers=1)
         doomed, following = api.submit(tiny_video), api.submit(tiny_video)
-        for count, blow in enumerate((signal.SIGSTOP, signal.SIGKILL, signal.SIGKILL), 1):
+        for count, blow in enumerate((signal.SIGSTOP, signal.SIGKILL), 1):
             os.kill(deployment.held(doomed, count)["pid"], blow)
+        worker = psutil.Process(deployment.held(doomed, 3)["pid"]).parent()
+        for process in worker.children():
+            process.kill()
         deployment.hold()
         failed = api.wait(doomed)
         assert (failed["error"]["code"], failed["attempt"]) == ("crashed", 3)
         assert api.process.events("step crashed: it made no progress")
-        assert api.succeeded(following)["attempt"] == 1
+        assert api.succeeded(following)["attempt"] == 1 and not has_ended(worker)
+        assert all(line[0] == "{" for line in api.process.log.read_text().splitlines())
         assert 'segcore_job_failures_total{code="crashed"} 1' in api.get("/metrics").text
 
 

@@ -1,5 +1,6 @@
 """The steps that need the engine: a job's first, those of its workflow, and its last."""
 
+import logging
 import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -34,10 +35,15 @@ from worker.run.channel import FilesLost
 from worker.run.workspace import StoredWorkspace
 from worker.stores.database import now
 
+logger = logging.getLogger(__name__)
+
 
 def warm() -> None:
     cv2.setNumThreads(1)  # The pool's processes already fill the cores.
-    warm_up()
+    try:
+        warm_up()
+    except Exception:  # The jobs that need the broken part will fail, but others need not.
+        logger.exception("the kernels could not all be loaded")
 
 
 def run(space: StoredWorkspace, record: StepRecord) -> Outcome:

@@ -5,12 +5,14 @@ import os
 import socket
 import threading
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import billiard
 import psutil
+from billiard import semaphore_tracker
 from celery import Celery, signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
@@ -35,10 +37,8 @@ _SLOT_BYTES = 2**30
 def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
     """Run steps until SIGTERM or Ctrl-C. By default, as many as cores and memory allow."""
     configure_logging()
-    # Celery's advice is about options of its own command, which this is not.
-    for advice in (SecurityWarning, CPendingDeprecationWarning):
-        warnings.filterwarnings("ignore", category=advice)
-    billiard.get_logger().propagate = True  # It would print plain text among the JSON.
+    # As root, Celery advises an option of its own command, which this is not.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     slots = concurrency or settings.threads or _fitting_slots()
     backend, stopping = Backend(settings), threading.Event()
     roll = Roll(backend, slots)
@@ -58,6 +58,7 @@ def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
             without_heartbeat=True,
             redirect_stdouts=False,
         )
+        _tame_celery()
         pool = _Pool(celery, worker, warm_folder)
         crew = Crew(backend, roll, lambda: len(pool.warm()), pool.send, stopping)
         previewers = Previewers(backend, roll, stopping)
@@ -83,6 +84,24 @@ def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
             crew.join()
             with suppress(Unavailable):
                 roll.leave()
+
+
+def _tame_celery() -> None:
+    """Call it once the worker is built, which resets the warnings and billiard's logger."""
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
+    billiard.get_logger().propagate = True  # It would print plain text among the JSON.
+    # billiard never replaces the process that tidies up its semaphores. If that one has been
+    # killed, starting the next process of the pool would end the whole worker.
+    semaphore_tracker.register = _unless_gone(semaphore_tracker.register)
+    semaphore_tracker.unregister = _unless_gone(semaphore_tracker.unregister)
+
+
+def _unless_gone(tell: Callable[[str], None]) -> Callable[[str], None]:
+    def tell_if_there(name: str) -> None:
+        with suppress(BrokenPipeError):
+            tell(name)
+
+    return tell_if_there
 
 
 def _fitting_slots() -> int:
