@@ -23,6 +23,8 @@ from typing import Any, TypeVar
 import httpx
 import psutil
 
+from benchmarks.features import OBJECT, Feature
+
 _Out = TypeVar("_Out")
 _SEGCORE = [sys.executable, "-m", "app"]
 _RSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
@@ -60,12 +62,21 @@ def library_segment(video: Path, out: Path, settings: dict[str, Any], cores: int
     return timed(lambda: segment_video(video, out, Params.model_validate(settings), threads=cores))
 
 
-def library_exports(folder: Path, specs: dict[Path, dict[str, Any]]) -> list[Cost]:
+def library_features(folder: Path, wanted: dict[Path, Feature]) -> list[Cost]:
     from segcore.results.result import Result
 
     compile_kernels()
     result = Result.open(folder)
-    return [timed(partial(result.export, spec, path)) for path, spec in specs.items()]
+
+    def make(path: Path, feature: Feature) -> None:
+        if feature.action == "regroup":
+            result.regroup(path, **feature.request)
+        elif feature.action == "object":
+            result.mark_object(OBJECT, **feature.request)
+        else:
+            result.export(feature.request, path)
+
+    return [timed(partial(make, *pair)) for pair in wanted.items()]
 
 
 def timed(work: Callable[[], object]) -> Cost:
@@ -112,12 +123,17 @@ class Service:
                 "/v1/jobs", files={"video": file}, data={"params": json.dumps(settings)}
             )
 
-    def export(self, job: str, spec: dict[str, Any]) -> Cost:
-        return self._job(f"/v1/jobs/{job}/exports", json=spec)[1]
+    def make(self, job: str, feature: Feature) -> Cost:
+        if feature.action == "regroup":
+            return self._job("/v1/jobs", json={"from_job": job, "params": feature.request})[1]
+        if feature.action == "object":
+            return self._job(f"/v1/jobs/{job}/objects/{OBJECT}", "PUT", json=feature.request)[1]
+        return self._job(f"/v1/jobs/{job}/exports", json=feature.request)[1]
 
-    def _job(self, url: str, **body: Any) -> tuple[str, Cost]:
+    def _job(self, url: str, method: str = "POST", **body: Any) -> tuple[str, Cost]:
         cpu, start, first_progress = self._cpu(), time.perf_counter(), None
-        job = self._http.post(url, **body).raise_for_status().json()
+        answer = self._http.request(method, url, **body).raise_for_status().json()
+        job = answer["job"] if method == "PUT" else answer
         while job["status"] in ("queued", "running"):
             time.sleep(_POLL_SECONDS)
             job = self._http.get(f"/v1/jobs/{job['id']}").raise_for_status().json()

@@ -1,4 +1,4 @@
-"""Time every method, preset, export and interface, and rewrite the tables in the docs.
+"""Time every method, preset, feature and interface, and rewrite the tables in the docs.
 
     SEGCORE_FOOTAGE=... python -m benchmarks.speed [--sections ...]
 
@@ -8,9 +8,9 @@ Run it on an idle machine. Each section is written as soon as it ends.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
@@ -22,6 +22,7 @@ from typing import Any
 
 from benchmarks import meters
 from benchmarks.common import VARIANTS, footage, machine, publish, table
+from benchmarks.features import features as list_features
 from benchmarks.loops import write_loop
 from benchmarks.meters import Cost, apart
 
@@ -32,35 +33,9 @@ CLIP_ROUND = 118
 LARGE_CLIP = "speed/market-1080p.mp4"
 
 # Frames for each variant, fewer for the slow ones. A speed ratio needs 200.
-RATIO_FRAMES = {"fast": 200, "balanced": 200, "quality": 200, "layers": 200, "paper": 10}
-INTERFACE_FRAMES = defaultdict(
-    lambda: 16, {"fast": 96, "balanced": 96, "paper": 3, "layers-paper": 3}
-)
-SIZE_FRAMES = {"fast": 32, "balanced": 32, "layers": 8}
-EXPORT_FRAMES = 48
-
-_CLICK = {"kind": "matte", "clicks": [{"frame": 0, "x": 427, "y": 240}]}
-EXPORTS = {
-    **{
-        f"{style}.mp4": ({"kind": "render", "style": style}, [f"--style={style}"])
-        for style in ("mean", "keyframe", "ids", "outlines", "cartoon")
-    },
-    **{
-        f"matte.{suffix}": (_CLICK | {"form": form}, ["--click=0,427,240"])
-        for form, suffix in {
-            "grey": "mkv",
-            "mp4": "mp4",
-            "png": "zip",
-            "prores": "mov",
-            "webm": "webm",
-        }.items()
-    },
-    **{
-        name: ({"kind": Path(name).stem}, [])
-        for name in ("labels.zip", "coco.json", "svg.zip", "tracks.json")
-    },
-}
-"""By file name: the request, and the same as options of the command."""
+RATIO_FRAMES = {"fast": 200, "balanced": 200, "quality": 96, "layers": 96, "paper": 6}
+INTERFACE_FRAMES = {"fast": 96, "balanced": 96, "layers": 32}
+FEATURE_FRAMES = 48
 
 COST_HEADER = ("CPU ms", "Wall ms", "Peak MB")
 
@@ -140,8 +115,7 @@ def presets(bench: Bench) -> Iterator[str]:
 
 def interfaces(bench: Bench) -> Iterator[str]:
     rows = []
-    for name in bench.variants:
-        frames = bench.frames(INTERFACE_FRAMES[name])
+    for name, frames in bench.chosen(INTERFACE_FRAMES):
         run = bench.video(frames), VARIANTS[name]
         costs = bench.library(*run)[0], bench.command(*run), bench.service.segment(*run)[1]
         times = [f"{cost.wall:.2f} ({cost.cpu:.2f})" for cost in costs]
@@ -160,8 +134,7 @@ def interfaces(bench: Bench) -> Iterator[str]:
 
 def stages(bench: Bench) -> Iterator[str]:
     columns: dict[str, dict[str, float]] = {}
-    for name in bench.variants:
-        frames = bench.frames(INTERFACE_FRAMES[name])
+    for name, frames in bench.chosen(INTERFACE_FRAMES):
         cost = bench.library(bench.video(frames), VARIANTS[name], cores=1)[0]
         seconds = cost.stages | {"other": cost.cpu - sum(cost.stages.values()), "total": cost.cpu}
         columns[f"`{name}`"] = {stage: 1000 * spent / frames for stage, spent in seconds.items()}
@@ -175,24 +148,21 @@ def stages(bench: Bench) -> Iterator[str]:
 
 
 def sizes(bench: Bench) -> Iterator[str]:
-    rows = []
-    for name, frames in bench.chosen(SIZE_FRAMES):
-        costs = {
-            size: bench.library(bench.video(frames, size, LARGE_CLIP), VARIANTS[name])[0]
-            for size in SIZES
-        }
-        for size, cost in costs.items():
-            growth = f"{cost.cpu / costs['480p'].cpu:.2f}"
-            rows.append([f"`{name}` at {size}", frames, *per_frame(cost, frames), growth])
-    yield "One 1080p clip scaled to each size, through the warm library. Times are for a frame."
-    yield table(["", "Frames", *COST_HEADER, "CPU / 480p"], rows)
+    frames = bench.frames(32)
+    costs = {size: bench.library(bench.video(frames, size, LARGE_CLIP), {})[0] for size in SIZES}
+    rows = [
+        [size, *per_frame(cost, frames), f"{cost.cpu / costs['480p'].cpu:.2f}"]
+        for size, cost in costs.items()
+    ]
+    yield f"`balanced` through the warm library, for each of {frames} frames of one scaled clip."
+    yield table(["", *COST_HEADER, "CPU / 480p"], rows)
 
 
 def regions(bench: Bench) -> Iterator[str]:
     frames = bench.frames(48)
     costs = {
         wanted: bench.library(bench.video(frames), {"regions": wanted})[0]
-        for wanted in (10, 30, 100, 300, 1000)
+        for wanted in (10, 100, 1000)
     }
     rows = [
         [n, *per_frame(cost, frames), f"{cost.cpu / costs[100].cpu:.2f}"]
@@ -204,7 +174,7 @@ def regions(bench: Bench) -> Iterator[str]:
 
 def length(bench: Bench) -> Iterator[str]:
     rows = []
-    for frames in map(bench.frames, (300, 3000)):
+    for frames in map(bench.frames, (300, 2000)):
         cost, folder = bench.library(bench.video(frames), {})
         rows.append([frames, *per_frame(cost, frames), *apart(_ending, folder)])
     yield (
@@ -233,21 +203,24 @@ def _ending(folder: Path) -> list[str]:
     return [f"{fmean(counts):.0f}", f"{error.value():.1f}", f"{1000 * opening:.0f}"]
 
 
-def exports(bench: Bench) -> Iterator[str]:
-    frames = bench.frames(EXPORT_FRAMES)
+def features(bench: Bench) -> Iterator[str]:
+    frames = bench.frames(FEATURE_FRAMES)
     folder = bench.library(bench.video(frames), {"regions": 100})[1]
+    copy = shutil.copytree(folder, bench.path("result"))  # The command marks its own object.
     job = bench.service.segment(bench.video(frames), {"regions": 100})[0]
-    specs = {bench.path(name): spec for name, (spec, _) in EXPORTS.items()}
+    wanted = {bench.path(one.name): one for one in list_features(bench.path("paint.png"))}
     rows = []
-    for name, cost in zip(EXPORTS, apart(meters.library_exports, folder, specs), strict=True):
-        spec, options = EXPORTS[name]
-        command = meters.command("export", folder, spec["kind"], "-o", bench.path(name), *options)
+    for one, cost in zip(
+        wanted.values(), apart(meters.library_features, folder, wanted), strict=True
+    ):
+        command = meters.command(*one.command(copy, bench.path(one.name)))
         rates = f"{frames / cost.wall:.0f}", f"{1000 * cost.cpu / frames:.1f}"
-        walls = (f"{each.wall:.2f}" for each in (cost, command, bench.service.export(job, spec)))
-        rows.append([name, *rates, *walls, f"{command.memory:.0f}"])
+        walls = (f"{each.wall:.2f}" for each in (cost, command, bench.service.make(job, one)))
+        rows.append([one.name, *rates, *walls, f"{command.memory:.0f}"])
     yield (
-        f"Exports of {frames} frames at 854×480 and 100 regions. The rate and the CPU time a frame "
-        "are the warm library's; the memory is the command's."
+        f"What is made of a result of {frames} frames at 854×480 and 100 regions: a regrouping to "
+        "300, an object from a box with the tracker `graph`, its mattes, and the other exports. "
+        "The rate and the CPU time a frame are the warm library's; the memory is the command's."
     )
     header = ["Frames a second", "CPU ms", "Library, s", "Command, s", "HTTP, s", "Peak MB"]
     yield table(["", *header], rows)
@@ -255,7 +228,7 @@ def exports(bench: Bench) -> Iterator[str]:
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[str]]] = {
     section.__name__: section
-    for section in (presets, stages, sizes, regions, length, interfaces, exports)
+    for section in (presets, stages, sizes, regions, length, interfaces, features)
 }
 """Those that start the service come last, so that it takes no time from the others."""
 
@@ -263,7 +236,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[str]]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--variants", nargs="+", choices=RATIO_FRAMES, default=list(RATIO_FRAMES))
     parser.add_argument("--max-frames", type=int, help="a trial run, which leaves the docs alone")
     args = parser.parse_args()
     footage()

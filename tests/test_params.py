@@ -54,6 +54,7 @@ def test_a_bad_parameter_is_named(given, named):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_the_engine_runs_at_the_bounds_of_its_parameters(seed):
     rng = np.random.default_rng(seed)
     given = {"preset": ["balanced", "quality", "paper"][seed % 3], "regions": [10, 1000][seed % 2]}

@@ -68,6 +68,7 @@ def test_coarser_levels_are_nested_and_meet_their_count(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["regions", "layers"])
+@pytest.mark.slow
 def test_streaming_has_a_bounded_delay_and_fresh_ids_after_a_cut(method):
     read, labels = 0, []
 

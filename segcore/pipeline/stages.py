@@ -26,6 +26,7 @@ from segcore.video.metadata import Limits
 from segcore.video.reader import VideoReader
 
 _MOST_LABELS = 4000  # As `tracking.labels` allows.
+_LEAST_SHARE = 0.08  # Of the mean region in an object: a larger piece is no speck.
 
 
 def plan_segmentation(
@@ -57,6 +58,9 @@ def plan_regrouping(
     if result.has_supervoxels:
         with Supervoxels(workspace.open_result(SUPERVOXELS)) as supervoxels:
             stored = supervoxels.index
+    if finest * params.finishing.least_piece > _LEAST_SHARE:
+        specks = {"finishing": {"least_piece": round(_LEAST_SHARE / finest, 6)}}
+        params = Params.layered(params.model_dump(), specks)
     needed = max(params.regions, min(finest, _MOST_LABELS / 2))
     if not stored or stored.most_regions < needed:
         if 2 * finest > params.tracking.labels:

@@ -30,6 +30,7 @@ def test_it_opens_whole(result):
     assert len(np.unique(result.labels(0, regions=1))) == 1
 
 
+@pytest.mark.slow
 def test_it_exports(result, tmp_path):
     cartoon = result.export({"kind": "render", "style": "cartoon"}, tmp_path / "cartoon.mp4")
     assert decode(cartoon)[0].shape == (len(result), 64, 96, 3)
@@ -37,6 +38,7 @@ def test_it_exports(result, tmp_path):
     assert zipfile.ZipFile(result.export(matte, tmp_path / "matte.zip")).namelist()
 
 
+@pytest.mark.slow
 def test_it_regroups_by_tracking_again(result, method, tmp_path):
     new = result.regroup(tmp_path / "new", **{method: {"regions": 40, "layers": 2}[method]})
     before, after = result.manifest, new.manifest

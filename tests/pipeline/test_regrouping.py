@@ -44,6 +44,7 @@ def test_regrouping_with_no_change_gives_the_same_files(first, tmp_path):
 
 
 @pytest.mark.parametrize("regions", [10, 45])
+@pytest.mark.slow
 def test_regrouping_gives_what_segmenting_would(first, regions, tmp_path, short_chunks):
     new, tracked = regrouped(first, tmp_path / "new", regions)
     fresh = segment_video(
@@ -53,11 +54,13 @@ def test_regrouping_gives_what_segmenting_would(first, regions, tmp_path, short_
     assert ids_in_a_frame(new) == pytest.approx(regions, rel=0.3)
 
 
+@pytest.mark.slow
 def test_it_tracks_again_for_more_regions_than_the_supervoxels_give(first, tmp_path):
     new, tracked = regrouped(first, tmp_path, 150)
     assert tracked and ids_in_a_frame(new) > 100
 
 
+@pytest.mark.slow
 def test_a_copy_without_supervoxels_is_tracked_again_and_can_replace_itself(copy):
     (copy.folder / "supervoxels.zip").unlink()
     assert not copy.has_supervoxels

@@ -142,6 +142,7 @@ def test_a_shot_can_start_where_the_tracker_saw_no_cut(method, tmp_path, monkeyp
     assert labels[:21].max() < labels[21:].min() and frames[0].ids.max() < frames[1].ids.min()
 
 
+@pytest.mark.slow
 def test_held_frames_repeat_their_labels_across_borders(tmp_path, monkeypatch):
     monkeypatch.setattr(render, "_LONGEST_HOLD", 10)
     lengths = [1, *[2] * 10, 45, 1, 1, 12]
@@ -162,6 +163,7 @@ def test_lossy_animation_on_twos_repeats_its_labels(tmp_path):
     np.testing.assert_array_equal(labels[1::2], labels[2::2])
 
 
+@pytest.mark.slow
 def test_a_change_too_slow_to_see_in_a_chunk_still_adds_up(tmp_path):
     pictures = np.repeat(pan(1), 160, 0) // 2
     pictures[:, 20:32, 20:32] += np.arange(160, dtype=np.uint8)[:, None, None, None] // 12

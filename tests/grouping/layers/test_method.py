@@ -14,6 +14,7 @@ from segcore.pipeline import plan
 from segcore.stream import DELAY
 from tests.grouping.layers.scenes import agreement, camouflage, layered_scene, swimmer
 
+pytestmark = pytest.mark.slow
 both_solvers = pytest.mark.parametrize("preset", ["balanced", "paper"])
 SMALL = 112, 80
 SHORT_WINDOW = {"window": 8}
@@ -133,7 +134,6 @@ def test_a_thing_that_enters_later_gets_a_new_id_and_streaming_keeps_up():
     assert not np.isin(labels[:26], ids[2]).any()
 
 
-@pytest.mark.slow
 @both_solvers
 def test_layers_keep_their_ids_from_chunk_to_chunk(preset, tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "CHUNK", 16)
