@@ -36,7 +36,7 @@ def warm_up() -> None:
         for settings in ({"preset": "paper"}, _RARE):
             result = segment_video(clip, out, Params.layered(_SMALL, settings), _look, threads=1)
         results.warm_up(result)
-    _warm_borders(next(result.iter_supervoxels()))
+        _warm_borders(next(result.iter_supervoxels()))
 
 
 def _warm_borders(frame: SupervoxelFrame) -> None:
