@@ -72,7 +72,7 @@ def flood(port: int, job: str) -> Counter[int]:
 
     async def run() -> None:
         tasks = [asyncio.create_task(repeat(port, make, answers)) for make in makers]
-        ended, _ = await asyncio.wait(tasks, timeout=SECONDS + 2)
+        ended, _ = await asyncio.wait(tasks, timeout=SECONDS + 1)
         for task in ended:
             task.result()
 
@@ -116,7 +116,7 @@ def measure(flooder: Client, clip: Path) -> tuple[dict[str, str], bool]:
     with ProcessPoolExecutor(1, spawn) as process, ThreadPoolExecutor(1) as thread:
         process.submit(int).result()  # It has started.
         answers = process.submit(flood, flooder.base_url.port, job["id"])
-        time.sleep(2)
+        time.sleep(0.5)  # It prepares its bodies. The first rush of requests is measured.
         uploading = thread.submit(timed, upload, 1)
         statuses, uploads = timed(lambda: other.job(own), 0.02), uploading.result()
     median, p99 = np.percentile(statuses, [50, 99]) * 1000

@@ -52,6 +52,7 @@ class Share:
         self.unsent = 0
         """Bytes of answers that wait in memory for their callers to read them."""
         self.reading, self.writing = asyncio.Semaphore(_WORKING), asyncio.Semaphore(_WORKING)
+        self.entrance = asyncio.Lock()
         self.threads = CapacityLimiter(_SIDE_THREADS)
         """For short calls that are made over and over, as for an upload or an event stream."""
         self.small_json, self.large_json = Pacer(), Pacer()
@@ -89,6 +90,9 @@ class Turn:
     async def take(self) -> None:
         await self._places.acquire()
         self._held = True
+        # One at a time: another tenant's request waits for all that is ready at each of its stages.
+        async with self.share.entrance:
+            await asyncio.sleep(0)
 
     def give_up(self) -> None:
         if self._held:
