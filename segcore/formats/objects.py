@@ -10,7 +10,7 @@ that the clicks on frame F correct.
 import io
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Final, Literal, Self
@@ -62,8 +62,16 @@ def object_file(name: str) -> str:
 
 
 def object_names(folder: Path) -> list[str]:
-    """The names of the object files in a result's folder."""
-    return sorted(path.stem for path in (folder / OBJECTS).glob("[A-Za-z0-9]*.zip"))
+    """The names of the object files in a result's folder, damaged ones included."""
+    paths = (folder / OBJECTS).glob("[A-Za-z0-9]*.zip")
+    return sorted(path.stem for path in paths if _is_object(path))
+
+
+def _is_object(path: Path) -> bool:
+    """Whether a zip's first member is `object.json`. A user may keep other zips in the folder."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(41)[26:] == b"\x0b\0\0\0object.json"
+    return False
 
 
 def footage_key(manifest: Manifest) -> str:

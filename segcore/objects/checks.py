@@ -27,13 +27,12 @@ def check_name(name: str) -> None:
 def check_prompts(manifest: Manifest, prompts: Prompts) -> None:
     """Raise ResultError if a prompt lies outside the result. No mask is decoded."""
     if (frame := prompts.frames[-1]) >= manifest.frame_count:
-        message = (
-            f"There is no frame {frame}: the result has frames 0 to {manifest.frame_count - 1}."
-        )
+        message = f"A prompt is on frame {frame}, but the last is {manifest.frame_count - 1}."
         raise ResultError("frame_out_of_range", message)
-    places = [("click", click.x, click.y) for click in prompts.clicks]
-    for kind, x, y in places + [("box", box.left, box.top) for box in prompts.boxes]:
-        if x >= manifest.width or y >= manifest.height:
+    places = [("click", click.x, click.y, 1, 1) for click in prompts.clicks]
+    places += [("box", box.left, box.top, box.width, box.height) for box in prompts.boxes]
+    for kind, x, y, width, height in places:
+        if not (-width < x < manifest.width and -height < y < manifest.height):
             size = f"{manifest.width}×{manifest.height}"
             message = f"The {kind} at ({x}, {y}) lies outside the frames, which are {size}."
             raise ResultError("bad_prompt", message)

@@ -24,6 +24,7 @@ _MOST_ON_A_FRAME = 64
 
 _Frame = Annotated[int, Field(ge=0, lt=1 << 31)]
 _Place = Annotated[int, Field(ge=0, le=1 << 16)]
+_Corner = Annotated[int, Field(ge=-(1 << 16), le=1 << 16)]
 _Length = Annotated[int, Field(ge=1, le=1 << 16)]
 
 
@@ -39,11 +40,11 @@ class ClickPrompt(Group):
 
 
 class BoxPrompt(Group):
-    """A rectangle drawn closely round the object, in the result's pixels."""
+    """A rectangle drawn closely round the object, in the result's pixels. It is clipped."""
 
     frame: _Frame = 0
-    left: _Place
-    top: _Place
+    left: _Corner
+    top: _Corner
     width: _Length
     height: _Length
 

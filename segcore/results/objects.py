@@ -87,4 +87,8 @@ def _path(result: StoredResult, name: str) -> Path:
     check_name(name)
     if result.place is None:
         raise ResultError("no_folder", "Objects are stored in a result's folder; this has none.")
-    return result.place / object_file(name)
+    path = result.place / object_file(name)
+    if path.exists() and name.lower() not in map(str.lower, result.object_names):
+        message = f"{path} is not an object. Move it, or choose another name."
+        raise ResultError("bad_object_name", message)
+    return path

@@ -133,10 +133,39 @@ def test_a_damaged_or_later_file_is_named_and_can_be_deleted(pair):
     with ZipFile(path, "w") as archive:
         archive.writestr("object.json", json.dumps({"format_version": 3}))
     assert refusal(pair.result.object_mask, "it", 0).code == "unsupported_format"
-    path.write_bytes(path.read_bytes()[:40])
+    path.write_bytes(path.read_bytes()[:60])
     assert "it.zip is damaged" in refusal(pair.result.object_mask, "it", 0).message
     pair.result.delete_object("it")
     assert refusal(pair.result.delete_object, "it").code == "no_object"
+
+
+def test_a_users_own_zip_is_no_object_and_is_left_alone(pair):
+    path = pair.result.folder / "objects" / "mine.zip"
+    path.parent.mkdir()
+    with ZipFile(path, "w") as archive:
+        archive.writestr("000000.png", "a matte")
+    assert pair.result.objects.names == []
+    assert "not an object" in refusal(pair.result.delete_object, "mine").message
+    assert (
+        "not an object" in refusal(pair.result.mark_object, "mine", masks=[pair.mask(0, 1)]).message
+    )
+    assert path.is_file()
+
+
+def test_a_box_is_clipped_on_every_side(pair):
+    box = {"left": 0, "top": 0, "width": 192, "height": 90}
+    wider = {"left": -4, "top": -9, "width": 300, "height": 99}
+    masks = [pair.result.preview_object("it", 0, boxes=[one]) for one in (box, wider)]
+    assert masks[0].any() and np.array_equal(*masks)
+
+
+def test_an_old_transformers_leaves_auto_with_graph(monkeypatch):
+    monkeypatch.delenv("SEGCORE_SAM2", raising=False)
+    versions = {"torch": (2, 13), "transformers": (4, 57)}
+    monkeypatch.setattr("segcore.objects.trackers._version", versions.get)
+    assert available_trackers() == ("graph",)
+    versions["transformers"] = (5, 100)
+    assert available_trackers() == ("graph", "sam2")
 
 
 def test_auto_takes_the_best_tracker_but_keeps_an_objects_own(monkeypatch):

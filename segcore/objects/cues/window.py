@@ -32,7 +32,7 @@ def filled(box: Box, frame: Size) -> Mask:
     """A frame's mask of as much of a box as lies in it."""
     left, top, width, height = box
     mask = np.zeros(frame[::-1], bool)
-    mask[top : top + height, left : left + width] = True
+    mask[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)] = True
     return mask
 
 
