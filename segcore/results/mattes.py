@@ -100,15 +100,16 @@ class Mattes:
 
     def alpha(self, frame: int) -> Bytes:
         """(H, W), 255 on the thing. Where the source has alpha of its own, it is kept."""
-        return self._within_source(frame, self._own_alpha(frame))
+        return self._within_source(frame, self.coverage(frame))
 
     def cut_out(self, frame: int) -> CutOut:
-        alpha = self._own_alpha(frame)
+        alpha = self.coverage(frame)
         rgb = _colours(self._source(frame))
         colours = foreground(rgb, alpha) if self._edge == "soft" else rgb
         return CutOut(self._within_source(frame, alpha), colours)
 
-    def _own_alpha(self, frame: int) -> Bytes:
+    def coverage(self, frame: int) -> Bytes:
+        """(H, W) the thing's share of each pixel, however transparent the source is there."""
         if self._edge == "soft":
             alpha = self._steady(frame)
         else:

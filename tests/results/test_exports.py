@@ -134,3 +134,14 @@ def test_a_moved_or_changed_source_is_named(known, tmp_path):
         export("tracks", source=source)
     with pytest.raises(ResultError, match="is 192×64, not 192×128"):
         export("tracks", source=write_source(source, known.pictures[:, :64].copy()))
+
+
+@pytest.mark.parametrize("name", ["supervoxels.zip", "objects/cat.zip", "objects/new.zip"])
+def test_a_zip_does_not_take_the_place_of_supervoxels_or_objects(known, tmp_path, name):
+    folder = shutil.copytree(known.result.folder, tmp_path / "out")
+    (folder / "objects").mkdir(exist_ok=True)
+    for kept in ("supervoxels.zip", "objects/cat.zip"):
+        (folder / kept).write_bytes(b"kept")
+    with pytest.raises(ResultError, match="Choose another name"):
+        Result.open(folder).export({"kind": "labels"}, folder / name)
+    assert [file.read_bytes() for file in folder.rglob("*.zip")] == [b"kept"] * 2

@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 from segcore.evaluation.sample import Motion, flat, photo
 from segcore.evaluation.soft_scenes import SoftScene, hairy
 from segcore.results.exports import workflow
+from segcore.results.mattes import Mattes
 from segcore.results.result import Result
 from segcore.results.still import still
 from tests.results.support import decode, write_result, write_source
@@ -97,6 +98,7 @@ def test_a_sources_own_alpha_is_kept(tmp_path, edge):
     found = exported(result, tmp_path, edge=edge)[0]
     assert np.array_equal(found[..., 3], own)
     assert np.array_equal(found[own > 0], rgba[own > 0])
+    assert (Mattes.of_objects(result, ["thing"], edge).coverage(0)[own > 0] == 255).all()
 
 
 @pytest.mark.slow

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from segcore.errors import ResultError
-from segcore.formats.manifest import MANIFEST
-from segcore.formats.objects import object_file
+from segcore.formats.manifest import MANIFEST, SUPERVOXELS
+from segcore.formats.objects import OBJECTS
 from segcore.formats.stored import StoredResult
 from segcore.pipeline.runner import run_workflow
 from segcore.progress import ProgressCallback
@@ -47,13 +47,15 @@ def run_export(
 
 
 def _check_overwrite(result: StoredResult, path: Path, as_folder: bool) -> None:
-    if not path.exists():
+    needed, objects = [result.source.path], None
+    if result.place is not None:
+        needed += [result.place / name for name in (MANIFEST, SUPERVOXELS, *result.manifest.files)]
+        objects = (result.place / OBJECTS).resolve()
+    if path.suffix == ".zip" and path.resolve().parent == objects:
+        fault = "would be taken for one of the result's objects"
+    elif not path.exists():
         return
-    needed = [result.source.path]
-    if result.folder is not None:
-        needed += [result.folder / name for name in (MANIFEST, *result.manifest.files)]
-        needed += [result.folder / object_file(name) for name in result.object_names]
-    if any(file and file.exists() and file.samefile(path) for file in needed):
+    elif any(file and file.exists() and file.samefile(path) for file in needed):
         fault = "is the source or a file of the result itself"
     elif as_folder and (path.is_file() or any(path.iterdir())):
         fault = "must be a new or empty folder, or end in .zip"
