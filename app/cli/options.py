@@ -1,5 +1,6 @@
 """The arguments that `segment` and `submit` share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +31,11 @@ ParamsFile = Annotated[
 def given_params(context: typer.Context) -> dict[str, Any]:
     """Only what the user named, so that presets and parameter sets decide the rest."""
     from segcore.params import Params
+    from segcore.params.upgrade import upgrade_v1
 
     options, file = context.params, context.params["params"]
-    given = json_object(Path(file).read_bytes(), str(file)) if file else {}
+    written = json_object(Path(file).read_bytes(), str(file)) if file else {}
+    given = upgrade_v1(written)
+    if given != written:
+        print(f"warning: {file} has settings of release 1.0 that are left out.", file=sys.stderr)
     return given | {k: v for k, v in options.items() if k in Params.model_fields and v is not None}

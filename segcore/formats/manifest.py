@@ -68,6 +68,8 @@ class Source(_Record):
     """Where it was, if it was a local file or folder."""
     bytes: int | None
     """The file's size; null for a folder of images."""
+    checksum: int | None = None
+    """For a folder of images, a CRC-32 of the first, middle and last of the result's."""
     width: int
     """As displayed: upright, with square pixels."""
     height: int

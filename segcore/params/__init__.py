@@ -57,7 +57,7 @@ class Params(RegionSettings):
         ("labels", "video", "supervoxels"), min_length=1, max_length=4
     )
     """Files to write beside the manifest. `fields` is the inner state of `layers`. Without
-    `supervoxels`, regrouping and objects track the video again."""
+    `supervoxels`, regrouping tracks the video again, and objects start from the regions."""
     layering: Layering = Layering()
     joint: Joint = Joint()
 

@@ -127,6 +127,7 @@ def assemble(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     if plan.tracks:
         named = [*params.cuts.add, *params.cuts.remove]
         warnings = index.warnings + frame_warnings(np.isin(numbers, timeline.patched), named)
+        warnings += _unused_settings(params, timeline.uncut.tolist())
     else:
         warnings = open_result(workspace).manifest.warnings
     found = {
@@ -137,6 +138,16 @@ def assemble(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     }
     manifest.model_copy(update=found).write(workspace.folder / MANIFEST)
     return []
+
+
+def _unused_settings(params: Params, uncut: list[int]) -> list[str]:
+    warnings, other = [], "layers" if params.method == "regions" else "regions"
+    if getattr(params, other) != Params.model_fields[other].default:
+        warnings.append(f"`{other}` has no effect with method `{params.method}`.")
+    if uncut:
+        frames = ", ".join(map(str, uncut))
+        warnings.append(f"`cuts.remove` names frames at which no shot would start: {frames}.")
+    return warnings
 
 
 def describe(

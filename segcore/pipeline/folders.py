@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 from segcore._util.arrays import Bytes
 from segcore.pipeline.steps import Step, Workflow
+from segcore.video.decode.container import Location
 
-Location = Path | Callable[[], BinaryIO]
 Report = Callable[[int, Callable[[], Bytes] | None], None]
 
 _THREADS = "threads"  # A file whose length is their number.

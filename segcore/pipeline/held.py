@@ -13,8 +13,10 @@ _NOISE = 0.08  # Between the two, a repeat changes at most this share of what th
 _USUAL_CONTRAST = 20.0
 
 
-def signature(rgb: Bytes) -> Floats:
-    """What is compared of a picture at the working size."""
+def signature(rgb: Bytes, alpha: Bytes | None = None) -> Floats:
+    """What is compared of a picture at the working size. Only alpha shows black on transparent."""
+    if alpha is not None:
+        rgb = np.vstack([rgb, np.dstack([alpha] * 3)])
     size = [max(side // _CELL, 1) for side in rgb.shape[1::-1]]
     whole = rgb[: size[1] * _CELL, : size[0] * _CELL].astype(np.float32)
     return np.asarray(cv2.resize(whole, size, interpolation=cv2.INTER_AREA), np.float32)

@@ -7,34 +7,26 @@ from typing import BinaryIO
 
 from segcore._util.arrays import Bytes
 from segcore.pipeline.steps import Step, Workflow, Workspace
-from segcore.progress import Phase
 
 
 @dataclass(frozen=True)
 class Nested:
     """A workflow inside another, where its steps' names start with `prefix` and a dot.
 
-    The outer workflow plans `first_steps()`, and hands each step that this `owns` to `run`. To
-    use the inner one's output, an outer step needs, and opens, `name_of` its last step.
+    The outer workflow plans `first_steps()`, and hands each step with that prefix to `run`. The
+    inner one's output becomes scratch: an outer step needs, and opens, `name_of` its last step.
     """
 
     prefix: str
     workflow: Workflow
     share: float
     """Of the outer workflow's time."""
-    phase: Phase | None = None
-    """Stands in for the phases of the inner steps."""
-    output: bool = False
-    """Whether the inner workflow's output is also the outer one's, rather than scratch."""
 
     def first_steps(self) -> list[Step]:
         return self._outside(self.workflow.first_steps())
 
     def name_of(self, inner: str) -> str:
         return f"{self.prefix}.{inner}"
-
-    def owns(self, step: Step) -> bool:
-        return step.kind.startswith(f"{self.prefix}.")
 
     def run(self, step: Step, workspace: Workspace) -> list[Step]:
         cut = len(self.prefix) + 1
@@ -48,9 +40,8 @@ class Nested:
                 update={
                     "kind": self.name_of(step.kind),
                     "needs": tuple(map(self.name_of, step.needs)),
-                    "phase": self.phase or step.phase,
                     "weight": step.weight * self.share,
-                    "output": step.output and self.output,
+                    "output": False,
                 }
             )
             for step in steps

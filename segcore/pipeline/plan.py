@@ -1,5 +1,6 @@
 """The first step: choose the frames, divide them into chunks, and lay out the other steps."""
 
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -175,9 +176,12 @@ def plan_tracking(
 
 def describe_source(location: Location, index: FrameIndex, name: str | None) -> Source:
     """`name` stands in place of the video's path."""
-    path = None
+    path = checksum = None
     if isinstance(location, Path):
         size = location.stat().st_size if location.is_file() else None
+        if location.is_dir() and (files := index.files):
+            samples = (location / files[place] for place in (0, len(files) // 2, -1))
+            checksum = zlib.crc32(b"".join(sample.read_bytes() for sample in samples))
         if name is None:
             name, path = location.resolve().name, _unicode(str(location.resolve()))
     else:
@@ -187,6 +191,7 @@ def describe_source(location: Location, index: FrameIndex, name: str | None) -> 
         name=_unicode(name or "video"),
         path=path,
         bytes=size,
+        checksum=checksum,
         start_time=float(index.start_time),
         **index.info.model_dump(include=set(Source.model_fields)),
     )

@@ -19,11 +19,12 @@ from segcore._util.signals import unwinding_on_signals
 from segcore._util.threads import without_opencv_threads
 from segcore.errors import ResultError, SegcoreError
 from segcore.formats.stored import StoredResult
-from segcore.pipeline.folders import LocalJob, Location
+from segcore.pipeline.folders import LocalJob
 from segcore.pipeline.schedule import Schedule
 from segcore.pipeline.steps import Step, Workflow
 from segcore.pipeline.subprocesses import ProcessLost, StepProcess
 from segcore.progress import ProgressCallback
+from segcore.video.decode.container import Location
 
 _THREADS = 2  # Steps that run at once in the calling process, until other processes help.
 _THREADED_CORES = 1.75  # What those use between them, since they share the interpreter's lock.

@@ -39,6 +39,8 @@ class Timeline:
     flashes: Ints
     patched: Ints
     """Those that stand in for frames that could not be decoded."""
+    uncut: Ints
+    """Those that `cuts.remove` names, though no shot would start there."""
 
     @classmethod
     def joined(cls, parts: Sequence["Timeline"]) -> "Timeline":
@@ -77,7 +79,15 @@ def settle(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     first, end = int(plan.chunks[chunks[0]]), int(plan.chunks[chunks[-1] + 1])
     near, cuts = plan.chunks_in(first - shots.REACH, end + shots.REACH), plan.params.cuts
     zero = int(plan.chunks[near.start])
-    found = shots.settle(_shot_records(workspace, plan, near), cuts.add, cuts.remove, first=zero)
+    records = _shot_records(workspace, plan, near)
+    found = shots.settle(records, cuts.add, cuts.remove, first=zero)
+    uncut = [
+        frame
+        for frame in sorted(set(cuts.remove) & set(range(first, end)))
+        if not np.concatenate(records)["found"][frame - zero]
+        and shots.settle(records, remove=[frame], first=zero).starts
+        == shots.settle(records, first=zero).starts
+    ]
     flashes, patched = (
         np.flatnonzero(flags[first - zero : end - zero]).astype(np.int32) + first
         for flags in (found.flashes, found.patched)
@@ -91,7 +101,9 @@ def settle(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
         carried, names, timeline = _settle_chunk(record, starts, carried, plan.method.drift_memory)
         write(workspace, f"names-{chunk}", names)
         parts.append(timeline)
-    timeline = replace(Timeline.joined(parts), flashes=flashes, patched=patched)
+    timeline = replace(
+        Timeline.joined(parts), flashes=flashes, patched=patched, uncut=np.array(uncut, np.int32)
+    )
     write(workspace, "timeline", timeline)
 
     assert carried is not None
@@ -167,7 +179,5 @@ def _settle_chunk(
     return (
         _Carried(tail, offset, signature, next_name, len(tracked) in places),
         tuple(parts),
-        Timeline(
-            starts, np.union1d(record.blocks, starts), tracked, shown, tracked[:0], tracked[:0]
-        ),
+        Timeline(starts, np.union1d(record.blocks, starts), tracked, shown, *[tracked[:0]] * 3),
     )

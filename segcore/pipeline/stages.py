@@ -87,7 +87,9 @@ def plan_regrouping(
         for flags in (~np.asarray(manifest.frames.held), np.asarray(manifest.frames.flash))
     )
     write(
-        workspace, "timeline", Timeline(shots, stored.blocks, stored.tracked, shown, flashes, none)
+        workspace,
+        "timeline",
+        Timeline(shots, stored.blocks, stored.tracked, shown, flashes, none, none),
     )
     steps, _ = group_steps(0, stored.blocks.tolist(), shots, plan.frames, 0, plan)
     return [*steps, number_step(len(steps))]

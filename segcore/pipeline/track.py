@@ -63,6 +63,7 @@ class _Picture:
     number: int
     rgb: Bytes
     cut: bool
+    signature: Floats
 
 
 def track(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
@@ -80,7 +81,8 @@ def track(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
             for one in measured:
                 records[one.frame.index] = one.record
                 workspace.report(done)
-                yield _Picture(one.frame.index, one.frame.rgb(size), one.cut)
+                rgb, alpha = one.frame.rgb(size), one.frame.alpha(size)
+                yield _Picture(one.frame.index, rgb, one.cut, signature(rgb, alpha))
 
         done, video = 0, Rewinding(staged("decode", pictures()), read.start, WARM_UP + _AHEAD)
         for chunk in chunks:
@@ -125,16 +127,14 @@ def _track_chunk(
             if len(waiting) == BLOCK or ends_shot:
                 blocks.append(method.block(waiting))
                 waiting = []
-            new_shot, rgb = ends_shot, picture.rgb
+            new_shot, latest = ends_shot, picture.signature
             yield picture, last.supervoxels
     assert last is not None
     blocks += [method.block(waiting)] if waiting else []
     with stage("store"):
         own, firsts = np.array(numbers, np.int32), np.array(block_starts, np.int32)
         begun, counts = np.array(starts, np.int32), np.array(id_counts, np.int32)
-        record = ChunkRecord(
-            own, firsts, begun, counts, head, _edge(last), pictures.still, signature(rgb)
-        )
+        record = ChunkRecord(own, firsts, begun, counts, head, _edge(last), pictures.still, latest)
         write(workspace, f"record-{chunk}", record)
         write(workspace, f"frames-{chunk}", ChunkFrames.of(numbers, frames))
         write(workspace, f"graph-{chunk}", ChunkGraph(own, firsts, tuple(map(pack, blocks))))
@@ -157,8 +157,7 @@ class _NewPictures:
             if picture.cut:
                 held = HeldFrames()
                 warm_up = []
-            with stage("held"):
-                new = not held.repeats(signature(picture.rgb))
+            new = not held.repeats(picture.signature)
             if picture.number < span.start:
                 warm_up += [picture] * new
             elif picture.number < span.stop:

@@ -10,8 +10,8 @@ from app.cli.evaluate import evaluate
 from segcore.evaluation.sample import Motion, Scene, Sprite, photo, write_scene
 from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
-from segcore.pipeline.given_labels import write_given_labels
 from segcore.video.reader import VideoReader
+from tests.results.given_labels import write_given_labels
 
 CAT = Sprite(photo("chelsea", (80, 80)), Motion((99.5, 99.5), (4, 2)))
 SCENE = Scene((320, 240), Sprite(photo("gravel", (320, 240)), Motion((159.5, 119.5))), (CAT,))

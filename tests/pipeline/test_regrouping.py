@@ -1,5 +1,6 @@
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -138,3 +139,14 @@ def test_stray_pixels_take_the_nearest_region_of_their_owner():
     labels = np.int32([[10, 10, 10, 11, 13, 13, 13, 12, 0]])
     owners = np.uint8([[0, 0, 1, 1, 1, 1, 0, 0, 1]])
     assert conformed(labels, owners, 2, 10).tolist() == [[10, 10, 11, 11, 13, 13, 12, 12, 0]]
+
+
+def test_objects_outlast_a_new_result_only_if_it_shows_the_same_images(tmp_path):
+    def segmented(picture):
+        (tmp_path / "frames").mkdir(exist_ok=True)
+        cv2.imwrite(str(tmp_path / "frames/0.png"), picture)
+        return segment_video(tmp_path / "frames", tmp_path / "out", Params(**SMALL))
+
+    segmented(pan(1)[0]).mark_object("left", masks=[mask_prompt(0, np.indices(SIZE[::-1])[1] < 50)])
+    assert segmented(pan(1)[0]).object_names == ("left",)
+    assert segmented(moving(1)[0]).object_names == ()

@@ -170,6 +170,24 @@ def test_a_change_too_slow_to_see_in_a_chunk_still_adds_up(tmp_path):
     assert 3 <= (~segmented(tmp_path, list(pictures)).manifest.frames.held).sum() <= 5
 
 
+def test_a_black_shape_that_moves_on_transparency_is_not_held(tmp_path):
+    pictures = np.zeros((4, 64, 64, 4), np.uint8)
+    for t, picture in enumerate(pictures):
+        picture[20:40, 6 * t : 6 * t + 20, 3] = 255
+    labels = labels_of(segmented(tmp_path, list(pictures)))
+    np.testing.assert_array_equal(labels > 0, pictures[..., 3] > 0)
+
+
+def test_settings_that_had_no_effect_are_warned_of(tmp_path):
+    given = {"method": "regions", "layers": 3, "cuts": {"remove": [7, 8]}}
+    result = segmented(tmp_path, moving(8) + pan(8), **given)
+    assert shots_of(result) == [0]
+    assert result.manifest.warnings == [
+        "`layers` has no effect with method `regions`.",
+        "`cuts.remove` names frames at which no shot would start: 7.",
+    ]
+
+
 def test_a_layer_does_not_move_into_a_held_frame(tmp_path):
     result = segmented(tmp_path, list(np.repeat(pan(12)[::2], 2, 0)), method="layers")
     (shot,) = result.manifest.shots

@@ -59,7 +59,7 @@ class Total(Group):
         return [add, *self._squares().first_steps()]
 
     def run(self, step, workspace):
-        if self._squares().owns(step):
+        if step.kind.startswith("squares."):
             return self._squares().run(step, workspace)
         with workspace.open(step.needs[0], "squares") as file:
             total = sum(int(line.split()[0]) for line in file)

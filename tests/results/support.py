@@ -8,9 +8,9 @@ import numpy as np
 
 from segcore.formats.shots import ShotHierarchy
 from segcore.params import Params
-from segcore.pipeline.given_labels import write_given_labels
 from segcore.results.result import Result
 from segcore.video.reader import VideoReader
+from tests.results.given_labels import write_given_labels
 
 
 def shot(first, last, regions=1.0, merges=(), counts=(), layers=None):
