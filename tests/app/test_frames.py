@@ -83,7 +83,7 @@ def test_a_frame_that_the_caller_has_is_not_sent_again(api, finished):
 
 def test_an_objects_frames_are_its_exports_and_never_stale(api, tiny_video):
     job = api.succeeded(api.submit(tiny_video))
-    base, url = f"/v1/jobs/{job['id']}", frame_url(job, 3) + "?view=matte&object=thing"
+    base, url = f"/v1/jobs/{job['id']}", frame_url(job, 3) + "?view=matte&object=thing&edge=soft"
     problem(api.get(url), 422, "no_object")
     known, shown = {}, []
     for left in (0, 48):
