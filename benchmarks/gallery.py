@@ -48,7 +48,7 @@ def scene() -> Scene:
 
 
 def mark_objects(result: segcore.Result) -> None:
-    """`suit` is her orange cloth. It is the newer object, so `rest` is left with all else of her."""
+    """`suit` is her orange cloth. It is the newer object, so `rest` keeps all else of her."""
     rgb, layers = scene().render(0)
     hue, saturation, _ = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
     orange = (layers == 1) & ((hue < 12) | (hue > 170)) & (saturation > 130)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import typer
 from pydantic import ValidationError
 
 from app.cli import prompts
-from segcore.results.exports.spec import MATTE_FILES, ExportSpec, parse_spec
+from segcore.results.exports.spec import MATTE_FILES, ExportSpec, LinesExport, parse_spec
 from segcore.results.styles.options import image_text
 
 _OPTION_NAMES = {
@@ -58,7 +58,7 @@ def _fields(given: dict[str, Any]) -> dict[str, Any]:
         **(_background(background) if background else {}),
     }
     if given["kind"] in ("matte", "lines"):
-        given["form"] = _form(out, given["form"])
+        given["form"] = _form(out, given["form"], given["kind"])
     if not given["style"] and (paint or background or given["recolour"]):
         given["style"] = "paint" if paint else "source"
     turned_off = {name: False for name in ("audio", "follow", "ink") if given.pop(f"no_{name}")}
@@ -70,12 +70,16 @@ def _fields(given: dict[str, Any]) -> dict[str, Any]:
     return named | turned_off
 
 
-def _form(out: Path, form: str | None) -> str:
+def _form(out: Path, form: str | None, kind: str) -> str:
     """The form that was asked for, or else the first that has the name's suffix."""
     suffix = out.suffix.lower() if out.suffix and not out.is_dir() else ".zip"
     if form:
         return "palette" if (form, suffix) == ("indices", ".zip") else form
     suffixes = {form: Path(file.name).suffix for form, file in MATTE_FILES.items()}
+    if kind == "lines":
+        suffixes = {
+            form: suffixes[form] for form in get_args(LinesExport.model_fields["form"].annotation)
+        }
     if suffix not in suffixes.values():
         endings = ", ".join(dict.fromkeys(suffixes.values()))
         message = f"It is a folder or ends in one of {endings}; got {out}."

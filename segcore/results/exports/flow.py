@@ -57,7 +57,7 @@ class FlowWriter(Writer[FlowExport]):
 def _encoded(flow: Floats, trust: Bytes, size: Size) -> bytes:
     """R and G are 32768 + 64 times dx and dy, and B is 1 where the flow can be trusted."""
     flow = enlarged(flow, size, flow.shape[1::-1])
-    trust = cv2.bitwise_and(trust, cv2.inRange(flow, (-_LARGEST,) * 2, (_LARGEST,) * 2))
+    trust = trust & np.asarray(cv2.inRange(flow, (-_LARGEST,) * 2, (_LARGEST,) * 2), np.uint8)
     # Steps of a sixteenth of a pixel are finer than the flow's error, and halve the file.
     sixteenths = (flow.clip(-_LARGEST, _LARGEST) * 16 + 8192.5).astype(np.uint16)
     across, down = cv2.split(resized(sixteenths, size) << 2)

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats
+from segcore.errors import ResultError
 from segcore.formats.stored import StoredResult
 from segcore.pipeline.steps import Step
 from segcore.results.exports.job import ExportJob
@@ -61,6 +62,17 @@ class PaintCarrier:
                 if _overlap(ahead, whole):
                     starts = range(0, len(ahead), _STEP_FRAMES)
                     self._legs += [_Leg(key, ahead[i : i + _STEP_FRAMES], other) for i in starts]
+
+    def check(self) -> None:
+        """Raise ResultError if none of the paint could show."""
+        if (
+            self._painted
+            and not self._legs
+            and not any(key in self._whole for key in self._painted)
+        ):
+            frames = f"frames {self._whole[0]} to {self._whole[-1]}"
+            message = f"Paint stays within its shot, and no painted frame shares one with {frames}."
+            raise ResultError("empty_paint", message)
 
     def steps(self) -> list[Step]:
         return [

@@ -60,6 +60,7 @@ class RenderWriter(Writer[RenderExport]):
         for painted in self.spec.paint:
             self.result.span(painted.frame)
             read_paint(painted, (self.result.manifest.width, self.result.manifest.height))
+        self._carrier.check()
 
     def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
         self._chunks = chunks

@@ -36,6 +36,9 @@ class SvgWriter(Writer[SvgExport]):
     def needs_source(self) -> bool:
         if self.spec.ink is not None:
             return self.spec.ink
+        path = self.result.source.path
+        if path is not None and str(path) != self.result.manifest.source.path:
+            return True  # The caller named it, so it is an error if it is not there.
         try:
             if callable(location := self.result.source.locate()):
                 location().close()

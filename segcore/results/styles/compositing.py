@@ -48,12 +48,12 @@ class Compositor:
         """From a frame in its style and its source, both (H, W, 3)."""
         if self._limit:
             front, back = (picture, source) if self._drawing.only else (source, picture)
-            alpha = self._limit.alpha(frame)
+            alpha = self._limit.coverage(frame)
             picture = _over(front, back, alpha)
             if self._inked and self._drawing.only:
                 self._outline(picture, alpha)
         for mattes, colour in self._recoloured:
-            picture = recoloured(picture, mattes.alpha(frame), colour)
+            picture = recoloured(picture, mattes.coverage(frame), colour)
         if self._front:
             alpha, clean = self._front.cut_out(frame)
             back = _blur_behind(picture, alpha) if self._backdrop is None else self._backdrop

@@ -34,7 +34,7 @@ def texture_of(detail: Floats, hues: list[Floats], tensor: Floats, index: Ints) 
         nearby: Floats = np.minimum(means[regions], 1.1 * box_mean(counted, side))
         # A region can hold both a blank wall and a knitted sleeve.
         nearby = np.maximum(nearby, np.float32(0.95) * box_mean(counted, 2 * side + 1))
-        return blurred(nearby, 0.7)
+        return blurred(np.asarray(nearby, np.float32), 0.7)
 
     red, blue = (resized(plane, size) - 128 for plane in hues)
     chroma = magnitude(red, blue) + 4

@@ -12,7 +12,7 @@ from segcore.results.result import Result
 from segcore.results.styles.compositing import recoloured
 from segcore.results.styles.options import Look
 from tests.results.styles.support import picture_of, png_text
-from tests.results.support import decode
+from tests.results.support import decode, write_result, write_source
 from tests.results.test_object_exports import store_object
 
 FRAME = 9
@@ -50,6 +50,14 @@ def test_a_recoloured_object_keeps_its_shading(known, marked):
     assert picture[inside].mean(0) == pytest.approx((0x20, 0x60, 0xC0), abs=20)
     assert np.corrcoef(picture[inside].sum(1), source[inside].sum(1))[0, 1] > 0.97
     assert np.array_equal(picture[outside], source[outside])
+
+
+def test_a_half_transparent_object_is_dyed_whole(tmp_path):
+    source = write_source(tmp_path / "in.mkv", np.full((1, 40, 60, 4), 160, np.uint8))
+    result = write_result(source, np.ones((1, 40, 60), np.int32), tmp_path / "out")
+    store_object(result, "veil", np.ones((1, 40, 60), bool))
+    picture = picture_of(result, 0, "source", recolour={"veil": "#c02020"})
+    assert picture[20, 30] == pytest.approx((0xC0, 0x20, 0x20), abs=3)
 
 
 @pytest.mark.parametrize("level", [20, 128, 235])

@@ -47,7 +47,7 @@ def test_flow_is_right_where_it_is_trusted(crossing, tmp_path, way, other):
     assert valid[~shown].mean() < 0.15
 
 
-def test_no_flow_is_trusted_across_a_cut(crossing, tmp_path):
+def test_nothing_is_followed_across_a_cut(crossing, tmp_path):
     source = write_source(tmp_path / "in.mkv", crossing.pictures[:4])
     labels = crossing.layers[:4] + np.array([1, 1, 4, 4], np.int32)[:, None, None]
     result = write_result(source, labels, tmp_path / "out", [shot(0, 1), shot(2, 3)])
@@ -56,6 +56,12 @@ def test_no_flow_is_trusted_across_a_cut(crossing, tmp_path):
     assert trusted == [False, True, False, True, True, False, True, False]
     folder = result.export({"kind": "coordinates"}, tmp_path / "st")
     assert [read_coordinates(path)[1].max() for path in sorted(folder.iterdir())] == [0, 0, 2, 2]
+    painted = [{"frame": 3, "png": png_text(spot((9, 9), MAGENTA))}]
+    with pytest.raises(ResultError, match="within its shot"):
+        result.export(
+            {"kind": "render", "style": "paint", "paint": painted, "last_frame": 1},
+            tmp_path / "a.mp4",
+        )
 
 
 @pytest.mark.slow

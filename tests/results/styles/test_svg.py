@@ -10,7 +10,7 @@ from PIL import Image
 from segcore.errors import ResultError
 from segcore.results.exports.vectors import svg_document
 from segcore.results.result import Result
-from tests.results.support import as_ids, blobs
+from tests.results.support import as_ids, blobs, write_result, write_source
 
 
 def rasterise(svg, zoom=1):
@@ -75,8 +75,16 @@ def test_svg_ink_is_the_line_layer_and_needs_no_source_to_be_left_out(known, tmp
     wanted = np.asarray(Image.open(lines))[..., 3]
     assert np.corrcoef(drawn.ravel(), wanted.ravel())[0, 1] > 0.9
 
-    moved = Result.open(known.result.folder, source=tmp_path / "gone.mkv")
+    with pytest.raises(ResultError, match="needs the source"):
+        Result.open(known.result.folder, tmp_path / "typo.mkv").export(
+            {"kind": "svg"}, tmp_path / "a"
+        )
+    source = write_source(tmp_path / "in.mkv", known.pictures[:1])
+    moved = write_result(source, known.labels[:1], tmp_path / "out")
+    inked = (moved.export({"kind": "svg", **frame}, tmp_path / "before") / "000000.svg").read_text()
+    source.unlink()
+    moved = Result.open(moved.folder)
     plain = moved.export({"kind": "svg", **frame}, tmp_path / "plain") / "000000.svg"
-    assert plain.read_text() == re.sub("(?s)<g .*</g>\n", "", svg)
+    assert plain.read_text() == re.sub("(?s)<g .*</g>\n", "", inked) != inked
     with pytest.raises(ResultError, match="needs the source"):
         moved.export({"kind": "svg", "ink": True}, tmp_path / "inked")
