@@ -10,7 +10,7 @@ from segcore._util.latest import LatestCaches
 from segcore.errors import ResultError
 from segcore.formats.stored import StoredResult
 from segcore.results.images import encode_jpeg, encode_png
-from segcore.results.mattes import Mattes, object_masks
+from segcore.results.mattes import Edge, Mattes, object_masks
 from segcore.results.styles.by_id import BY_ID, IdPainter
 from segcore.results.styles.checks import check_drawing
 from segcore.results.styles.compositing import Compositor
@@ -56,10 +56,9 @@ def _picture(result: StoredResult, frame: int, options: StillOptions) -> Bytes:
     if view == "labels":
         return labels_as_rgb(result.labels(frame, options.regions))
     if view in ("matte", "cutout"):
-        masks, edge = (
-            object_masks(result, options.object),
-            "hard" if options.feather else options.edge,
-        )
+        is_soft = options.edge == "soft" if options.edge else view == "cutout"
+        edge: Edge = "soft" if is_soft and not options.feather else "hard"
+        masks = object_masks(result, options.object)
         mattes = Mattes(result, masks, edge, feather=options.feather, invert=options.invert)
         return mattes.alpha(frame) if view == "matte" else mattes.cut_out(frame).rgba()
     check_drawing(result, options, options.regions)

@@ -138,8 +138,9 @@ class StillOptions(Drawing):
     format: Literal["png", "jpeg"] = "png"
     object: Names = ()
     """For `matte` and `cutout`: the objects to show. All of the result's, if not given."""
-    edge: Literal["soft", "hard"] = "soft"
-    """For `matte` and `cutout`, as are `feather` and `invert`."""
+    edge: Literal["soft", "hard"] | None = None
+    """For `matte` and `cutout`, as are `feather` and `invert`. As in the export, a matte is hard
+    by default, and a cut-out is soft unless it has a `feather`."""
     feather: float = Field(0, ge=0, le=200)
     """Width in pixels of a blur of the hard edge."""
     invert: bool = False

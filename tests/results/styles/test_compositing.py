@@ -30,7 +30,7 @@ def marked(known, tmp_path_factory):
 @pytest.mark.parametrize("style", ["ids", "painterly"])
 def test_a_style_is_joined_to_the_source_by_the_soft_matte(known, marked, style):
     result, source = marked[0], known.pictures[FRAME]
-    alpha = picture_of(result, FRAME, "matte", object=["cat"])[..., None] / 255
+    alpha = picture_of(result, FRAME, "matte", object=["cat"], edge="soft")[..., None] / 255
     styled = picture_of(result, FRAME, style)
     for field, share in (("only", alpha), ("except", 1 - alpha)):
         picture = picture_of(result, FRAME, style, **{field: ["cat"]})
@@ -93,9 +93,9 @@ def test_a_still_shows_the_exported_picture(marked, tmp_path):
 def test_a_cut_out_is_the_source_with_the_matte(known, marked):
     result, inside, _ = marked
     rgba = picture_of(result, FRAME, "cutout")
-    assert np.array_equal(rgba[..., 3], picture_of(result, FRAME, "matte"))
+    assert np.array_equal(rgba[..., 3], picture_of(result, FRAME, "matte", edge="soft"))
     assert np.array_equal(rgba[inside, :3], known.pictures[FRAME][inside])
-    hard = picture_of(result, FRAME, "matte", edge="hard", invert=True)
+    hard = picture_of(result, FRAME, "matte", invert=True)
     assert np.array_equal(hard == 0, known.thing[FRAME])
 
 
