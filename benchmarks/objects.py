@@ -66,9 +66,9 @@ def scores(result: segcore.Result, truth: np.ndarray) -> np.ndarray:
     return np.array(list(map(overlap, result.iter_object_masks(NAME), truth)))
 
 
-def with_mean(header: list[str], rows: dict[str, Any]) -> str:
+def with_mean(header: list[str], rows: dict[str, Any], digits: int = 3) -> str:
     rows = rows | {"**Mean**": np.mean(list(rows.values()), axis=0)}
-    return table(header, ([name, *(f"{x:.3f}" for x in row)] for name, row in rows.items()))
+    return table(header, ([name, *(f"{x:.{digits}f}" for x in row)] for name, row in rows.items()))
 
 
 def from_first_frame(prompt: Callable[[np.ndarray], dict[str, Any]]) -> Callable[..., str]:
@@ -108,7 +108,9 @@ def corrections(args: argparse.Namespace) -> str:
             result.mark_object(NAME, clicks=[click | {"frame": frame}], cores=1)
             means.append((ious := scores(result, truth))[1:].mean())
         rows[name] = [*means, np.diff(means).min()]
-    return with_mean(["Clip", "Before", *(f"Click {k + 1}" for k in range(5)), "Least gain"], rows)
+    return with_mean(
+        ["Clip", "Before", *(f"Click {k + 1}" for k in range(5)), "Least gain"], rows, 4
+    )
 
 
 def speed(args: argparse.Namespace) -> str:
@@ -134,7 +136,7 @@ def speed(args: argparse.Namespace) -> str:
 
 
 def shipped(args: argparse.Namespace) -> str:
-    """The same 20 frames through transformers' own video session at 1024 pixels, and ours."""
+    """A clip through transformers' own video session at 1024 pixels, and ours."""
     import torch
     from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
@@ -143,7 +145,7 @@ def shipped(args: argparse.Namespace) -> str:
 
     torch.set_num_threads(1)
     name, result, truth = next(clips(args))
-    span, dtype = range(20), best_dtype()
+    span, dtype = range(args.frames), best_dtype()
     model = Sam2VideoModel.from_pretrained(weights_folder(), dtype=dtype).eval()
     pictures = [cv2.resize(frame.rgb(), (1024, 1024)) for frame in result.source.frames(span)]
     video = torch.tensor(np.stack(list(map(normalised, pictures))))
@@ -164,7 +166,7 @@ def shipped(args: argparse.Namespace) -> str:
         ["As shipped", f"{theirs:.2f}", f"{np.mean(list(map(overlap, masks, truth))[1:]):.3f}"],
         ["`sam2`", f"{ours:.3f}", f"{scores(result, truth)[1 : len(span)].mean():.3f}"],
     ]
-    header = [name, f"CPU s a frame, {dtype}", "IoU in frames 1 to 19"]
+    header = [name, f"CPU s a frame, {dtype}", f"IoU in frames 1 to {span[-1]}"]
     return f"{table(header, rows)}\n\n`sam2` takes 1/{theirs / ours:.0f} of the time."
 
 
@@ -210,6 +212,7 @@ def main() -> None:
     parser.add_argument("measures", nargs="+", choices=MEASURES)
     parser.add_argument("--tracker", choices=["graph", "sam2"], default="graph")
     parser.add_argument("--clips", nargs="+", help="only these, such as dog")
+    parser.add_argument("--frames", type=int, default=20, help="to time as shipped")
     parser.add_argument("--results", type=Path, help="keep segmentations here, and reuse them")
     args = parser.parse_args()
     for tracker in {args.tracker, *["sam2"] * ("shipped" in args.measures)}:
