@@ -2,8 +2,6 @@
 
 from typing import Any
 
-_CLOSE_FLOW = {"level": 0, "stride": 4, "refinements": 2}
-
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "tracking": {"pixels": 26_000, "labels": 400},
@@ -11,14 +9,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "diffusion": {"frames": 1},
         "superpixels": {"fine": False},
         "energy": {"margin": 0.1},
-        "finishing": {"smoothing": 1},
+        "finishing": {"smoothing": 1, "least_smoothed": 0.0012},
     },
     "quality": {
         "tracking": {"pixels": 230_000, "labels": 2000, "novelty": 7},
         "flow": {"stride": 3, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"candidates": 3, "diagonals": True, "cycles": 2},
-        "merging": {"window": 72, "error": 0.2, "gravity": 0.2},
+        "merging": {"window": 72, "error": 0.2},
         "finishing": {"smoothing": 6, "affinity": 17},
     },
     "paper": {
@@ -72,20 +70,29 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+_LAYER_ENERGY = {"prior": 1, "candidates": 3, "margin": 0.4}
 _LAYERS = {
-    "flow": _CLOSE_FLOW,
-    "finishing": {"smoothing": 1, "steadiness": 1, "smooth_tolerance": 25, "edge_tolerance": 25},
+    "flow": {"level": 0, "stride": 4, "refinements": 2},
+    "appearance": {"components": 3},
+    "energy": _LAYER_ENERGY,
+    "finishing": {
+        "smoothing": 1,
+        "steadiness": 3,
+        "smooth_tolerance": 25,
+        "least_smoothed": 0,
+        "edge_tolerance": 25,
+    },
 }
 
 LAYER_PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         **_LAYERS,
-        "tracking": {"pixels": 46_000, "labels": 800},
+        "tracking": {"pixels": 46_000, "labels": 800, "min_area": 0.2},
         "diffusion": {"frames": 1},
-        "energy": {"consistency": 0},
+        "energy": {**_LAYER_ENERGY, "consistency": 0},
     },
-    "balanced": {**_LAYERS, "tracking": {"labels": 1500}},
-    "quality": {**_LAYERS, "tracking": {"pixels": 230_000, "labels": 2500}},
-    "paper": {"layering": {"solver": "icm"}, "finishing": {"smoothing": 0}},
+    "balanced": {**_LAYERS, "tracking": {"labels": 1500, "min_area": 0.2}},
+    "quality": {**_LAYERS, "tracking": {"pixels": 230_000, "labels": 2500, "min_area": 0.2}},
+    "paper": {"layering": {"solver": "icm"}, "finishing": {"smoothing": 0, "edge_tolerance": 25}},
 }
 """The same names for `method=layers`."""

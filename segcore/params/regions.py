@@ -195,8 +195,8 @@ class Finishing(Group):
     """Weight of the last frame's regions. More holds outlines stiller, but they lag."""
     smooth_tolerance: float = Field(60.0, ge=1, le=1000)
     """RGB difference at which a neighbour's vote fades. More is steadier and less exact."""
-    least_smoothed: float = Field(0.0, ge=0, le=0.1)
-    """Regions under this share of the frame are spared the smoothing."""
+    least_smoothed: float = Field(0.0007, ge=0, le=0.1)
+    """Regions under this share of the frame lose nothing in smoothing."""
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
     affinity: float = Field(17.0, ge=1, le=1000)

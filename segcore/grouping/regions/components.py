@@ -22,6 +22,8 @@ class FrameComponents:
     """(E, 2) pieces that touch."""
     black: bool = False
     """Then the frame is left out of a mean, which the others would have to make up for."""
+    wear: float = 0.0
+    """The area that refinement takes from a small region."""
 
     def renamed(self, ids: Ints, names: Ints) -> "FrameComponents":
         """With each of the sorted `ids` replaced by its entry in `names`."""

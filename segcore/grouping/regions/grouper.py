@@ -21,6 +21,8 @@ from segcore.supervoxels.lifecycle import AREA
 from segcore.supervoxels.observation import Evidence, as_links, observe, pooled
 from segcore.supervoxels.tracker import TrackerState, advance
 
+_WEAR = 5.5  # Pixels that refinement takes from a small region.
+
 _Features = tuple[Evidence, FrameComponents]
 
 
@@ -50,7 +52,7 @@ class Regions:
     ) -> Observation[_Features]:
         pixels = track.labels.size
         areas = track.graph.nodes[:, AREA] / np.float32(pixels)
-        frame = FrameComponents(track.ids, areas, track.graph.pairs, cues.black)
+        frame = FrameComponents(track.ids, areas, track.graph.pairs, cues.black, _WEAR / pixels)
         return Observation(
             SupervoxelFrame(Runs.of(track.labels), track.ids, track.motions, track.arrivals),
             (observe(last, track, cues), frame),
