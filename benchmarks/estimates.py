@@ -165,7 +165,9 @@ def _joined(frame: FrameComponents, groups: Ints) -> FrameComponents:
     ids = np.zeros(count, np.int32)
     ids[pieces] = owners
     pairs, _ = sum_pairs(pieces[frame.pairs], np.zeros((len(frame.pairs), 1), np.float32))
-    return FrameComponents(ids, np.bincount(pieces, frame.areas).astype(np.float32), pairs)
+    return replace(
+        frame, ids=ids, areas=np.bincount(pieces, frame.areas).astype(np.float32), pairs=pairs
+    )
 
 
 def _object_figures(inside: Floats, areas: Floats) -> dict[str, float]:

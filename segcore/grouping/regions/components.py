@@ -24,6 +24,8 @@ class FrameComponents:
     """Then the frame is left out of a mean, which the others would have to make up for."""
     wear: float = 0.0
     """The area that refinement takes from a small region."""
+    splitting: float = 0.0
+    """The share of regions that it cuts in two."""
 
     def renamed(self, ids: Ints, names: Ints) -> "FrameComponents":
         """With each of the sorted `ids` replaced by its entry in `names`."""

@@ -15,7 +15,7 @@ from segcore.grouping.regions.merging import VISIBLE, groups_after, merge_order
 from segcore.params.regions import Merging
 
 _TRIES = 4  # Linking joins some of the regions that a cut counted, so the next aims higher.
-_WORN_DOWN, _CUT_IN_TWO = (1.25, 1.5), 1.15
+_WORN_DOWN = 1.25, 1.5  # Bounds on the area that a piece needs, against that which it must keep.
 _FIRST_AIM = 1.04
 _SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
 
@@ -74,7 +74,7 @@ def refined_counts(
     few others in two."""
     least = _least_area(wanted)
     least *= float(np.clip(1 + frames[0].wear / least, *_WORN_DOWN))
-    return _CUT_IN_TWO * region_counts(frames, count, merges, least)
+    return (1 + frames[0].splitting) * region_counts(frames, count, merges, least)
 
 
 def _least_area(wanted: int) -> float:

@@ -22,6 +22,7 @@ from segcore.supervoxels.observation import Evidence, as_links, observe, pooled
 from segcore.supervoxels.tracker import TrackerState, advance
 
 _WEAR = 5.5  # Pixels that refinement takes from a small region.
+_SPLITTING = 0.05, 0.09, 0.12, 0.15  # Share of regions that it cuts in two, by its rounds.
 
 _Features = tuple[Evidence, FrameComponents]
 
@@ -52,7 +53,8 @@ class Regions:
     ) -> Observation[_Features]:
         pixels = track.labels.size
         areas = track.graph.nodes[:, AREA] / np.float32(pixels)
-        frame = FrameComponents(track.ids, areas, track.graph.pairs, cues.black, _WEAR / pixels)
+        refinement = _WEAR / pixels, _SPLITTING[min(self._params.finishing.smoothing, 3)]
+        frame = FrameComponents(track.ids, areas, track.graph.pairs, cues.black, *refinement)
         return Observation(
             SupervoxelFrame(Runs.of(track.labels), track.ids, track.motions, track.arrivals),
             (observe(last, track, cues), frame),
