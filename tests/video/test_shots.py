@@ -149,12 +149,13 @@ def edited(kind, length, scenes=(0, 1), lead=12):
         blank = (1.1 - 2.2 * np.abs(done - 0.5)).clip(0, 1)
         return np.where(done < 0.5, old, new) * (1 - blank) + 255 * (kind == "white") * blank
     share = {"dissolve": done, "wipe": done > (x + 1) / 2.01, "iris": done > np.hypot(x, y) / 1.42}
+    share["dither"] = done > np.random.default_rng(0).random(x.shape)
     return old + (new - old) * share[kind]
 
 
 @pytest.mark.parametrize("dress", [np.asarray, posted])
 @pytest.mark.parametrize("length", [5, 24])
-@pytest.mark.parametrize("kind", ["dissolve", "wipe", "iris", "black", "white"])
+@pytest.mark.parametrize("kind", ["dissolve", "dither", "wipe", "iris", "black", "white"])
 @pytest.mark.slow
 def test_a_transition_starts_one_shot(kind, length, dress):
     (start,) = cuts(dress(edited(kind, length)))

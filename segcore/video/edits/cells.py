@@ -62,9 +62,12 @@ class Cells:
         later = (at for at in range(after, end) if cuts[at + 1])
         return next(earlier, max(before - reach, 0)), next(later, end)
 
-    def detail(self, frame: int) -> Floats:
-        """The energy of the finest detail in each cell."""
+    def detail(self, frame: int, coarse: bool) -> Floats:
+        """The energy in each cell of the finest detail, or of `coarse` detail above its grain."""
         grey = self.records["grey"][frame].astype(np.float32)
+        if coarse:
+            band = 2 * (cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 2))
+            return _by_cell(np.square(band))
         return _by_cell(np.square(grey - cv2.blur(grey, (3, 3))))
 
     def palettes_differ(self, one: int, other: int, live: Mask) -> bool:

@@ -100,7 +100,8 @@ def _is_edit(cells: Cells, window: _Window) -> bool:
     sudden = steps[-1] > 2.2 * steps[-1 - max(1, len(steps) // 4)]
     if live.mean() < LEAST_LIVE or sudden or (window.rise < 1.2 and b - a < 30):
         return False
-    detail = _detail_kept(cells, a, b, live)
+    # A dissolve that swaps pixels at random adds grain, which hides the loss of the finest detail.
+    detail = min(_detail_kept(cells, a, b, live, coarse) for coarse in (False, True))
     strong = window.rise > 1.2 and (window.unexplained > 0.55 or detail < 0.6)
     dissolves = detail < 0.74 and (strong or _is_blend(cells, a, b, live))
     plain = window.rise > 1.35 and window.unexplained > 0.48
@@ -117,13 +118,13 @@ def _is_edit(cells: Cells, window: _Window) -> bool:
     )
 
 
-def _detail_kept(cells: Cells, a: int, b: int, live: Mask) -> float:
-    """The energy of fine detail in the middle over that at the ends: a half, for a dissolve.
+def _detail_kept(cells: Cells, a: int, b: int, live: Mask, coarse: bool) -> float:
+    """The energy of detail in the middle over that at the ends: a half, for a dissolve.
 
     It is 1 if the energy does not follow a dissolve's parabola on the way.
     """
     frames = np.rint(np.linspace(a, b, 7)).astype(int)
-    energies = np.array([cells.detail(frame)[live] for frame in frames])
+    energies = np.array([cells.detail(frame, coarse)[live] for frame in frames])
     # Cells that keep much detail throughout hold a caption, and count less.
     energy = energies @ (1 / (energies.min(axis=0) + energies[[0, -1]].mean() / 2 + 1)) + 1e-3
     done = (frames - a) / (b - a)
