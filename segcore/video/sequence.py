@@ -20,6 +20,7 @@ _TYPES = {
 }
 _DIGITS = re.compile(r"[0-9]+")
 _DATE_AND_TIME = re.compile(r"(19|20)\d\d\D?[01]\d\D?[0-3]\d\D{0,4}[0-2]?\d\D?[0-5]\d\D?[0-5]\d")
+_SECONDS = re.compile(r"(?<![vV0-9])[0-9]+\.[0-9]+")
 _PREVIEW = re.compile(
     r"(?<![a-z])(thumb(nail)?s?|previews?|prox(y|ies)|poster|cover|contact|folder)(?![a-z])"
 )
@@ -129,7 +130,7 @@ def _sequences(names: Iterable[str]) -> list[list[str]]:
 
 def _by_take(names: list[str]) -> list[list[str]]:
     """Part files of one pattern by their other numbers, such as a shot's or a version's."""
-    if _DATE_AND_TIME.search(names[0]) and not _counts_up(names):
+    if (_DATE_AND_TIME.search(names[0]) and not _counts_up(names)) or _counts_seconds(names):
         return [names]
     place = _counter([_fields(name) for name in names])
     takes = _grouped(names, lambda name: (*_fields(name)[:place], *_fields(name)[place + 1 :]))
@@ -146,6 +147,13 @@ def _by_take(names: list[str]) -> list[list[str]]:
 def _counts_up(names: Sequence[str]) -> bool:
     """Whether names that hold a date and time have a frame number besides."""
     return len({_DATE_AND_TIME.sub("", name) for name in names}) > 1
+
+
+def _counts_seconds(names: Sequence[str]) -> bool:
+    """Whether the names hold evenly rising decimals, as 0.96 and 1.00, not takes and frames."""
+    found = [_SECONDS.search(_path(name).stem) for name in names]
+    steps = [b - a for a, b in pairwise(float(match[0]) for match in found if match)]
+    return all(found) and bool(steps) and max(steps) < 1.9 * min(steps)
 
 
 def _counter(fields: Sequence[Sequence[str]]) -> int:
