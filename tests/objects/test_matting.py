@@ -125,6 +125,7 @@ def test_nearest_pixels_are_those_of_the_distance_transform():
     assert (found[x > 70] == -1).all()
 
 
+@pytest.mark.filterwarnings("error")
 def test_specks_of_the_screen_alone_leave_nothing():
     specks = np.zeros(SIZE[::-1], bool)
     specks[::9, ::9] = True

@@ -40,7 +40,8 @@ def depth_in(mask: Mask) -> Floats:
     inside, outside = (
         cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 5) for side in (mask, ~mask)
     )
-    return np.asarray(inside - outside + np.where(mask, np.float32(-0.5), np.float32(0.5)))
+    depth = (inside - outside).clip(-_FAR, _FAR)  # Without an outline, they are the largest float.
+    return np.asarray(depth + np.where(mask, np.float32(-0.5), np.float32(0.5)))
 
 
 def trimap_of(depth: Floats, scale: float) -> Bytes:
