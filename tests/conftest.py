@@ -8,6 +8,15 @@ import pytest
 os.environ.setdefault("SEGCORE_SAM2", "off")  # The tests of that tracker turn it on.
 pytest.register_assert_rewrite("tests.harness")
 
+_SLOW_FIXTURES = {"embedded", "s3_server", "footage", "browser"}
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def footage():

@@ -77,7 +77,8 @@ def _is_object(path: Path) -> bool:
 def footage_key(manifest: Manifest) -> str:
     """Tells results apart unless they show the same frames, in which case they share objects."""
     source, frames = manifest.source, zlib.crc32(manifest.frames.source_index.tobytes())
-    return f"{source.bytes or source.checksum or source.name}:{manifest.width}x{manifest.height}:{frames:08x}"
+    origin = source.bytes or source.checksum or source.name
+    return f"{origin}:{manifest.width}x{manifest.height}:{frames:08x}"
 
 
 def to_runs(mask: Mask) -> MaskRuns:

@@ -40,13 +40,9 @@ class CodedRuns:
     def frame(self, place: int, count: int) -> Runs:
         """One map, whose values must be below `count`."""
         starts = self.ends[place - 1] if place else np.zeros(3, np.int32)
-        codes, values, lengths = (
-            array[start:end]
-            for array, start, end in zip(
-                (self.codes, self.values, self.lengths), starts, self.ends[place], strict=True
-            )
-        )
-        runs = Runs(*_decode(codes, values, lengths, self.width), self.width)
+        codes, values, lengths = map(slice, starts, self.ends[place])
+        decoded = _decode(self.codes[codes], self.values[values], self.lengths[lengths], self.width)
+        runs = Runs(*decoded, self.width)
         if runs.lengths.sum() != self.width * self.height or not (
             0 <= runs.values.min() <= runs.values.max() < count
         ):
