@@ -5,7 +5,7 @@ UV_LOCK := $(BIN)/uv pip compile pyproject.toml --system-certs --quiet --univers
 	--python-version 3.11 --generate-hashes --no-header --no-annotate
 export VIDEO
 
-.PHONY: demo serve sam2 test test-quick kernels lint wheel-check openapi lock secrets install install-dev tools
+.PHONY: demo serve sam2 test test-quick test-bounds kernels lint wheel-check openapi lock secrets install install-dev tools
 
 demo: install  ## Segment a sample, or VIDEO=path, through the HTTP service.
 	@$(BIN)/python scripts/demo.py
@@ -21,6 +21,11 @@ test: tools kernels  ## Run the tests. ARGS goes to pytest.
 
 test-quick: kernels  ## Run the tests that need no server, browser or model.
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+# numba's cache does not tell checked kernels from unchecked ones, so these have their own.
+test-bounds: install-dev  ## Run the engine's quick tests with bounds checks in the kernels.
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(MAKE) test-quick \
+		ARGS="--ignore=tests/app --ignore=tests/worker $(ARGS)"
 
 kernels: install-dev  # Compiled once, rather than in every process that the tests start.
 	$(BIN)/python -c "from segcore.warm import warm_up; warm_up()"
