@@ -202,13 +202,18 @@ class Client:
         prompts: Prompts | Json,
         progress: JobCallback | None = None,
     ) -> TrackedObject:
-        """Make an object, or correct it by giving all its prompts again, and wait for its masks."""
+        """Make an object, or correct it by giving all its prompts again, and wait for its masks.
+
+        A label map makes several objects. The first is returned, and its `split_into` names all.
+        """
         url = _job_url(job, "objects", name)
         saved = self._transport.call(TrackedObject, "PUT", url, json=_plain(prompts))
         for part in saved.split_into or [name]:
-            if tracking := self.object(job, part).job:
-                self.wait(tracking, progress)
-        return self.object(job, name).model_copy(update={"split_into": saved.split_into})
+            tracked = self.object(job, part)
+            # After a return to earlier prompts, its latest job is that of the abandoned ones.
+            if tracked.job and tracked.state != "tracked":
+                self.wait(tracked.job, progress)
+        return self.object(job, saved.name).model_copy(update={"split_into": saved.split_into})
 
     def preview(self, job: Job | str, name: str, prompts: Prompts | Json, frame: int) -> bytes:
         """The mask that these prompts give on one frame, as a PNG file. Nothing is saved."""

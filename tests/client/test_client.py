@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -135,6 +136,24 @@ def test_an_export_is_given_as_a_model(client, finished, tmp_path):
     export = client.wait(client.export(finished, LabelsExport(last_frame=2)))
     [path] = client.download(export, tmp_path / "new")
     assert len(zipfile.ZipFile(path).namelist()) == 3
+
+
+def test_a_label_map_is_tracked_as_several_objects(client, finished):
+    labels = Image.new("L", (96, 64))
+    labels.paste(1, (10, 20, 30, 40))
+    labels.paste(2, (60, 20, 80, 40))
+    labels.save(file := io.BytesIO(), "png")
+    first = client.track(finished, "pet", {"masks": [{"png": b64encode(file.getvalue()).decode()}]})
+    assert (first.name, first.state, first.split_into) == ("pet-1", "tracked", ["pet-1", "pet-2"])
+
+
+def test_going_back_to_tracked_prompts_is_no_failure(client, embedded, finished):
+    prompts = {"boxes": [{"left": 20, "top": 12, "width": 40, "height": 36}]}
+    tracked = client.track(finished, "undone", prompts)
+    other = prompts | {"clicks": [{"x": 30, "y": 20}]}
+    embedded.put(f"/v1/jobs/{finished}/objects/undone", json=other)
+    again = client.track(finished, "undone", prompts)  # This cancels the other's tracking.
+    assert (again.state, again.prompts) == ("tracked", tracked.prompts)
 
 
 def test_errors_carry_their_code_and_a_name_stays_one_part_of_the_path(client, proxy, finished):
