@@ -71,13 +71,16 @@ class Transport:
             return answer
 
         with path.open("w+b") as file:
-            self._patiently(get)
+            self._patiently(get, file.tell)
             file.seek(0)
             if hashlib.file_digest(file, "sha256").hexdigest() != artefact.sha256:
                 raise ServiceError("damaged_download", f"{artefact.name} arrived damaged.")
 
-    def _patiently(self, send: Callable[[], httpx.Response]) -> httpx.Response:
-        deadline = None
+    def _patiently(
+        self, send: Callable[[], httpx.Response], moved: Callable[[], int] = lambda: 0
+    ) -> httpx.Response:
+        """Patience starts afresh whenever a try has `moved` more bytes than any before it."""
+        deadline, furthest = None, 0
         while True:
             pause = ""
             try:
@@ -95,8 +98,10 @@ class Transport:
                 if not answer.is_error:
                     return answer
                 failure, pause = _refusal(answer), answer.headers.get("Retry-After", "")
-                if answer.status_code not in _PASSING:
+                if answer.status_code not in _PASSING or failure.code == "storage_refused":
                     raise failure
+            if moved() > furthest:
+                deadline, furthest = None, moved()
             deadline = deadline or time.monotonic() + self._patience
             if time.monotonic() >= deadline:
                 raise failure
