@@ -89,6 +89,7 @@ def test_a_server_without_ranges_is_read_again_from_the_start(get):
     ("respond", "code", "tries"),
     [
         (lambda http: http.answer(403), "source_refused", 1),
+        (lambda http: http.answer(200, b""), "empty", 1),
         (lambda http: http.answer(503), "source_unreachable", 3),
         (lambda http: http.answer(200, VIDEO, cut=10), "source_unreachable", 3),
         (lambda http: http.answer(302, headers={"Location": "/?hush"}), "source_refused", 11),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx
 
-from segcore.errors import SegcoreError
+from segcore.errors import SegcoreError, VideoError
 from worker.settings import WorkerSettings
 from worker.transfers.buckets import copy_source
 from worker.transfers.download import HttpDownload, Report
@@ -39,6 +39,8 @@ def fetch(
             copy_source(settings, tenant, url, file, report)
         else:
             HttpDownload(url, file, settings.source_allow, settings.max_upload_bytes).run(report)
+        if not file.tell():
+            raise VideoError("empty", "The file is empty.")
 
 
 def shown(url: str) -> str:
