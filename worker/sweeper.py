@@ -17,20 +17,19 @@ from worker.stores.database import Transaction, id_of, now, stamp
 
 logger = logging.getLogger(__name__)
 
-_WEBHOOK_SENDERS = 4
-
 
 class Sweeper:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._leases_seen: dict[str, float] = {}
+        self._senders = webhooks.Senders(backend)
         self._create_storage_once = cache(backend.objects.ping)
         self._upgrade_once = cache(machine.upgrade_unfinished)
 
     def start(self, until: threading.Event) -> None:
         """Each chore has a thread, so that a slow store or receiver holds up no other."""
         pause = min(1.0, self._backend.settings.lease_seconds / 4)
-        senders = [self.send_webhooks] * _WEBHOOK_SENDERS
+        senders = [self.send_webhooks] * webhooks.SENDERS
         for chore in (self.expire_leases, self.expire_records, self.empty_tombs, *senders):
             repeat(chore, pause, until)
 
@@ -78,7 +77,7 @@ class Sweeper:
 
     def send_webhooks(self) -> None:
         for id in self._before("due:webhook", now()):
-            webhooks.deliver(self._backend, id)
+            self._senders.offer(id)
 
     def _before(self, index: str, cutoff: datetime) -> list[str]:
         return [id_of(member) for member in self._backend.db.store.scan(index, "", stamp(cutoff))]

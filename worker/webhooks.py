@@ -5,8 +5,11 @@ import base64
 import hmac
 import json
 import logging
+import threading
 import time
+from collections import defaultdict
 from datetime import timedelta
+from functools import lru_cache
 
 import httpx
 
@@ -22,6 +25,7 @@ from worker.transfers.guard import AddressRefused, GuardedTransport, Networks, c
 logger = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 15
+SENDERS, _SENDERS_A_TENANT = 12, 4
 _TIMEOUT_SECONDS = 10
 _CONNECT_SECONDS = 4
 
@@ -42,6 +46,30 @@ def check_url(url: str, allowed: Networks) -> None:
 
 def signing_key(backend: Backend, tenant: str) -> bytes:
     return derive(backend, "webhook", tenant)
+
+
+class Senders:
+    """Shares out a process's sending threads, so that one tenant's dead receiver holds few."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._places = defaultdict[str, threading.Semaphore](
+            lambda: threading.Semaphore(_SENDERS_A_TENANT)
+        )
+        self._tenant = lru_cache(10_000)(self._find_tenant)  # A backlog is passed over often.
+
+    def offer(self, job_id: str) -> None:
+        """Deliver a job's webhook, or leave it for later if its tenant has its share of threads."""
+        places = self._places[self._tenant(job_id)]
+        if places.acquire(blocking=False):
+            try:
+                deliver(self._backend, job_id)
+            finally:
+                places.release()
+
+    def _find_tenant(self, job_id: str) -> str:
+        job = self._backend.db.get(JobRecord, job_id)
+        return job.tenant if job else ""
 
 
 def deliver(backend: Backend, job_id: str) -> None:
