@@ -7,11 +7,18 @@ from contextlib import suppress
 
 import pytest
 
+from segcore.params import Params
+from tests.harness.loopback import serving
 from tests.worker.support import claim, current, submit
 from worker.errors import Unavailable
 from worker.jobs import leases, machine
+from worker.jobs.rebuild import rebuild
+from worker.jobs.records import UPLOAD_TIME
+from worker.jobs.submit import Order, Segmentation, submit_segmentation
+from worker.jobs.videos import new_video
 from worker.run import attempt, task, workspace
 from worker.stores.object_store import refused
+from worker.sweeper import Sweeper
 
 
 @pytest.fixture
@@ -65,6 +72,25 @@ def test_a_refusal_by_the_store_fails_the_job_even_if_a_decoder_swallows_it(run,
 
     error = run(work).error
     assert error.code == "storage_refused" and "AccessDenied" in error.message
+
+
+def test_a_fetched_video_is_not_forgotten_if_the_job_store_is_lost(make_backend, tmp_path):
+    backend = make_backend(source_allow="127.0.0.1/32")
+
+    def launch(order):
+        threading.Thread(target=task.run, args=(backend, time.thread_time), kwargs=order).start()
+
+    with serving(lambda http: http.answer(200, b"video")) as server:
+        video = new_video("a", "clip", 0, None, keep=False)
+        video.created_at -= UPLOAD_TIME
+        submit_segmentation(backend, Order("a"), Segmentation(video, Params(), {}, server.url))
+        assert attempt.Attempt(backend, claim(backend), launch, 1, threading.Event()).run()
+
+    empty = make_backend(data_dir=tmp_path / "empty", redis_url=None)
+    empty.objects = backend.objects
+    assert rebuild(empty)["video"] == 1
+    Sweeper(empty).expire_records(), Sweeper(empty).empty_tombs()
+    assert list(backend.objects.keys("videos/")) == []
 
 
 @pytest.mark.slow

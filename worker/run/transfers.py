@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from worker.jobs import steps
 from worker.jobs.leases import Outcome
+from worker.jobs.records import COPY_NAME, RecordCopy
 from worker.jobs.steps import StepRecord
 from worker.run.workspace import StoredWorkspace
 from worker.transfers import buckets, sources
@@ -35,6 +36,9 @@ def fetch(space: StoredWorkspace) -> Outcome:
         space.stay_alive()
 
     space.patiently(partial(sources.fetch, backend.settings, tenant, url, path, report))
+    # Should the job store be lost while the job waits for a slot, this has the video deleted.
+    copy = RecordCopy(video=space.video)
+    space.patiently(partial(backend.put_json, space.video.prefix + COPY_NAME, copy))
     key = f"{space.video.prefix}{space.token}/source"
     space.transfer([partial(backend.objects.put, key, path)])
     return Outcome(fetched_bytes=path.stat().st_size)
