@@ -111,7 +111,7 @@ class Readers:
     async def call(
         self, tenant: str, topic: Hashable, gone: Gone, function: Callable[..., _T], *args: object
     ) -> _T:
-        """Run `function(link, *args)` in a helper. Calls on one topic run one after another."""
+        """Run `function(*args)` in a helper. Calls on one topic run one after another."""
         while True:
             try:
                 async with asyncio.timeout(_WAIT_SECONDS):

@@ -15,7 +15,6 @@ from segcore.results.exports.spec import ExportSpec
 from segcore.results.styles.options import StillOptions
 from segcore.video.metadata import VideoInfo
 from worker.jobs.results import ResultLocation
-from worker.run.child import Link
 from worker.run.reading import OpenResults
 from worker.settings import WorkerSettings
 
@@ -23,7 +22,7 @@ _settings: WorkerSettings
 _results: OpenResults
 
 
-def warm(link: Link, settings: WorkerSettings) -> None:
+def warm(settings: WorkerSettings) -> None:
     import segcore.results.still  # noqa: F401
     from segcore.results.styles import warm as styles
     from segcore.video import warm as video
@@ -35,7 +34,7 @@ def warm(link: Link, settings: WorkerSettings) -> None:
     threading.Thread(target=styles.warm_up, daemon=True).start()
 
 
-def probe(link: Link, video: Path | str) -> VideoInfo:
+def probe(video: Path | str) -> VideoInfo:
     """Check a local file, or a stored one by its key."""
     from segcore.video.probe import probe
 
@@ -45,13 +44,13 @@ def probe(link: Link, video: Path | str) -> VideoInfo:
         return probe(file, _settings.limits)
 
 
-def check_export(link: Link, location: ResultLocation, spec: ExportSpec) -> None:
+def check_export(location: ResultLocation, spec: ExportSpec) -> None:
     with _results.use(location) as result:
         result.check(spec)
 
 
 def split_objects(
-    link: Link, location: ResultLocation | None, objects: dict[str, DraftPrompts]
+    location: ResultLocation | None, objects: dict[str, DraftPrompts]
 ) -> dict[str, DraftPrompts]:
     """Check prompts against a result, if there is one, and make several objects of a label map."""
     from segcore.objects import checks
@@ -66,7 +65,7 @@ def split_objects(
 
 
 def regrouped_params(
-    link: Link, location: ResultLocation, changes: dict[str, Any], objects: list[str]
+    location: ResultLocation, changes: dict[str, Any], objects: list[str]
 ) -> Params:
     from segcore.pipeline.segmentation import regroup_params
 
@@ -77,7 +76,7 @@ def regrouped_params(
         raise SegcoreError("invalid_parameters", describe(error.errors())) from None
 
 
-def still(link: Link, location: ResultLocation, frame: int, options: StillOptions) -> bytes:
+def still(location: ResultLocation, frame: int, options: StillOptions) -> bytes:
     from segcore.results.still import still
 
     with _results.use(location) as result:

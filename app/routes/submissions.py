@@ -141,7 +141,9 @@ def _regrouping(ctx: Context, body: JobRequest, changes: dict[str, object]) -> s
     _check_names(body.object_regions, names)
     wanted = submit.Segmentation(
         video=owned(db, VideoRecord, ctx.tenant, base.video_id),
-        params=ctx.read(reading.regrouped_params, locate_result(db, base), changes, [*body.object_regions]),
+        params=ctx.read(
+            reading.regrouped_params, locate_result(db, base), changes, [*body.object_regions]
+        ),
         given_params=overlay(base.given_params, changes),
         from_job=base.id,
         regrouping={"changes": changes, "objects": body.object_regions},

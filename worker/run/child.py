@@ -45,14 +45,6 @@ class Fault(Exception):
     """The call raised something unforeseen. The text is its traceback."""
 
 
-class Link:
-    """A running call's line to the process that made it."""
-
-    def __init__(self) -> None:
-        self.stop = threading.Event()
-        """Raise `Stopped` as soon as possible."""
-
-
 class Child:
     """The parent's handle on a helper. One thread uses it at a time."""
 
@@ -85,12 +77,13 @@ class Child:
         *args: object,
         watch: Callable[[], None] = lambda: None,
     ) -> _T:
-        """Run `function(link, *args)` in the helper.
+        """Run `function(*args)` in the helper.
 
-        `watch` is called twenty times a second. If it raises, the call is stopped, by force if it
-        takes more than a second.
+        `watch` is called twenty times a second. If it raises, the call gets one more second, and
+        then its process is ended.
         """
-        self._send((function, args))
+        with suppress(OSError):  # If it has died, the next read says so.
+            self._connection.send((function, args))
         try:
             kind, value = self._outcome(watch)
         except BaseException:
@@ -124,13 +117,8 @@ class Child:
             if time.monotonic() > deadline:
                 self.kill()
 
-        self._send("stop")
         with suppress(Crashed):
             self._outcome(watch)
-
-    def _send(self, message: object) -> None:
-        with suppress(OSError):  # If it has died, the next read says so.
-            self._connection.send(message)
 
 
 def serve(descriptor: int) -> None:
@@ -140,18 +128,12 @@ def serve(descriptor: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     configure_logging()
     connection = Connection(descriptor)
-    calls: SimpleQueue[tuple[Callable[..., object], tuple[object, ...], Link]] = SimpleQueue()
+    calls: SimpleQueue[tuple[Callable[..., object], tuple[object, ...]]] = SimpleQueue()
 
     def listen() -> None:
-        link = Link()
         try:
             while True:
-                message = connection.recv()
-                if message == "stop":
-                    link.stop.set()
-                else:
-                    link = Link()
-                    calls.put((message[0], message[1], link))
+                calls.put(connection.recv())
         except (EOFError, OSError):
             pass  # The parent is gone.
         except Exception:
@@ -160,10 +142,10 @@ def serve(descriptor: int) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        function, args, link = calls.get()
+        function, args = calls.get()
         outcome: tuple[str, object]
         try:
-            outcome = "returned", function(link, *args)
+            outcome = "returned", function(*args)
         except Exception as error:
             outcome = "raised", _portable(error)
         with suppress(OSError):
@@ -176,6 +158,6 @@ def _portable(error: Exception) -> Exception:
         return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     if isinstance(error, MemoryError):
         return MemoryError()
-    if isinstance(error, SegcoreError | Unavailable | Stopped):
+    if isinstance(error, SegcoreError | Unavailable):
         return error
     return Fault("".join(traceback.format_exception(error)))

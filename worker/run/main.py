@@ -92,8 +92,8 @@ def _tame_celery() -> None:
     billiard.get_logger().propagate = True  # It would print plain text among the JSON.
     # billiard never replaces the process that tidies up its semaphores. If that one has been
     # killed, starting the next process of the pool would end the whole worker.
-    semaphore_tracker.register = _unless_gone(semaphore_tracker.register)
-    semaphore_tracker.unregister = _unless_gone(semaphore_tracker.unregister)
+    for name in ("register", "unregister"):
+        setattr(semaphore_tracker, name, _unless_gone(getattr(semaphore_tracker, name)))
 
 
 def _unless_gone(tell: Callable[[str], None]) -> Callable[[str], None]:

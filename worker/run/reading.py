@@ -15,7 +15,6 @@ from worker.backend import open_object_store
 from worker.errors import NotFound
 from worker.jobs.results import ResultLocation
 from worker.periodic import repeat
-from worker.run.child import Link
 from worker.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -89,7 +88,7 @@ class OpenResults:
 _results: OpenResults
 
 
-def warm_previews(link: Link, settings: WorkerSettings) -> None:
+def warm_previews(settings: WorkerSettings) -> None:
     from segcore.objects.preview import warm
 
     global _results
@@ -97,7 +96,7 @@ def warm_previews(link: Link, settings: WorkerSettings) -> None:
     warm()
 
 
-def preview(link: Link, location: ResultLocation, name: str, prompts: Prompts, frame: int) -> bytes:
+def preview(location: ResultLocation, name: str, prompts: Prompts, frame: int) -> bytes:
     """The object's mask in one frame, as a grey PNG."""
     from segcore.objects.preview import preview
     from segcore.results.images import encode_png
