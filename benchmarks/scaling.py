@@ -5,20 +5,17 @@
 Run it on an idle machine. Each section is written to the docs as soon as it ends.
 """
 
-import argparse
 import heapq
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from filecmp import cmp
 from pathlib import Path
 
 from benchmarks import meters
-from benchmarks.common import footage, machine, publish, table
+from benchmarks.common import footage, machine, table
 from benchmarks.meters import apart
-from benchmarks.speed import LARGE_CLIP, Bench
+from benchmarks.speed import LARGE_CLIP, Bench, run_sections
 
 TEN_MINUTES = 18_000
 """Frames, at 30 a second."""
@@ -204,23 +201,5 @@ def _replay(seconds: dict[str, float], cores: int) -> float:
 SECTIONS = {one.__name__: one for one in (cores, regrouping, resolution, borders, projection)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--max-frames", type=int, help="a trial run, which leaves the docs alone")
-    args = parser.parse_args()
-    footage()
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Time the product as pip installs it.
-    with ExitStack() as stack:
-        bench = Bench(stack, [], args.max_frames)
-        warm = bench.path("result")
-        meters.command("segment", bench.video(100, "240p"), "-o", warm)  # Compiles the kernels.
-        for name in args.sections:
-            text = "\n\n".join([f"### {name.capitalize()}", *SECTIONS[name](bench)])
-            print(text, end="\n\n", flush=True)
-            if args.max_frames is None:
-                publish(f"scaling-{name}", text, within="scaling")
-
-
 if __name__ == "__main__":
-    main()
+    run_sections("scaling", __doc__, SECTIONS)

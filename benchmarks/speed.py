@@ -233,9 +233,12 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[str]]] = {
 """Those that start the service come last, so that it takes no time from the others."""
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+def run_sections(
+    page: str, summary: str, sections: dict[str, Callable[[Bench], Iterator[str]]]
+) -> None:
+    """The command line of a benchmark whose sections each rewrite a block of the docs."""
+    parser = argparse.ArgumentParser(description=summary.splitlines()[0])
+    parser.add_argument("--sections", nargs="+", choices=sections, default=list(sections))
     parser.add_argument("--variants", nargs="+", choices=RATIO_FRAMES, default=list(RATIO_FRAMES))
     parser.add_argument("--max-frames", type=int, help="a trial run, which leaves the docs alone")
     args = parser.parse_args()
@@ -246,11 +249,11 @@ def main() -> None:
         bench = Bench(stack, args.variants, args.max_frames)
         bench.command(bench.video(2, "240p"), {})  # Fills the caches that only the command uses.
         for name in args.sections:
-            text = "\n\n".join([f"### {name.capitalize()}", *SECTIONS[name](bench)])
+            text = "\n\n".join([f"### {name.capitalize()}", *sections[name](bench)])
             print(text, end="\n\n", flush=True)
             if args.max_frames is None:
-                publish(f"speed-{name}", text, within="speed")
+                publish(f"{page}-{name}", text, within=page)
 
 
 if __name__ == "__main__":
-    main()
+    run_sections("speed", __doc__, SECTIONS)
