@@ -14,8 +14,8 @@ from segcore.grouping.regions.linking import link_regions
 from segcore.grouping.regions.merging import VISIBLE, groups_after, merge_order
 from segcore.params.regions import Merging
 
-_TRIES = 4  # Linking joins some of the regions that a cut counted, so the next aims higher.
-_WORN_DOWN = 1.25, 1.5  # Bounds on the area that a piece needs, against that which it must keep.
+_TRIES = 6  # Linking joins some regions that a cut counted and makes others of crumbs.
+_WORN_DOWN = 1.1, 1.5  # Bounds on the area that a piece needs, against that which it must keep.
 _FIRST_AIM = 1.04
 _SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
 
@@ -47,9 +47,9 @@ def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -
     counts = refined_counts(window.components, nodes, merges, wanted)
     upsets = _upsets(window.earlier[merges])
     slack = max(_SLACK * wanted, 1) if window.earlier.max() >= 0 else 0
-    aim, tries = _FIRST_AIM * wanted, []
+    aims, lefts, tries = [_FIRST_AIM * wanted], [], []
     for _ in range(_TRIES):
-        enough = np.flatnonzero(counts >= aim)
+        enough = np.flatnonzero(counts >= aims[-1])
         exact = enough[-1] if len(enough) else counts.argmax()
         near = np.flatnonzero(np.abs(counts - counts[exact]) <= slack)
         steps = max(near[np.lexsort((np.abs(near - exact), upsets[near]))[0]], same)
@@ -58,13 +58,22 @@ def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -
         groups, count = link_regions(window.graph, groups, *known, 0.7 * least, params)
         regions = [replace(one, ids=groups[one.ids]) for one in window.components]
         left = refined_counts(regions, count, merges[:0], wanted)[0]
+        lefts.append(left)
         tries.append((abs(left - wanted), groups, count))
         if tries[-1][0] <= 0.03 * wanted + 0.5 + slack:
             break
         if left < wanted and (not len(enough) or steps == same):
             break
-        aim *= (wanted / max(left, wanted / 2)) ** 1.1
+        aims.append(_next_aim(aims, lefts, wanted))
     return min(tries, key=itemgetter(0))[1:]
+
+
+def _next_aim(aims: list[float], counts: list[float], wanted: int) -> float:
+    """Between the nearest aims that gave too few and too many; or else further on."""
+    tried = sorted(zip(counts, aims, strict=True))
+    if tried[0][0] < wanted < tried[-1][0]:
+        return float(np.interp(wanted, *zip(*tried, strict=True)))
+    return float(aims[-1] * (wanted / max(counts[-1], wanted / 2)) ** 1.1)
 
 
 def refined_counts(
