@@ -193,6 +193,16 @@ def whole(_: Any, lanes: Any) -> Any:
 
 
 @_intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    def build(builder: Any, vector: Any) -> Any:
+        kind = ir.FunctionType(vector.type, [vector.type])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+        return builder.call(function, [vector])
+
+    return _lanewise(_FLOATS, build, lanes)
+
+
+@_intrinsic
 def rough_log(_: Any, lanes: Any) -> Any:
     """The natural logarithm of positive lanes within 0.03, read off their exponent and mantissa."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from segcore.results.exports.stored_maps import (
     StoredMaps,
     read_state,
     small_frames,
+    steps_back,
     write_maps,
     write_state,
 )
@@ -51,16 +53,20 @@ class CoordinatesWriter(Writer[CoordinatesExport]):
     def _follow(self, step: Step, job: ExportJob) -> Iterator[tuple[int, Floats]]:
         span = range(job.span.start - len(step.needs), job.span.stop)
         frames = small_frames(job, span, following_size(job.size, 342 * 192))
+        first = next(frames)
         if step.needs:
-            before, state = next(frames), Coordinates(**read_state(job.workspace, step.needs[0]))
-        starts = {job.whole.start, *(shot.first_frame for shot in self.result.manifest.shots)}
-        for frame, now in zip(job.span, frames, strict=True):
-            if frame in starts:
-                state = Coordinates.fresh(frame, now)
-            else:
-                state = state.advanced(frame, now, before, self.spec.max_stretch)
-            before = now
-            yield frame, state.planes()
+            state = Coordinates(**read_state(job.workspace, step.needs[0]))
+        else:
+            state = Coordinates.fresh(span.start, first)
+            yield span.start, state.planes()
+        starts = {shot.first_frame for shot in self.result.manifest.shots}
+        with closing(steps_back(job, chain([first], frames))) as steps:
+            for frame, back in zip(span[1:], steps, strict=True):
+                if frame in starts:
+                    state = Coordinates.fresh(frame, back.now)
+                else:
+                    state = state.advanced(frame, back, self.spec.max_stretch)
+                yield frame, state.planes()
         write_state(job.workspace, state.arrays())
 
     def contents(self, job: ExportJob) -> Iterator[bytes]:
@@ -82,7 +88,9 @@ def _to_channels(planes: Floats, channels: NDArray[np.uint16]) -> None:
     for y in range(height):
         row, out = planes[y].ravel(), channels[y].reshape(-1)
         for x in range(width):
-            s, t = (x + row[3 * x] + 0.5) / width, 1 - (y + row[3 * x + 1] + 0.5) / height
+            # Eighths of a pixel are finer than the map's error, and far quicker to compress.
+            dx, dy = np.floor(8 * row[3 * x] + 0.5) / 8, np.floor(8 * row[3 * x + 1] + 0.5) / 8
+            s, t = (x + dx + 0.5) / width, 1 - (y + dy + 0.5) / height
             out[3 * x] = np.int32((s - np.floor(s)) * 65535 + 0.5)
             out[3 * x + 1] = np.int32((t - np.floor(t)) * 65535 + 0.5)
             out[3 * x + 2] = np.int32(row[3 * x + 2] + 0.5)

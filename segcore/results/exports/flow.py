@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats
+from segcore._util.memory import keep_freed_memory
 from segcore._util.sizes import Size
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
@@ -31,6 +32,7 @@ class FlowWriter(Writer[FlowExport]):
 
     def contents(self, job: ExportJob) -> Iterator[tuple[bytes, bytes]]:
         """The pair of frames on each side of a frame gives it one of its two files."""
+        keep_freed_memory()
         span, size = job.span, flow_size(job.size)
         starts = {len(self.result), *(shot.first_frame for shot in self.result.manifest.shots)}
         around = range(

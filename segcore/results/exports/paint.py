@@ -17,6 +17,7 @@ from segcore.results.exports.stored_maps import (
     StoredMaps,
     read_state,
     small_frames,
+    steps_back,
     write_maps,
     write_state,
 )
@@ -98,15 +99,19 @@ class PaintCarrier:
         (key,) = small_frames(job, range(leg.key, leg.key + 1), size)
         way = leg.frames.step
         span = _rising(range(leg.frames.start - way, leg.frames.stop, way))
-        frames = list(small_frames(job, span, size))[::way]
+        frames = small_frames(job, span, size)
+        if way < 0:  # Each is let go once it is followed, as it gathers much.
+            waiting = list(frames)
+            frames = (waiting.pop() for _ in span)
         state = (
             Attachment(**read_state(job.workspace, *step.needs))
             if step.needs
             else Attachment.fresh(key)
         )
-        for frame in leg.frames:
-            state = state.advanced(frames[1], frames.pop(0), key, abs(frame - leg.key))
-            yield frame, state.planes()
+        with closing(steps_back(job, frames)) as steps:
+            for frame, back in zip(leg.frames, steps, strict=True):
+                state = state.advanced(back, key, abs(frame - leg.key))
+                yield frame, state.planes()
         write_state(job.workspace, state.arrays())
 
     def pictures(self, job: ExportJob) -> Iterator[tuple[int, Bytes, Bytes]]:

@@ -117,9 +117,16 @@ class LinesWriter(Writer[LinesExport]):
             yield encode_png(picture) if self.spec.form == "png" else picture
 
 
+def studies_of(job: ExportJob, style: str) -> Iterator[Study]:
+    """Those of a chunk, after those that must be drawn first."""
+    return study_span(
+        job.result, style, job.spec.regions, job.span, lambda: job.workspace.threads > 1
+    )
+
+
 def _painted(job: ExportJob, style: str, drawing: Drawing) -> Iterator[tuple[Study, Bytes]]:
     painter = Painter(style, drawing)
-    for study in study_span(job.result, style, job.spec.regions, job.span):
+    for study in studies_of(job, style):
         picture = painter.paint(study)
         if study.frame in job.span:
             yield study, picture

@@ -1,16 +1,20 @@
 """What a step that follows surfaces stores: each frame's map, and its state for the next step."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from itertools import pairwise
 from zipfile import ZipFile
 
 import cv2
 import numpy as np
 
 from segcore._util.arrays import Arrays, Floats, Ints
+from segcore._util.memory import keep_freed_memory
 from segcore._util.sizes import Size
+from segcore._util.threads import mapped
 from segcore.pipeline.steps import Workspace
 from segcore.results.exports.job import ExportJob
 from segcore.results.images import encode_png
+from segcore.results.styles.following import StepBack, step_back
 from segcore.results.styles.maps import at_full_size
 from segcore.results.styles.rasters import shrink_labels, size_of
 from segcore.results.styles.small_frame import SmallFrame
@@ -23,6 +27,14 @@ _FROM_STORED = np.array([[1 / 32, 0, 0, -1024], [0, 1 / 32, 0, -1024], [0, 0, 1,
 def small_frames(job: ExportJob, span: range, size: Size) -> Iterator[SmallFrame]:
     for frame in job.read(span, source=True):
         yield SmallFrame(frame.rgb(size), shrink_labels(frame.labels, size))
+
+
+def steps_back(job: ExportJob, frames: Iterable[SmallFrame]) -> Generator[StepBack, None, None]:
+    """For each frame but the first. Following is sequential, but these can use an idle core."""
+    keep_freed_memory()
+    return mapped(
+        lambda pair: step_back(*pair[::-1]), pairwise(frames), lambda: job.workspace.threads > 1
+    )
 
 
 def write_maps(workspace: Workspace, maps: Iterable[tuple[int, Floats]]) -> None:

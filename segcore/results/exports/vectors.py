@@ -1,30 +1,28 @@
 """One frame of labels as SVG, in which neighbours share the very same Bézier curves."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise, repeat
+from dataclasses import replace
 
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
+from segcore._util.sizes import Size
 from segcore.errors import ResultError
 from segcore.results.exports.checks import check_ids
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
-from segcore.results.exports.render import shortest_chunk
+from segcore.results.exports.render import shortest_chunk, studies_of
 from segcore.results.exports.spec import SvgExport
 from segcore.results.exports.svg_ink import svg_ink
+from segcore.results.exports.svg_points import points_text
 from segcore.results.exports.writer import Writer
-from segcore.results.styles.borders import Borders, trace_borders
+from segcore.results.styles.borders import OUTSIDE, Borders, trace_borders
 from segcore.results.styles.cartoon import INK, ink_lines
 from segcore.results.styles.palettes import FixedColours
-from segcore.results.styles.studies import study_span
+from segcore.results.styles.rasters import size_of
 
 _FIT_ERROR = 0.3
-
-Curve = list[str]
-"""A start, then two handles and an end for each cubic piece, each written "x,y"."""
 
 
 class SvgWriter(Writer[SvgExport]):
@@ -64,61 +62,84 @@ class SvgWriter(Writer[SvgExport]):
         palette[columns.id] = columns.colour
         ids = np.arange(len(palette), dtype=np.int32)
         FixedColours.chosen(self.spec.colours).paint(ids, palette)
-        inks = self._inks(job) if self.needs_source else repeat("")
-        for frame, ink in zip(job.read(job.span, source=False), inks, strict=False):
-            yield svg_document(frame.labels, palette, ink).encode()
-
-    def _inks(self, job: ExportJob) -> Iterator[str]:
-        for study in study_span(self.result, "lines", self.spec.regions, job.span):
+        if not self.needs_source:
+            for frame in job.read(job.span, source=False):
+                yield svg_document(frame.labels, palette).encode()
+            return
+        for study in studies_of(job, "lines"):
             if study.sketch and study.frame in job.span:
-                yield svg_ink(ink_lines(study.sketch, self.spec), self.spec.line_colour or INK)
+                ink = svg_ink(ink_lines(study.sketch, self.spec), self.spec.line_colour or INK)
+                cracks = study.sketch.fills.cracks
+                sides = np.where(cracks.sides == OUTSIDE, OUTSIDE, study.regions.ids[cracks.sides])
+                yield _document(replace(cracks, sides=sides), job.size, palette, ink).encode()
 
 
-def svg_document(labels: Ints, palette: Bytes, ink: str = "") -> str:
+def svg_document(labels: Ints, palette: Bytes) -> str:
     """A path for each id of (H, W) labels but 0, filled from a (max id + 1, 3) palette."""
-    borders = trace_borders(labels)
-    curves: dict[int, list[Curve]] = defaultdict(list)
-    for (left, right), curve in zip(borders.sides.tolist(), _fit_curves(borders), strict=True):
-        curves[left].append(curve)
-        curves[right].append(curve[::-1])
-    height, width = labels.shape
+    return _document(trace_borders(labels), size_of(labels), palette)
+
+
+def _document(cracks: Borders, size: Size, palette: Bytes, ink: str = "") -> str:
+    width, height = size
     # Anti-aliasing each path alone would let the backdrop show through every shared outline.
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" shape-rendering="crispEdges">'
     ]
-    for region in sorted(region for region in curves if region > 0):
-        outline = "".join(f"M{ring[0]}C{' '.join(ring[1:])}Z" for ring in _rings(curves[region]))
+    for region, outline in _outlines(cracks):
         fill = palette[region].tobytes().hex()
         lines.append(
-            f'<path id="region-{region}" data-id="{region}" fill="#{fill}" d="{outline}"/>'
+            f'<path id="region-{region}" data-id="{region}" fill="#{fill}" d="M{outline}Z"/>'
         )
     return "\n".join([*lines, ink + "</svg>\n"])
 
 
-def _rings(curves: list[Curve]) -> Iterator[Curve]:
-    """Join a region's curves end to end. All have it on their left, so holes wind the other way."""
-    leaving: dict[str, list[Curve]] = defaultdict(list)
-    for curve in curves:
-        leaving[curve[0]].append(curve)
-    for start, unused in leaving.items():
-        while unused:
-            ring = list(unused.pop())
-            while ring[-1] != start:
-                ring += leaving[ring[-1]].pop()[1:]
-            yield ring
+def _outlines(cracks: Borders) -> Iterator[tuple[int, str]]:
+    """Each id with its rings, from after the first "M" to before the last "Z".
+
+    A border is walked once for each side, which it has on its left, so holes wind the other way.
+    """
+    controls, starts = _fit_curves(cracks)
+    owners = cracks.sides.T.ravel()
+    shown = np.flatnonzero(owners > 0)
+    shown = shown[np.argsort(owners[shown], kind="stable")]
+    tips = starts[:-1], starts[1:] - 1
+    owners, heads, tails = owners[shown], np.hstack(tips)[shown], np.hstack(tips[::-1])[shown]
+    # As many of a region's curves end at a corner as start there, so sorting pairs them off.
+    leaving, arriving = (np.lexsort((*controls[tip].T, owners)) for tip in (heads, tails))
+    following, order, opens = np.empty_like(leaving), np.empty_like(leaving), np.zeros_like(leaving)
+    following[arriving] = leaving
+    _rings(following, order, opens)
+
+    heads, tails = heads[order], tails[order]
+    runs = np.column_stack([heads, opens, heads + np.sign(tails - heads), tails - heads])
+    marks = np.full((len(order), 2), (ord("C"), ord(" ")), np.uint8)
+    marks[np.roll(opens, -1) > 0, 1] = ord("Z")
+    last = np.diff(owners, append=0) != 0
+    marks[last, 1] = ord("\n")
+    text = points_text(controls, runs.reshape(-1, 2), marks.ravel())
+    return zip(owners[last].tolist(), text.replace("Z", "ZM").splitlines(), strict=True)
 
 
-def _fit_curves(cracks: Borders) -> list[Curve]:
+def _fit_curves(cracks: Borders) -> tuple[Floats, Longs]:
+    """Each border's start, then two handles and an end for each cubic; and where each begins."""
     borders = cracks.faithful()
     controls = np.empty((3 * len(borders.points), 2), np.float32)
     starts = np.zeros_like(borders.starts)
     _fit(borders.points, cracks.points, borders.starts, borders.loops, controls, starts)
-    tenths = np.rint(controls[: starts[-1]].ravel() * 10).astype(np.int32)
-    distinct, places = np.unique(tenths, return_inverse=True)
-    numbers = np.array([f"{value / 10:g}" for value in distinct.tolist()], object)[places]
-    written = (numbers[::2] + "," + numbers[1::2]).tolist()
-    return [written[start:end] for start, end in pairwise(starts.tolist())]
+    return controls[: starts[-1]], starts
+
+
+@kernel
+def _rings(following: Longs, order: Longs, opens: Longs) -> None:
+    """List the curves ring by ring, and mark the first of each ring. It uses up `following`."""
+    count = 0
+    for first in range(len(following)):
+        curve = first
+        while following[curve] >= 0:
+            order[count], opens[count] = curve, curve == first
+            following[curve], curve = -1, following[curve]
+            count += 1
 
 
 @kernel
@@ -135,13 +156,17 @@ def _fit(
         line = points[starts[border] : starts[border + 1]]
         xy = line[:, 0] + 1j * line[:, 1]
         tangents = np.empty_like(xy)
-        tangents[1:-1] = xy[2:] - xy[:-2]
+        for i in range(1, len(xy) - 1):
+            tangents[i] = xy[i + 1] - xy[i - 1]
         tangents[0], tangents[-1] = xy[1] - xy[0], xy[-1] - xy[-2]
         if loops[border]:
             tangents[0] = tangents[-1] = xy[1] - xy[-2]
-        tangents /= np.abs(tangents) + 1e-9
         along = np.zeros(len(xy))
-        along[1:] = np.cumsum(np.abs(xy[1:] - xy[:-1]) + 1e-9)
+        for i in range(len(xy)):
+            tangents[i] *= 1 / (np.sqrt(tangents[i].real ** 2 + tangents[i].imag ** 2) + 1e-9)
+            if i:
+                step = xy[i] - xy[i - 1]
+                along[i] = along[i - 1] + np.sqrt(step.real**2 + step.imag**2) + 1e-9
 
         controls[filled] = line[0]
         filled += 1
@@ -158,7 +183,7 @@ def _fit(
                 on = s * s * (s * xy[first] + 3 * t * out) + t * t * (3 * s * back + t * xy[last])
                 off = (on - xy[i]) * np.conj(tangents[i])
                 miss = off.imag**2 + off.real**2 / 9  # Running early or late hardly shows.
-                x, y = cracks[starts[border] + i]
+                x, y = cracks[starts[border] + i, 0], cracks[starts[border] + i, 1]
                 room = abs(tangents[i].imag if x == np.floor(x) else tangents[i].real) / 2
                 astray = abs(((on - x - 1j * y) * np.conj(tangents[i])).imag) > room
                 if astray and abs(off.imag) > 0.07:

@@ -57,7 +57,7 @@ def about_origin(models: Doubles, centres: Doubles) -> Doubles:
 @kernel
 def _evaluate(models: Doubles, index: Ints, flow: Floats) -> None:
     for y, x in np.ndindex(index.shape):
-        region = index[y, x]
+        region = np.uint32(index[y, x])
         for axis in range(2):
             linear = x * models[region, 0, axis] + y * models[region, 1, axis]
             flow[y, x, axis] = linear + models[region, 2, axis]

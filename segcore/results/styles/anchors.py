@@ -13,7 +13,7 @@ import numpy as np
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore._util.sizes import Size
 from segcore.results.styles.motion import enlarged
-from segcore.results.styles.rasters import resized, sampled, size_of
+from segcore.results.styles.rasters import resized, sampled, scaled, size_of
 from segcore.results.styles.steadying import Link
 
 GRIDS = 6
@@ -76,20 +76,24 @@ def first_anchors(size: Size, frame: int) -> Anchors:
 def next_anchors(anchors: Anchors, size: Size, before: int, frame: int, link: Link) -> Anchors:
     """Carry the anchors of frame `before` on to `frame`, and add those born since."""
     cells = cells_of(size)
-    to_flow = np.divide(size_of(link.flow), size, dtype=np.float32)
     back = enlarged(link.flow, size, size_of(link.flow))
     points = anchors.points
     for _ in range(2):  # The flow runs backwards, so it is read where the point ends up.
-        points = anchors.points - sampled(back, points * to_flow)
+        points = anchors.points - sampled(back, scaled(points, size, size_of(back)))
     alive = (anchors.ends > frame) & _within(points, size, 20)
 
-    spots = cells.points * to_flow
+    spots = scaled(cells.points, size, size_of(back))
     entered = ~_within(cells.points + sampled(back, spots), size, 0)
     changed = sampled(resized(link.change, size_of(back)), spots) > 20
     uncovered = changed & ((cells.phases + frame) % 3 == 0)
     due = (frame - cells.phases) % _PERIOD < frame - before
     parts = [
-        Anchors(points[alive], anchors.cells[alive], anchors.ends[alive], anchors.starts[alive]),
+        Anchors(
+            points.compress(alive, axis=0),
+            anchors.cells[alive],
+            anchors.ends[alive],
+            anchors.starts[alive],
+        ),
         _born(cells, due, frame, faded_in=False),
         _born(cells, (entered | uncovered) & ~due, frame, faded_in=True),
     ]

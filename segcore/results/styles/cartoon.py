@@ -60,48 +60,64 @@ def shaded(flat: Bytes, sketch: Sketch, amount: float) -> Bytes:
     light, red, blue = sketch.tones
     light = resized(light, size)
     slack = resized(2 + 6 * sketch.texture, size)
-    grey = cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY)
-    lighter = light - grey
-    _steps(lighter, light, slack, np.float32(step))
+    grey = np.asarray(cv2.cvtColor(flat, cv2.COLOR_RGB2GRAY), np.uint8)
+    toned = np.empty_like(grey)
+    _steps(grey, light, slack, np.float32(step), toned)
     # The blended pixels between two fills fall on steps of their own, which would show as dots.
     seams = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    cv2.copyTo(cv2.medianBlur(lighter + grey, 3) - grey, seams, lighter)
+    cv2.copyTo(cv2.medianBlur(toned, 3), seams, toned)
 
     _, *hues = cv2.split(cv2.cvtColor(resized(flat, size_of(red)), cv2.COLOR_RGB2YCrCb))
     red, blue = red - hues[0], blue - hues[1]
     departure = ramp(magnitude(red, blue), 0.28 * step, 0.36 * step) * np.float32(strength)
     red, blue = resized(red * departure, size), resized(blue * departure, size)
     picture = np.empty_like(flat)
-    _add(flat.ravel(), lighter.ravel() * strength, red.ravel(), blue.ravel(), picture.reshape(-1))
+    changes = grey.ravel(), toned.ravel(), red.ravel(), blue.ravel(), np.float32(strength)
+    _add(flat.ravel(), *changes, picture.reshape(-1))
     return picture
 
 
 @kernel
-def _steps(lighter: Floats, light: Floats, slack: Floats, step: Real) -> None:
-    """Round `lighter` to whole steps with edges a pixel wide. The first comes `slack` later."""
-    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+def _steps(grey: Bytes, light: Floats, slack: Floats, step: Real, toned: Bytes) -> None:
+    """Go from `grey` towards `light` in whole steps with edges a pixel wide.
+
+    The first step comes `slack` later.
+    """
+    zero, half, one, top = np.float32(0), np.float32(0.5), np.float32(1), np.float32(255)
+    slopes = np.empty(light.shape[1], np.float32)
     for y in range(len(light)):
         above, row, below = light[max(y - 1, 0)], light[y], light[min(y + 1, len(light) - 1)]
-        slopes = below - above
-        slopes *= slopes
+        for x in range(len(row)):
+            slopes[x] = (below[x] - above[x]) ** 2
         inner = slopes[1:]
         for x in range(len(row) - 2):
             inner[x] += (row[x + 2] - row[x]) ** 2
-        out, spare = lighter[y], slack[y]
+        fills, spare, out = grey[y], slack[y], toned[y]
         for x in range(len(row)):
-            held = min(max(spare[x] + half * (step - abs(out[x])), zero), spare[x])
-            level = (out[x] - min(max(out[x], -held), held)) / step
+            lighter = row[x] - np.float32(fills[x])
+            held = min(max(spare[x] + half * (step - abs(lighter)), zero), spare[x])
+            level = (lighter - min(max(lighter, -held), held)) / step
             slope = min(np.float32(0.55) * np.sqrt(slopes[x]) / step + np.float32(1e-3), one)
             whole = np.floor(level)
-            out[x] = step * (whole + min(max((level - whole - half) / slope + half, zero), one))
+            change = step * (whole + min(max((level - whole - half) / slope + half, zero), one))
+            out[x] = np.int32(min(max(np.float32(fills[x]) + change + half, zero), top))
 
 
 @kernel
-def _add(flat: Bytes, light: Floats, red: Floats, blue: Floats, picture: Bytes) -> None:
-    """Add changes of Y, Cr and Cb to RGB."""
+def _add(
+    flat: Bytes,
+    grey: Bytes,
+    toned: Bytes,
+    red: Floats,
+    blue: Floats,
+    strength: Real,
+    picture: Bytes,
+) -> None:
+    """Add to RGB a share of the change from `grey` to `toned`, and changes of Cr and Cb."""
     zero, top = np.float32(0), np.float32(255)
-    for pixel in range(len(light)):
-        y, cr, cb = light[pixel] + np.float32(0.5), red[pixel], blue[pixel]
+    for pixel in range(len(grey)):
+        y = strength * (np.float32(toned[pixel]) - np.float32(grey[pixel])) + np.float32(0.5)
+        cr, cb = red[pixel], blue[pixel]
         r = flat[3 * pixel] + y + np.float32(1.403) * cr
         g = flat[3 * pixel + 1] + y - np.float32(0.714) * cr - np.float32(0.344) * cb
         b = flat[3 * pixel + 2] + y + np.float32(1.773) * cb

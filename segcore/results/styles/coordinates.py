@@ -9,8 +9,9 @@ import numpy as np
 
 from segcore._util.arrays import Arrays, Bytes, Floats, Ints
 from segcore.results.styles.finding import found_again
-from segcore.results.styles.following import completed, nearest, registered, step_back
+from segcore.results.styles.following import StepBack, completed, nearest, registered
 from segcore.results.styles.maps import followed, stretched_shares
+from segcore.results.styles.rasters import warped
 from segcore.results.styles.small_frame import SmallFrame
 
 _REGISTER_EVERY = 4
@@ -52,13 +53,13 @@ class Coordinates:
         """(h, w, 3) offsets and origins."""
         return np.dstack([self.offsets, self.origins.astype(np.float32)])
 
-    def advanced(self, frame: int, now: SmallFrame, before: SmallFrame, max_stretch: float) -> Self:
+    def advanced(self, frame: int, step: StepBack, max_stretch: float) -> Self:
         """The coordinates of the next frame."""
+        now, flow, known = step
         index, count = now.regions.index, len(now.regions.ids)
-        flow, known = step_back(now, before)
         inherited = nearest(self.origins, now.places(flow))
         origins = _commonest(inherited, np.where(known, 1, 1e-3), index, count)
-        known &= inherited == origins[index]
+        known = known & (inherited == origins[index])
         offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
         if frame % _REGISTER_EVERY == 0:
             offsets = registered(offsets, rigid, now, partial(self._expected, now, origins[index]))
@@ -82,7 +83,7 @@ class Coordinates:
         expected, places = now.rgb.copy(), now.places(offsets)
         inside = now.inside(places)
         for frame, reference in zip(self.frames, self.references, strict=True):
-            shown = cv2.remap(reference, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            shown = warped(reference, places)
             cv2.copyTo(shown, (inside & (origins == frame)).view(np.uint8), expected)
         return expected
 

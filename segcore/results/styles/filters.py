@@ -3,16 +3,18 @@
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats
+from segcore._util.arrays import Floats, Real
 from segcore._util.kernels import kernel
-from segcore.results.styles.rasters import blurred, halved, resized, size_of, square
+from segcore.results.styles.rasters import halved, square
 
 
-def structure_tensor(across: Floats, down: Floats, sigma: float) -> Floats:
-    """(H / 2, W / 2, 3) from (H, W) gradients: local means of gx² - gy², 2 gx gy and gx² + gy²."""
-    half = halved(size_of(across))
-    xx, xy, yy = (resized(product, half) for product in (across**2, across * down, down**2))
-    return blurred(np.asarray(cv2.merge([xx - yy, 2 * xy, xx + yy]), np.float32), sigma / 2)
+def structure_tensor(plane: Floats) -> Floats:
+    """(H / 2, W / 2, 3) of an (H, W) plane: gx² - gy², 2 gx gy and gx² + gy², yet to be blurred."""
+    height, width = plane.shape
+    padded = cv2.copyMakeBorder(plane, 1, 1 + height % 2, 1, 1 + width % 2, cv2.BORDER_REFLECT_101)
+    tensor = np.empty((*halved((height, width)), 3), np.float32)
+    _products(np.asarray(padded, np.float32), tensor.reshape(len(tensor), -1))
+    return tensor
 
 
 def edge_directions(tensor: Floats) -> Floats:
@@ -44,9 +46,12 @@ def flattened(planes: list[Floats], barriers: Floats, reach: float) -> list[Floa
 
 def steepened(field: Floats, side: int, factor: float) -> Floats:
     """Make the edges of an (H, W) field steeper, without any halo."""
-    low, high = cv2.erode(field, square(side)), cv2.dilate(field, square(side))
-    pushed = cv2.addWeighted(field, factor, cv2.add(low, high), (1 - factor) / 2, 0)
-    return np.asarray(cv2.min(cv2.max(pushed, low), high), np.float32)
+    low, high = (
+        np.asarray(way(field, square(side)), np.float32) for way in (cv2.erode, cv2.dilate)
+    )
+    steeper = np.empty_like(field)
+    _push(field.ravel(), low.ravel(), high.ravel(), np.float32(factor), steeper.reshape(-1))
+    return steeper
 
 
 def small_features(light: Floats, unit: float) -> Floats:
@@ -56,6 +61,40 @@ def small_features(light: Floats, unit: float) -> Floats:
         cv2.morphologyEx(grey, way, shape) for way in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
     )
     return np.asarray(cv2.subtract(bright, dark, dtype=cv2.CV_32F), np.float32)
+
+
+@kernel
+def _products(padded: Floats, tensor: Floats) -> None:
+    """Of Sobel's gradients, averaged over each two by two pixels."""
+    width, two = padded.shape[1] - 2, np.float32(2)
+    xx, xy, yy = (
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+    )
+    for y in range(len(tensor)):
+        a, b, c, d = padded[2 * y], padded[2 * y + 1], padded[2 * y + 2], padded[2 * y + 3]
+        for x in range(width):
+            middle = b[x + 2] - b[x], c[x + 2] - c[x]
+            p, q = (
+                a[x + 2] - a[x] + two * middle[0] + middle[1],
+                middle[0] + two * middle[1] + d[x + 2] - d[x],
+            )
+            r = c[x] - a[x] + two * (c[x + 1] - a[x + 1]) + c[x + 2] - a[x + 2]
+            s = d[x] - b[x] + two * (d[x + 1] - b[x + 1]) + d[x + 2] - b[x + 2]
+            xx[x], xy[x], yy[x] = p * p + q * q, p * r + q * s, r * r + s * s
+        row, unit = tensor[y], np.float32(1 / 256)
+        for x in range(width // 2):
+            across, down = xx[2 * x] + xx[2 * x + 1], yy[2 * x] + yy[2 * x + 1]
+            row[3 * x], row[3 * x + 2] = unit * (across - down), unit * (across + down)
+            row[3 * x + 1] = two * unit * (xy[2 * x] + xy[2 * x + 1])
+
+
+@kernel
+def _push(field: Floats, low: Floats, high: Floats, factor: Real, steeper: Floats) -> None:
+    for i in range(len(field)):
+        middle = np.float32(0.5) * (low[i] + high[i])
+        steeper[i] = min(max(middle + factor * (field[i] - middle), low[i]), high[i])
 
 
 @kernel

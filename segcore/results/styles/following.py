@@ -1,6 +1,7 @@
 """Follow every pixel back to where its surface lay in an earlier frame, without drifting."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,8 +25,18 @@ def nearest(raster: Ints, places: Floats) -> Ints:
     return warped(raster.astype(np.float32), places, cv2.INTER_NEAREST).astype(np.int32)
 
 
-def step_back(now: SmallFrame, before: SmallFrame) -> tuple[Floats, Mask]:
-    """The flow to the frame before, and where that frame shows the same surface.
+class StepBack(NamedTuple):
+    """How a frame follows from the one before. No earlier frame has a say in it."""
+
+    now: SmallFrame
+    flow: Floats
+    """(h, w, 2) to the frame before."""
+    known: Mask
+    """Where that frame shows the same surface."""
+
+
+def step_back(now: SmallFrame, before: SmallFrame) -> StepBack:
+    """Compare two frames.
 
     Optical flow smears motion over outlines, and invents it where there is no texture. So each
     region's affine motion is taken wherever it explains the picture about as well.
@@ -47,7 +58,7 @@ def step_back(now: SmallFrame, before: SmallFrame) -> tuple[Floats, Mask]:
     places = now.places(flow)
     same_region = nearest(before.labels, places) == now.labels
     renamed = (now.shares(same_region) < 0.3)[now.regions.index]
-    return flow, (errors < SAME) & now.inside(places) & (same_region | renamed)
+    return StepBack(now, flow, (errors < SAME) & now.inside(places) & (same_region | renamed))
 
 
 def _hold_still(

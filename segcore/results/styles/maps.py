@@ -3,9 +3,10 @@
 A map is smooth on a surface and torn between surfaces, so nothing here blends across a tear.
 """
 
+import cv2
 import numpy as np
 
-from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
+from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Longs, Mask
 from segcore._util.kernels import kernel
 from segcore.results.styles.rasters import resized, size_of
 
@@ -50,7 +51,7 @@ def model_errors(models: Doubles, pixels: Ints, rgb: Bytes, reference: Bytes) ->
 def at_full_size(planes: Floats, small_labels: Ints, labels: Ints) -> Floats:
     """Enlarge (h, w, 3) planes, a map and one more, so that tears follow the (H, W) labels."""
     scale = np.divide([*size_of(labels), 1], [*size_of(planes), 1], dtype=np.float32)
-    scaled = np.ascontiguousarray(planes * scale)
+    scaled = np.asarray(cv2.transform(planes, np.diag(scale)), np.float32)
     full = resized(scaled, size_of(labels))
     if full is not scaled:
         _mend_tears(scaled, small_labels, labels, _TEAR * float(scale.max()), full)
@@ -60,20 +61,22 @@ def at_full_size(planes: Floats, small_labels: Ints, labels: Ints) -> Floats:
 @kernel
 def _follow(offsets: Floats, flow: Floats, result: Floats) -> None:
     height, width = offsets.shape[:2]
-    for y, x in np.ndindex(height, width):
-        u = min(max(x + flow[y, x, 0], 0), width - 1)
-        v = min(max(y + flow[y, x, 1], 0), height - 1)
-        left, top = int(u), int(v)
-        right, bottom = min(left + 1, width - 1), min(top + 1, height - 1)
-        s, t = u - left, v - top
-        for axis in range(2):
-            a, b = offsets[top, left, axis], offsets[top, right, axis]
-            c, d = offsets[bottom, left, axis], offsets[bottom, right, axis]
-            if max(a, b, c, d) - min(a, b, c, d) < _TEAR:
-                value = (a + s * (b - a)) * (1 - t) + (c + s * (d - c)) * t
-            else:
-                value = offsets[int(v + 0.5), int(u + 0.5), axis]
-            result[y, x, axis] = value + flow[y, x, axis]
+    zero, one, half = np.float32(0), np.float32(1), np.float32(0.5)
+    for y in range(height):
+        for x in range(width):
+            u = min(max(np.float32(x) + flow[y, x, 0], zero), np.float32(width - 1))
+            v = min(max(np.float32(y) + flow[y, x, 1], zero), np.float32(height - 1))
+            left, top = np.uint32(u), np.uint32(v)  # Unsigned spares the test for negative ones.
+            right, bottom = np.uint32(min(left + 1, width - 1)), np.uint32(min(top + 1, height - 1))
+            s, t = u - np.floor(u), v - np.floor(v)
+            for axis in range(2):
+                a, b = offsets[top, left, axis], offsets[top, right, axis]
+                c, d = offsets[bottom, left, axis], offsets[bottom, right, axis]
+                if max(a, b, c, d) - min(a, b, c, d) < np.float32(_TEAR):
+                    value = (a + s * (b - a)) * (one - t) + (c + s * (d - c)) * t
+                else:
+                    value = offsets[np.uint32(v + half), np.uint32(u + half), axis]
+                result[y, x, axis] = value + flow[y, x, axis]
 
 
 @kernel
@@ -101,15 +104,17 @@ def _relax(offsets: Floats, index: Ints, near_outline: Mask, result: Floats) -> 
     height, width = index.shape
     for down, across in ((0, 1), (1, 0), (0, 4), (4, 0)):
         for y in range(down, height - down):
-            for x in range(across, width - across):
-                one, other = (y - down, x - across), (y + down, x + across)
-                clear = not near_outline[y, x]
-                if clear or index[one] == index[y, x] == index[other]:
-                    for axis in range(2):
-                        ends = offsets[one[0], one[1], axis] + offsets[other[0], other[1], axis]
-                        bend = ends - 2 * offsets[y, x, axis]
-                        if abs(bend) < (3 * _TEAR if clear else _TEAR):
-                            result[y, x, axis] += 0.11 * bend
+            ones, others = index[y - down], index[y + down, 2 * across :]
+            own, near = index[y, across:], near_outline[y, across:]
+            above, below = offsets[y - down].ravel(), offsets[y + down].ravel()[4 * across :]
+            middle, out = offsets[y].ravel()[2 * across :], result[y].reshape(-1)[2 * across :]
+            for x in range(width - 2 * across):
+                within = np.float32(_TEAR) * np.float32((ones[x] == own[x]) & (own[x] == others[x]))
+                limit = within if near[x] else np.float32(3 * _TEAR)
+                for axis in range(2):
+                    at = 2 * x + axis
+                    bend = above[at] + below[at] - np.float32(2) * middle[at]
+                    out[at] += np.float32(0.11) * bend * np.float32(abs(bend) < limit)
 
 
 @kernel
@@ -153,30 +158,50 @@ def _mend_tears(small: Floats, small_labels: Ints, labels: Ints, tear: float, fu
     """Between small pixels of several regions or surfaces, copy the nearest of the right region."""
     height, width = small_labels.shape
     per_x, per_y = labels.shape[1] / width, labels.shape[0] / height
-    for top, left in np.ndindex(height + 1, width + 1):
-        v0, v1 = max(top - 1, 0), min(top, height - 1)
-        u0, u1 = max(left - 1, 0), min(left, width - 1)
-        whole = True
-        for v, u in ((v0, u1), (v1, u0), (v1, u1)):
-            apart = abs(small[v, u, 0] - small[v0, u0, 0]) + abs(small[v, u, 1] - small[v0, u0, 1])
-            whole &= apart < tear and small_labels[v, u] == small_labels[v0, u0]
-        if whole:
-            continue
-        for y in range(
-            max(int((top - 0.5) * per_y), 0), min(int((top + 0.5) * per_y) + 1, len(labels))
-        ):
-            for x in range(
-                max(int((left - 0.5) * per_x), 0),
-                min(int((left + 0.5) * per_x) + 1, labels.shape[1]),
-            ):
-                best, row, column = np.inf, v0, u0
-                for v in range(max(top - 2, 0), min(top + 2, height)):
-                    for u in range(max(left - 2, 0), min(left + 2, width)):
-                        cost = ((u + 0.5) * per_x - x - 0.5) ** 2 + (
-                            (v + 0.5) * per_y - y - 0.5
-                        ) ** 2
-                        cost += 1e6 * (small_labels[v, u] != labels[y, x])
-                        if cost < best:
-                            best, row, column = cost, v, u
-                for plane in range(3):
-                    full[y, x, plane] = small[row, column, plane]
+    rows, columns = _between_centres(height, len(labels)), _between_centres(width, labels.shape[1])
+    for top in range(height + 1):
+        v0, v1 = np.uint32(max(top - 1, 0)), np.uint32(min(top, height - 1))
+        for left in range(width + 1):
+            u0, u1 = np.uint32(max(left - 1, 0)), np.uint32(min(left, width - 1))
+            whole = True
+            for corner in range(1, 4):
+                v, u = v1 if corner > 1 else v0, u1 if corner % 2 else u0
+                apart = abs(small[v, u, 0] - small[v0, u0, 0]) + abs(
+                    small[v, u, 1] - small[v0, u0, 1]
+                )
+                whole &= (apart < tear) & (small_labels[v, u] == small_labels[v0, u0])
+            if whole:
+                continue
+            for y in range(rows[top], rows[top + 1]):
+                for x in range(columns[left], columns[left + 1]):
+                    place = (x + 0.5) / per_x - 0.5, (y + 0.5) / per_y - 0.5
+                    row, column = _nearest_of(small_labels, labels[y, x], place, left, top)
+                    for plane in range(3):
+                        full[y, x, plane] = small[row, column, plane]
+
+
+@kernel
+def _between_centres(small: int, full: int) -> Longs:
+    """Along one axis: 0, the first full-size pixel past each small one's centre, and the end."""
+    firsts = np.zeros(small + 2, np.int64)
+    for i in range(small):
+        firsts[i + 1] = int((i + 0.5) * full / small + 0.5)
+    firsts[-1] = full
+    return firsts
+
+
+@kernel
+def _nearest_of(
+    labels: Ints, label: int, place: tuple[float, float], left: int, top: int
+) -> tuple[int, int]:
+    """The row and column nearest a place, if possible with the label, among 4×4 round a corner."""
+    height, width = labels.shape
+    row, column = min(int(place[1] + 0.5), height - 1), min(int(place[0] + 0.5), width - 1)
+    if labels[row, column] != label:
+        best = np.inf
+        for v in range(max(top - 2, 0), min(top + 2, height)):
+            for u in range(max(left - 2, 0), min(left + 2, width)):
+                cost = (u - place[0]) ** 2 + (v - place[1]) ** 2
+                if (labels[v, u] == label) & (cost < best):
+                    best, row, column = cost, v, u
+    return row, column

@@ -9,7 +9,7 @@ import numpy as np
 
 from segcore._util.arrays import Arrays, Bytes, Floats
 from segcore.results.styles.finding import found_again
-from segcore.results.styles.following import completed, nearest, registered, step_back
+from segcore.results.styles.following import StepBack, completed, nearest, registered
 from segcore.results.styles.maps import followed
 from segcore.results.styles.rasters import box_mean, gradients, grid, ramp, size_of, warped
 from segcore.results.styles.small_frame import SmallFrame
@@ -36,9 +36,9 @@ class Attachment:
         """(h, w, 3) offsets, and how visible each pixel is from 0 to 255."""
         return np.dstack([self.offsets, 255 * self.visible])
 
-    def advanced(self, now: SmallFrame, before: SmallFrame, key: SmallFrame, distance: int) -> Self:
+    def advanced(self, step: StepBack, key: SmallFrame, distance: int) -> Self:
         """For the next frame away from the painted one, which is `key` and so many frames off."""
-        flow, followable = step_back(now, before)
+        now, flow, followable = step
         carried = warped(self.visible, now.places(flow), cv2.INTER_NEAREST)
         known = followable & (carried > 0.5)
         offsets, rigid, models = completed(followed(self.offsets, flow), known, now)

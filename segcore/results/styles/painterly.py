@@ -33,6 +33,7 @@ from segcore.results.styles.rasters import (
     resized,
     sampled,
     scale_of,
+    scaled,
     size_of,
 )
 from segcore.results.styles.steadying import Link, Linker
@@ -64,8 +65,8 @@ class Planner:
         size = _nominal(size_of(rgb))
         small = resized(rgb, filter_size(size_of(rgb), 427 * 240))
         link, last = self._linker.link(small), self._last
-        planes = cv2.split(blurred(small, 0.8).astype(np.float32))
-        tensor = np.mean([structure_tensor(*gradients(plane), 2.0) for plane in planes], axis=0)
+        planes = [plane.astype(np.float32) for plane in cv2.split(blurred(small, 0.8))]
+        tensor = blurred(np.mean([structure_tensor(plane) for plane in planes], axis=0), 1.0)
         if link and last:
             anchors = next_anchors(last.anchors, size, last.frame, frame, link)
             tensor = 0.4 * tensor + 0.6 * link.carried(last.tensor)
@@ -91,7 +92,7 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     strokes, colours = [], []
     for layer in reversed(range(_LAYERS)):
         chosen = order[layers == layer]
-        places = anchors.points.take(chosen, axis=0) / np.array(nominal, np.float32)
+        places = scaled(anchors.points.take(chosen, axis=0), nominal, (1, 1))
         opacity = fades[chosen]
         if layer + 1 < _LAYERS:  # A finer stroke is laid only where the broader ones miss.
             miss = np.abs(_at(pyramid[layer], places) - _at(pyramid[layer + 1], places)) @ np.full(
@@ -99,13 +100,15 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
             )
             least = _WORTH_A_STROKE[layer] * (0.6 + 0.8 * cells.chances[anchors.cells[chosen], 7])
             opacity = opacity * ramp(miss / least, 0.7, 1.3)
-        shown = opacity > 0.08
-        chances = cells.chances[anchors.cells[chosen[shown]]]
-        shape = _shapes(layout.tensor, places[shown], chances, size, layer, spacing * 2**layer)
+        shown = np.flatnonzero(opacity > 0.08)
+        chances = cells.chances.take(anchors.cells[chosen[shown]], axis=0)
+        places = places.take(shown, axis=0)
+        shape = _shapes(layout.tensor, places, chances, size, layer, spacing * 2**layer)
         strokes.append(np.column_stack([*shape, 0.95 * opacity[shown], chances[:, 3]]))
         # The mean nearby is the steadier colour, but beside an edge it is muddy.
-        x, y = (shape[0].astype(int).clip(0, np.array(size) - 1)).T
-        own, mean = rgb[y, x].astype(np.float32), _at(pyramid[min(layer, 1)], places[shown])
+        x, y = (shape[0][:, axis].astype(int).clip(0, size[axis] - 1) for axis in range(2))
+        own = rgb.reshape(-1, 3).take(y * size[0] + x, axis=0).astype(np.float32)
+        mean = _at(pyramid[min(layer, 1)], places)
         colours.append(_varied(mean.clip(own - 12, own + 12), chances))
 
     canvas = resized(blurred(picture, 1.0), size)
@@ -137,7 +140,7 @@ def _nominal(size: Size) -> Size:
 
 def _at(raster: Floats | Bytes, places: Floats) -> Floats:
     """(N, C) values at (N, 2) places, given as shares of the width and the height."""
-    return np.asarray(sampled(raster, places * np.array(size_of(raster), np.float32)), np.float32)
+    return np.asarray(sampled(raster, scaled(places, (1, 1), size_of(raster))), np.float32)
 
 
 def _pyramid(picture: Bytes, spacing: float) -> list[Bytes]:
@@ -167,7 +170,7 @@ def _shapes(
 
     def direction(at: Floats) -> tuple[Floats, Floats]:
         a, b, energy = _at(field, at).T
-        return 0.5 * np.arctan2(-b, -a), np.hypot(a, b) / (energy + 0.3)
+        return 0.5 * np.arctan2(-b, -a), np.sqrt(a * a + b * b) / (energy + 0.3)
 
     angle, coherence = direction(places)
     length = spacing * 1.8 * (0.45 + 0.45 * chances[:, 0] + 0.4 * coherence)
@@ -179,7 +182,14 @@ def _shapes(
     width = spacing * 0.62 * (0.7 + 0.5 * chances[:, 1]) * (0.6 + 0.4 * min(layer, 1))
     # A direction is known only up to a half turn, so which end runs dry is fixed on the screen.
     way = np.where(np.cos(angle - 2 * np.pi * chances[:, 5]) < 0, -1, 1)
-    return [places * size, way * np.cos(angle), way * np.sin(angle), length, width, way * bend]
+    return [
+        scaled(places, (1, 1), size),
+        way * np.cos(angle),
+        way * np.sin(angle),
+        length,
+        width,
+        way * bend,
+    ]
 
 
 def _varied(colours: Floats, chances: Floats) -> Floats:

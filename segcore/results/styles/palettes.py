@@ -9,6 +9,7 @@ import numpy as np
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
 from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions, find
+from segcore.results.styles.rasters import packed, unpacked
 
 
 class SteadyColours:
@@ -49,22 +50,24 @@ def vivid(colours: Bytes) -> Bytes:
 
 def vivid_picture(rgb: Bytes) -> Bytes:
     """`vivid` for a whole (H, W, 3) picture, through a table of 64 levels a channel."""
-    graded = np.empty_like(rgb)
-    _look_up(rgb.ravel(), _vivid_table(), graded.reshape(-1))
-    return graded
+    graded = np.empty(rgb.size // 3, np.int32)
+    _look_up(rgb.ravel(), _vivid_table(), graded)
+    return unpacked(graded, rgb.shape)
 
 
 @cache
-def _vivid_table() -> Bytes:
-    return vivid(np.indices((64, 64, 64), np.uint8).reshape(3, -1).T * np.uint8(4) + np.uint8(2))
+def _vivid_table() -> Ints:
+    levels = np.indices((64, 64, 64), np.uint8).reshape(3, -1).T
+    return packed(vivid(levels * np.uint8(4) + np.uint8(2)))
 
 
 @kernel
-def _look_up(rgb: Bytes, table: Bytes, graded: Bytes) -> None:
-    for at in range(0, len(rgb), 3):
-        row = (rgb[at] >> 2 << 12) + (rgb[at + 1] >> 2 << 6) + (rgb[at + 2] >> 2)
-        for channel in range(3):
-            graded[at + channel] = table[row, channel]
+def _look_up(rgb: Bytes, table: Ints, graded: Ints) -> None:
+    for pixel in range(len(graded)):
+        red, green, blue = rgb[3 * pixel], rgb[3 * pixel + 1], rgb[3 * pixel + 2]
+        graded[pixel] = (red >> 2 << 12) + (green >> 2 << 6) + (blue >> 2)
+    for pixel in range(len(graded)):
+        graded[pixel] = table[np.uint32(graded[pixel])]
 
 
 def to_lab(colours: Bytes) -> Floats:

@@ -76,14 +76,39 @@ def lengths(vectors: NDArray[Any]) -> Floats:
 
 def warped(raster: Raster, places: Floats, method: int = cv2.INTER_LINEAR) -> Raster:
     """The raster at (H, W, 2) places, which count pixel centres from 0."""
+    if raster.shape[2:] == (3,) and raster.dtype == np.uint8:  # Four channels take half as long.
+        wider = warped(cv2.cvtColor(raster, cv2.COLOR_RGB2RGBA), places, method)
+        return cast(Raster, cv2.cvtColor(wider, cv2.COLOR_RGBA2RGB))
     return cast(Raster, cv2.remap(raster, places, None, method, None, cv2.BORDER_REPLICATE))
+
+
+def scaled(points: Floats, size: Size, to: Size) -> Floats:
+    """(N, 2) points of a frame of one size in a frame of another. Broadcasting is far slower."""
+    result = np.empty(points.shape, np.float32)
+    for axis in range(2):
+        np.multiply(points[:, axis], to[axis] / size[axis], out=result[:, axis])
+    return result
 
 
 def sampled(raster: Raster, points: Floats) -> Raster:
     """The raster at (N, 2) points of curves, which count from the frame's corner."""
-    rows = np.pad(points - np.float32(0.5), ((0, 1024 - len(points) % 1024), (0, 0)))
+    rows = np.zeros((len(points) // 1024 * 1024 + 1024, 2), np.float32)
+    np.subtract(points, np.float32(0.5), out=rows[: len(points)])
     values = warped(raster, rows.reshape(-1, 1024, 2))
     return cast(Raster, values.reshape(-1, *raster.shape[2:])[: len(points)])
+
+
+def packed(colours: Bytes) -> Ints:
+    """(N, 3) colours as (N,) words, which kernels move in one piece."""
+    words = np.zeros((len(colours), 4), np.uint8)
+    words[:, :3] = colours
+    return words.view(np.int32).ravel()
+
+
+def unpacked(words: Ints, shape: tuple[int, ...]) -> Bytes:
+    """The (H, W, 3) picture in the first H × W such words."""
+    pixels = words[: shape[0] * shape[1]].view(np.uint8).reshape(*shape[:2], 4)
+    return cast(Bytes, cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB))
 
 
 @lru_cache(maxsize=4)
@@ -100,7 +125,9 @@ def shifted(picture: Bytes, before: Bytes, after: Bytes) -> Bytes:
 
 def ramp(values: NDArray[Any], low: float, high: float) -> Floats:
     """0 up to `low`, 1 from `high` on, and linear between."""
-    return np.asarray(np.clip((values - low) / (high - low), 0, 1), np.float32)
+    shares: Floats = np.subtract(values, low, dtype=np.float32)
+    shares /= high - low
+    return shares.clip(0, 1, out=shares)
 
 
 def square(side: int) -> Bytes:

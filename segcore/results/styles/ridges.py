@@ -21,9 +21,11 @@ def trace_ridges(field: Floats, tangents: Floats, floor: Floats) -> Curves:
     under the floor, at a sharp corner, or on meeting an earlier curve, which it then joins.
     The tangents and the floor have half the field's size, rounded up.
     """
-    level = 2.4 * resized(floor, size_of(field))
+    level = resized(2.4 * floor, size_of(field))
     peaks = np.flatnonzero((field > level) & (field >= cv2.dilate(field, square(3))))
-    peaks = peaks[np.argsort(-field.ravel()[peaks], kind="stable")]
+    # Positive floats are in the order of their bits, and whole numbers are far quicker to sort.
+    heights = field.ravel()[peaks].view(np.int32).astype(np.int64)
+    peaks = np.sort(peaks - (heights << 32)) & 0xFFFFFFFF
     padded = cv2.copyMakeBorder(field, *(_MARGIN,) * 4, cv2.BORDER_REPLICATE)
     visits = np.zeros(padded.shape, np.int32)
     points = np.empty((padded.size // 2, 2), np.float32)
@@ -41,8 +43,8 @@ def crest_heights(field: Floats, curves: Curves, reach: float) -> Floats:
 
 @kernel
 def _between(field: Floats, x: float, y: float) -> float:
-    column, row = int(x), int(y)
-    u, v = x - column, y - row
+    column, row = np.uint32(x), np.uint32(y)  # Unsigned indices spare the test for negative ones.
+    u, v = x - np.floor(x), y - np.floor(y)
     upper = field[row, column] * (1 - u) + field[row, column + 1] * u
     lower = field[row + 1, column] * (1 - u) + field[row + 1, column + 1] * u
     return float(upper * (1 - v) + lower * v)
@@ -98,8 +100,9 @@ def _walk(
                 if weak > _GAP:
                     break
                 for on, off in ((0.0, -0.9), (0.0, 0.0), (0.0, 0.9), (-0.75, 0.0)):
-                    at = int(y + on * dy + off * dx + 0.5), int(x + on * dx - off * dy + 0.5)
-                    visits[at] = visits[at] or clock
+                    v, u = y + on * dy + off * dx + 0.5, x + on * dx - off * dy + 0.5
+                    at = np.uint32(v), np.uint32(u)
+                    visits[at] += clock * (visits[at] == 0)
                 tx, ty = float(tangents[cell[0], cell[1], 0]), float(tangents[cell[0], cell[1], 1])
                 agreement = tx * dx + ty * dy
                 if abs(agreement) < 0.5:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints
+from segcore._util.kernels import kernel
 from segcore._util.sizes import Size
 from segcore.results.styles.curves import Curves
 from segcore.results.styles.fills import Fills
@@ -28,6 +29,7 @@ from segcore.results.styles.rasters import (
     resized,
     sampled,
     scale_of,
+    scaled,
     size_of,
 )
 from segcore.results.styles.ridges import crest_heights, trace_ridges
@@ -73,16 +75,23 @@ class Sketcher:
         half, unit = halved(size), max(1.0, scale_of(size) ** 0.25)
         link = self._take_in(resized(rgb, size), unit)
         light, red, blue = self._planes
-        across, down = gradients(light)
         hue_slopes = (magnitude(*gradients(red)) + magnitude(*gradients(blue))) / 2
-        wide = blurred(light, 1.4 * unit)
-        valleys = np.asarray(cv2.divide(wide - light, wide + 128, scale=255), np.float32)
-        tensor = structure_tensor(across, down, 1.8 * unit)
-        texture = texture_of(wide - light, [red, blue], tensor, index)
-
         # Two things of one lightness have no valley between them, so their outline is given one.
         outlined = _near_outlines(fills, contrast, half)
-        valleys += resized(hue_slopes * outlined * np.float32(0.4), size)
+        valleys, detail = (
+            resized(hue_slopes * outlined * np.float32(0.4), size),
+            np.empty(light.shape, np.uint8),
+        )
+        _add_valleys(
+            light.ravel(),
+            blurred(light, 1.4 * unit).ravel(),
+            valleys.reshape(-1),
+            detail.reshape(-1),
+        )
+        products = structure_tensor(light)
+        tensor = blurred(products, 0.9 * unit)
+        texture = texture_of(detail, [red, blue], tensor, index)
+
         tangents = edge_directions(tensor)
         ridges = trace_ridges(valleys, tangents, resized(0.45 + 1.1 * texture, half))
         strength = np.log(np.maximum(crest_heights(valleys, ridges, 1.5 * unit), 0.3))
@@ -92,15 +101,19 @@ class Sketcher:
 
         tones = []
         if self._with_tones:
-            slopes = magnitude(across, down) + resized(2 * hue_slopes, size)
+            slopes = np.sqrt(cv2.extractChannel(products, 2)) + 2 * hue_slopes
             tones = _tones(self._planes, slopes, texture, unit)
         return Sketch(fills, contrast, ridges, evidence, tones, texture, link)
 
     def _take_in(self, rgb: Bytes, unit: float) -> Link | None:
         """Bring the planes of Y, Cr and Cb up to date, each averaged with its past."""
-        grey, *hues = cv2.split(cv2.cvtColor(vivid_picture(rgb), cv2.COLOR_RGB2YCrCb))
+        graded = vivid_picture(rgb)
+        grey = cv2.cvtColor(graded, cv2.COLOR_RGB2GRAY)
+        _, *hues = cv2.split(
+            cv2.cvtColor(resized(graded, halved(size_of(rgb))), cv2.COLOR_RGB2YCrCb)
+        )
         planes = [blurred(grey.astype(np.float32), 0.8 * unit)]
-        planes += [resized(plane, halved(size_of(rgb))).astype(np.float32) for plane in hues]
+        planes += [plane.astype(np.float32) for plane in hues]
         if link := self._linker.link(rgb):
             planes = list(map(link.averaged, planes, self._planes))
         self._planes = planes
@@ -108,19 +121,38 @@ class Sketcher:
 
 
 def _tones(planes: list[Floats], slopes: Floats, texture: Floats, unit: float) -> list[Floats]:
-    """Flatten Y, Cr and Cb between edges, put back what stands out, and sharpen the edges."""
+    """Flatten Y, Cr and Cb between edges, put back what stands out, and sharpen the edges.
+
+    `slopes` has half the size, and so has the flattening: what that loses is put back as well.
+    """
     light, *hues = planes
-    barriers = slopes / resized(22 * (1 + 3.5 * np.maximum(texture - 1.2, 0)), size_of(light))
-    flat = blurred(flattened([light], barriers, 10 * unit)[0], 0.8 * unit)
-    detail = light - flat + (1.2 * small_features(light, unit)).clip(-35, 20)
-    least = resized(8 + 22 * texture**2, size_of(light))
-    flat += detail - cv2.min(cv2.max(detail, -least), least)
-    flat = blurred(steepened(flat, 7, 2.4), 0.6 * unit)
-    return [flat, *flattened(hues, 2 * resized(barriers, size_of(hues[0])), 5 * unit)]
+    size, half = size_of(light), size_of(slopes)
+    barriers = slopes / resized(11 * (1 + 3.5 * np.maximum(texture - 1.2, 0)), half)
+    flat, *hues = flattened([resized(light, half), *hues], barriers, 5 * unit)
+    flat, least = resized(flat, size), resized(8 + 22 * texture**2, size)
+    _put_back(light.ravel(), small_features(light, unit).ravel(), least.ravel(), flat.reshape(-1))
+    return [blurred(steepened(flat, 7, 2.4), 0.6 * unit), *hues]
+
+
+@kernel
+def _add_valleys(light: Floats, wide: Floats, valleys: Floats, detail: Bytes) -> None:
+    """How much darker each pixel is than its surroundings. `detail` is as `texture_of` takes it."""
+    for i in range(len(light)):
+        depth = wide[i] - light[i]
+        valleys[i] += np.float32(255) * depth / (wide[i] + np.float32(128))
+        detail[i] = np.int32(min(np.float32(32) * abs(depth) + np.float32(0.4), np.float32(255)))
+
+
+@kernel
+def _put_back(light: Floats, features: Floats, least: Floats, flat: Floats) -> None:
+    for i in range(len(light)):
+        accent = min(max(np.float32(1.2) * features[i], np.float32(-35)), np.float32(20))
+        detail = light[i] - flat[i] + accent
+        flat[i] += detail - min(max(detail, -least[i]), least[i])
 
 
 def _scaled(curves: Curves, size: Size, to: Size) -> Curves:
-    return replace(curves, points=curves.points * np.divide(to, size, dtype=np.float32))
+    return curves if size == to else replace(curves, points=scaled(curves.points, size, to))
 
 
 def _near_outlines(fills: Fills, contrast: Floats, size: Size) -> Floats:

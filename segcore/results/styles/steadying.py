@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats
+from segcore._util.kernels import kernel
 from segcore.results.styles.motion import destinations, flow_between
 from segcore.results.styles.rasters import (
     Raster,
@@ -21,7 +22,7 @@ from segcore.results.styles.rasters import (
     warped,
 )
 
-_FLOW_PIXELS = 360 * 202
+_FLOW_PIXELS = 284 * 160
 
 
 class _Seen(NamedTuple):
@@ -56,9 +57,8 @@ class Link:
         """Blend an (H, W) field with its own past, and less so where the source changed."""
         memory = (0.5 * np.exp(-((np.arange(256) / 9) ** 2))).astype(np.float32)
         blend = self.carried(before)
-        blend -= field
-        blend *= resized(cv2.LUT(self.change, memory), size_of(field))
-        blend += field
+        shares = np.asarray(resized(cv2.LUT(self.change, memory), size_of(field)), np.float32)
+        _mix(field.ravel(), shares.ravel(), blend.reshape(-1))
         return blend
 
     def faded_in(self, picture: Bytes, before: Bytes, pace: float = 1) -> Bytes:
@@ -69,18 +69,39 @@ class Link:
         allowance = 10 + 1.3 * np.maximum(np.arange(256) - 4, 0) ** 1.3
         allowed = cv2.LUT(self.change, (pace * allowance).clip(0, 255).astype(np.uint8))
         # Where the source is blank, a strong mark can only be one that the flow has led astray.
-        lingering = np.where(self._plain, np.uint8(40), np.uint8(255))
-        allowed, lingering = (resized(each, size_of(picture)) for each in (allowed, lingering))
+        lingering = 255 - np.uint8(215) * self._plain
         # Beyond 480p, where speed matters less, a sharper interpolation keeps moving lines crisp.
         method = cv2.INTER_CUBIC if scale_of(size_of(picture)) > 1.2 else cv2.INTER_LINEAR
-        return _within(picture, _within(self.carried(before, method), picture, lingering), allowed)
+        faded = self.carried(before, method)
+        limits = _for_each_value(lingering, picture), _for_each_value(allowed, picture)
+        _fade(picture.ravel(), *limits, faded.reshape(-1))
+        return faded
 
 
-def _within(picture: Bytes, other: Bytes, reach: NDArray[Any]) -> Bytes:
-    """The picture, brought to within an (H, W) reach of another."""
-    spread = cv2.cvtColor(reach, cv2.COLOR_GRAY2RGB) if picture.ndim == 3 else reach
-    low, high = cv2.subtract(other, spread), cv2.add(other, spread)
-    return np.asarray(cv2.min(cv2.max(picture, low), high), np.uint8)
+def _for_each_value(levels: NDArray[Any], picture: Bytes) -> Bytes:
+    """Enlarged, repeated for each of the picture's channels, and flat."""
+    full = resized(levels, size_of(picture))
+    spread = cv2.cvtColor(full, cv2.COLOR_GRAY2RGB) if picture.ndim == 3 else full
+    return np.asarray(spread, np.uint8).ravel()
+
+
+@kernel
+def _mix(field: Floats, shares: Floats, blend: Floats) -> None:
+    for i in range(len(field)):
+        blend[i] = field[i] + shares[i] * (blend[i] - field[i])
+
+
+@kernel
+def _fade(picture: Bytes, lingering: Bytes, allowed: Bytes, faded: Bytes) -> None:
+    """Bring the earlier picture to within `lingering` of this one, and then `allowed` nearer."""
+    for i in range(len(picture)):
+        now = np.int16(picture[i])
+        apart = np.int16(np.int16(faded[i]) - now)
+        left = max(
+            np.int16(min(np.int16(abs(apart)), np.int16(lingering[i])) - np.int16(allowed[i])),
+            np.int16(0),
+        )
+        faded[i] = now + (left if apart > 0 else -left)
 
 
 class Linker:

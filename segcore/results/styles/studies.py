@@ -1,10 +1,12 @@
 """All that is worked out about a frame before any control has a say."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 
 from segcore._util.arrays import Bytes, Ints
+from segcore._util.memory import keep_freed_memory
+from segcore._util.threads import mapped
 from segcore.formats.frame_regions import FrameRegions
 from segcore.formats.stored import StoredResult
 from segcore.results.styles.anchors import LIFE
@@ -44,6 +46,7 @@ class Studies:
         self.settling = _SETTLING.get(self._style, 0)
         """How many frames must be drawn before one, for its marks to have faded as they should."""
         self._start(0)
+        keep_freed_memory()
 
     def first_needed(self, frame: int) -> int:
         """The earliest frame that has a say in how a frame looks."""
@@ -70,16 +73,22 @@ class Studies:
 
 
 def study_span(
-    result: StoredResult, style: str, regions: int | None, span: range
+    result: StoredResult,
+    style: str,
+    regions: int | None,
+    span: range,
+    spare: Callable[[], bool] = lambda: False,
 ) -> Generator[Study, None, None]:
-    """The studies of a span, after those of the frames that must be drawn first, to settle."""
+    """The studies of a span, after those of the frames that must be drawn first, to settle.
+
+    Whenever a core is `spare`, frames are studied on it while the caller draws.
+    """
     studies = Studies(result, style)
     needed = range(studies.first_needed(span.start), span.stop)
     with (
         closing(result.iter_labels(needed.start, needed.stop - 1, regions)) as labels,
         closing(result.source.frames(needed)) as sources,
     ):
-        for frame, ids, source in zip(needed, labels, sources, strict=True):
-            study = studies.study(frame, ids, source.rgb())
-            if frame >= span.start - studies.settling:
-                yield study
+        frames = zip(needed, labels, (source.rgb() for source in sources), strict=True)
+        with closing(mapped(lambda frame: studies.study(*frame), frames, spare)) as studied:
+            yield from (study for study in studied if study.frame >= span.start - studies.settling)

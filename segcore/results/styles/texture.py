@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints
+from segcore._util.arrays import Bytes, Floats, Ints
+from segcore.formats.frame_regions import FrameRegions
 from segcore.results.styles.rasters import (
     blurred,
     box_mean,
@@ -16,22 +17,24 @@ from segcore.results.styles.rasters import (
 )
 
 
-def texture_of(detail: Floats, hues: list[Floats], tensor: Floats, index: Ints) -> Floats:
+def texture_of(detail: Bytes, hues: list[Floats], tensor: Floats, index: Ints) -> Floats:
     """At a quarter of the size: 0 for a face or a sign, about 1 for fabric, and 2 for foliage.
 
     Texture is fine detail that fills its region, in one hue. Foliage is also strong, and runs all
-    ways. `detail` is the (H, W) finest band of lightness, `hues` are Cr and Cb, and `tensor` is the
-    structure tensor.
+    ways. `detail` is the (H, W) strength of the finest band of lightness, in 32nds of a level.
+    `hues` are Cr and Cb, and `tensor` is the structure tensor.
     """
     size = halved(halved(size_of(detail)))
-    regions = shrink_labels(index, size)
-    areas = np.maximum(np.bincount(regions.ravel()), 1)
+    runs = FrameRegions(shrink_labels(index, size))
+    places = runs.run_places
 
     def busy(limit: float, side: int) -> Floats:
         """A pixel counts only up to the limit, so that a few strong lines make no texture."""
-        counted = resized(np.asarray(cv2.min(np.abs(detail), limit), np.float32), size)
-        means = (np.bincount(regions.ravel(), counted.ravel()) / areas).astype(np.float32)
-        nearby: Floats = np.minimum(means[regions], 1.1 * box_mean(counted, side))
+        limited = cv2.threshold(detail, 32 * limit, 0, cv2.THRESH_TRUNC)[1]
+        counted = resized(resized(limited, halved(size_of(detail))).astype(np.float32), size) / 32
+        sums = np.bincount(places, np.add.reduceat(counted.ravel(), runs.run_starts))
+        means = np.repeat((sums / runs.area).astype(np.float32)[places], runs.run_lengths)
+        nearby: Floats = np.minimum(means.reshape(counted.shape), 1.1 * box_mean(counted, side))
         # A region can hold both a blank wall and a knitted sleeve.
         nearby = np.maximum(nearby, np.float32(0.95) * box_mean(counted, 2 * side + 1))
         return blurred(np.asarray(nearby, np.float32), 0.7)

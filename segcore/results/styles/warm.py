@@ -4,6 +4,7 @@ import numpy as np
 
 from segcore.formats.frame_regions import FrameRegions
 from segcore.results.styles.coordinates import Coordinates
+from segcore.results.styles.following import step_back
 from segcore.results.styles.maps import at_full_size, model_errors
 from segcore.results.styles.options import Drawing
 from segcore.results.styles.painter import Painter
@@ -24,6 +25,6 @@ def warm_up() -> None:
     Painter("painterly", Drawing()).paint(Study(0, regions, rgb, means, layout=layout))
 
     frame = SmallFrame(rgb, labels)
-    planes = Coordinates.fresh(0, frame).advanced(4, frame, frame, 2.0).planes()
+    planes = Coordinates.fresh(0, frame).advanced(4, step_back(frame, frame), 2.0).planes()
     at_full_size(planes, labels, labels.repeat(2, 0))
     model_errors(np.zeros((1, 3, 2)), np.zeros((1, 2), np.int32), rgb, rgb)

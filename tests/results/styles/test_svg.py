@@ -8,6 +8,7 @@ import resvg_py
 from PIL import Image
 
 from segcore.errors import ResultError
+from segcore.results.exports.svg_points import points_text
 from segcore.results.exports.vectors import svg_document
 from segcore.results.result import Result
 from tests.results.support import as_ids, blobs, write_result, write_source
@@ -37,6 +38,17 @@ def test_svg_paths_do_not_overlap_and_keep_holes():
     layers = rasterise(svg.replace("<path", '<path opacity="0.5"'), zoom=2)[::2, ::2, 3]
     assert layers.max() <= 128
     assert ((layers > 0) == (labels > 0)).mean() > 0.998
+
+
+def test_points_are_written_in_runs_either_way():
+    points = np.array([[0, -0.04], [-0.5, 10], [99.96, -1234.56]], np.float32)
+    runs, marks = np.array([[0, 3], [1, 0], [2, -2]]), np.array(list(b"C?Z"), np.uint8)
+    assert points_text(points, runs, marks) == "0,0 -0.5,10 100,-1234.6C100,-1234.6 -0.5,10Z"
+    assert points_text(points, runs[:1], marks, in_tenths=True) == "0,0 -5,100 1000,-12346C"
+
+
+def test_svg_of_a_transparent_frame_has_no_path():
+    assert len(ElementTree.fromstring(svg_document(np.zeros((4, 6), np.int32), id_palette(0)))) == 0
 
 
 def test_svg_of_noise_still_closes_every_ring():
