@@ -5,9 +5,8 @@ from contextlib import closing
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 
-import numpy as np
-
 from segcore._util.arrays import Bytes
+from segcore._util.memory import keep_freed_memory
 from segcore._util.threads import mapped
 from segcore.grouping.interface import AnyMethod, Observation
 
@@ -38,9 +37,7 @@ def track_frames(
         frame, rgb, following = item
         return frame, following is None, method.measure(rgb, following)
 
-    # Once glibc has freed a block this large, it keeps freed memory for reuse. Otherwise each
-    # frame's arrays are mapped anew, and the page faults take a twentieth of a run.
-    np.empty(30_000_000, np.uint8)
+    keep_freed_memory()
     latest = None
 
     def advance(item: tuple[_Frame, bool, Any]) -> tuple[_Frame, bool, Any, Any, Any]:
