@@ -88,8 +88,8 @@ def best_place(
 
     design, names = terms(places), list(trials[0])
     values = np.array([list(trial.values()) for trial in trials])
-    values = values.clip(*np.percentile(values, [5, 95], axis=0))  # Some trials fail wildly.
-    surfaces = np.linalg.solve(design.T @ design + 10 * np.eye(design.shape[1]), design.T @ values)
+    values = values.clip(*np.percentile(values, [1, 99], axis=0))  # Some trials fail wildly.
+    surfaces = np.linalg.solve(design.T @ design + 3 * np.eye(design.shape[1]), design.T @ values)
 
     def loss(at: Doubles) -> float:
         figures = dict(zip(names, (terms(at) @ surfaces)[0], strict=True))

@@ -1,4 +1,4 @@
-"""The second pass: supervoxels become regions, are smoothed, and are brought to full size."""
+"""Refinement, frame by frame: regions are smoothed and brought to full size."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The first pass: carry supervoxels from each frame of a shot to the next."""
+"""Carry supervoxels from each frame of a shot to the next."""
 
 from dataclasses import dataclass, replace
 

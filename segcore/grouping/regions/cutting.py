@@ -70,9 +70,8 @@ def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -
 
 def _next_aim(aims: list[float], counts: list[float], wanted: int) -> float:
     """Between the nearest aims that gave too few and too many; or else further on."""
-    tried = sorted(zip(counts, aims, strict=True))
-    if tried[0][0] < wanted < tried[-1][0]:
-        return float(np.interp(wanted, *zip(*tried, strict=True)))
+    if min(counts) < wanted < max(counts):
+        return float(np.interp(wanted, np.sort(counts), np.take(aims, np.argsort(counts))))
     return float(aims[-1] * (wanted / max(counts[-1], wanted / 2)) ** 1.1)
 
 
