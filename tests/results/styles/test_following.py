@@ -145,3 +145,12 @@ def test_paint_that_does_not_fit_is_refused(crossing, tmp_path, painted, words):
         crossing.result.export(
             {"kind": "render", "style": "paint", "paint": [painted]}, tmp_path / "a.mp4"
         )
+
+
+@pytest.mark.parametrize("kind", ["coordinates", "svg"])
+def test_work_on_an_idle_core_leaves_the_file_as_it_is(known, tmp_path, kind):
+    alone, helped = (
+        known.result.export({"kind": kind}, tmp_path / f"{cores}.zip", cores=cores).read_bytes()
+        for cores in (1, 2)
+    )
+    assert alone == helped
