@@ -6,8 +6,9 @@ from fractions import Fraction
 from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from isal import isal_zlib
 from pydantic_core import to_json
 
 from segcore._util.arrays import Bytes
@@ -83,10 +84,12 @@ class Archive:
     def join(self, job: ExportJob, parts: Iterable[Part], path: Path) -> None:
         with ZipFile(path, "w") as archive:
             for name, content in self._files(parts):
-                method = ZIP_DEFLATED if name.endswith((".svg", ".json")) else ZIP_STORED
                 entry = ZipInfo(name)  # With no date, so that equal exports are equal files.
                 entry.external_attr = 0o644 << 16
-                archive.writestr(entry, content, method, compresslevel=2)
+                if name.endswith((".svg", ".json")):
+                    _write_deflated(archive, entry, content)
+                else:
+                    archive.writestr(entry, content)
 
     def _files(self, parts: Iterable[Part]) -> Iterator[tuple[str, bytes]]:
         yield from self._extras.items()
@@ -94,6 +97,15 @@ class Archive:
             with part() as file, ZipFile(file) as archive:
                 for name in archive.namelist():
                     yield name, archive.read(name)
+
+
+def _write_deflated(archive: ZipFile, entry: ZipInfo, content: bytes) -> None:
+    """With ISA-L, as zlib takes four times as long, and joining is the one step that runs alone."""
+    entry.compress_type, entry.file_size = ZIP_DEFLATED, len(content)
+    with archive.open(entry, "w") as file:
+        # zipfile has no public way to choose. Should it drop this name, it goes on using zlib.
+        file._compressor = isal_zlib.compressobj(1, wbits=-15)  # type: ignore[attr-defined]
+        file.write(content)
 
 
 @dataclass(frozen=True)
