@@ -14,5 +14,6 @@ def warm_up(result: Result) -> None:
     matting.warm_up()
     styles.warm_up()
     with TemporaryDirectory() as folder:
-        for spec in (parse_spec({"kind": kind}) for kind in ("coco", "svg", "tracks")):
+        for kind in ("coco", "coordinates", "flow", "svg", "tracks"):
+            spec = parse_spec({"kind": kind})
             result.export(spec, Path(folder) / spec.file_name, cores=1)

@@ -5,8 +5,10 @@ from itertools import chain, pairwise
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats
+from segcore._util.kernels import kernel
 from segcore._util.memory import keep_freed_memory
 from segcore._util.sizes import Size
 from segcore.results.exports.containers import Archive
@@ -62,6 +64,16 @@ def _encoded(flow: Floats, trust: Bytes, size: Size) -> bytes:
     trust = trust & np.asarray(cv2.inRange(flow, (-_LARGEST,) * 2, (_LARGEST,) * 2), np.uint8)
     # Steps of a sixteenth of a pixel are finer than the flow's error, and halve the file.
     sixteenths = (flow.clip(-_LARGEST, _LARGEST) * 16 + 8192.5).astype(np.uint16)
-    across, down = cv2.split(resized(sixteenths, size) << 2)
-    valid = (resized(trust, size) > 127).astype(np.uint16)
-    return encode_png(np.asarray(cv2.merge([across, down, valid]), np.uint16))
+    channels = np.empty((*size[::-1], 3), np.uint16)
+    _interleave(
+        resized(sixteenths, size).ravel(), resized(trust, size).ravel(), channels.reshape(-1)
+    )
+    return encode_png(channels)
+
+
+@kernel
+def _interleave(sixteenths: NDArray[np.uint16], trust: Bytes, channels: NDArray[np.uint16]) -> None:
+    for pixel in range(len(trust)):
+        channels[3 * pixel] = 4 * sixteenths[2 * pixel]
+        channels[3 * pixel + 1] = 4 * sixteenths[2 * pixel + 1]
+        channels[3 * pixel + 2] = trust[pixel] > 127

@@ -2,10 +2,12 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from itertools import pairwise
+from struct import Struct
 from zipfile import ZipFile
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 
 from segcore._util.arrays import Arrays, Floats, Ints
 from segcore._util.memory import keep_freed_memory
@@ -13,13 +15,13 @@ from segcore._util.sizes import Size
 from segcore._util.threads import mapped
 from segcore.pipeline.steps import Workspace
 from segcore.results.exports.job import ExportJob
-from segcore.results.images import encode_png
 from segcore.results.styles.following import StepBack, step_back
 from segcore.results.styles.maps import at_full_size
 from segcore.results.styles.rasters import shrink_labels, size_of
 from segcore.results.styles.small_frame import SmallFrame
 
 _MAPS, _STATE = "maps.zip", "state.npz"
+_SHAPE = Struct("<3I")
 _TO_STORED = np.array([[32, 0, 0, 32768], [0, 32, 0, 32768], [0, 0, 1, 0]], np.float64)
 _FROM_STORED = np.array([[1 / 32, 0, 0, -1024], [0, 1 / 32, 0, -1024], [0, 0, 1, 0]], np.float64)
 
@@ -42,7 +44,9 @@ def write_maps(workspace: Workspace, maps: Iterable[tuple[int, Floats]]) -> None
     with ZipFile(workspace.folder / _MAPS, "w") as archive:
         for frame, planes in maps:
             stored = np.rint(cv2.transform(planes, _TO_STORED)).clip(0, 65535).astype(np.uint16)
-            archive.writestr(str(frame), encode_png(stored))
+            stored[1:] -= stored[:-1]  # Rows nearly repeat. This is far quicker to read than PNG.
+            content = _SHAPE.pack(*stored.shape) + isal_zlib.compress(stored.data, 1)
+            archive.writestr(str(frame), content)
             workspace.report(0)
 
 
@@ -58,10 +62,10 @@ class StoredMaps:
 
     def read(self, frame: int, labels: Ints) -> Floats:
         """(H, W, 3) at the size of the frame's labels, and in their pixels."""
-        content = np.frombuffer(self._archive.read(str(frame)), np.uint8)
-        stored = np.asarray(
-            cv2.imdecode(content, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH), np.float32
-        )
+        content = self._archive.read(str(frame))
+        changes = np.frombuffer(isal_zlib.decompress(content[_SHAPE.size :]), np.uint16)
+        rows = changes.reshape(_SHAPE.unpack_from(content))
+        stored = rows.cumsum(axis=0, dtype=np.uint16).astype(np.float32)
         planes = np.asarray(cv2.transform(stored, _FROM_STORED), np.float32)
         return at_full_size(planes, shrink_labels(labels, size_of(planes)), labels)
 

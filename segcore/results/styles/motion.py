@@ -39,7 +39,9 @@ def enlarged(flow: Floats, size: Size, sampled_at: Size | None = None) -> Floats
 
 def destinations(flow: Floats, size: Size) -> Floats:
     """(H, W, 2) the place to which the flow takes each pixel of a frame of `size`."""
-    return enlarged(flow, size) + grid(size)
+    places = enlarged(flow, size)
+    places += grid(size)
+    return places
 
 
 def trusted(flow: Floats, reverse: Floats, before: Bytes, after: Bytes) -> Bytes:

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints, Longs
+from segcore._util.arrays import Floats, Ints, Longs, Mask
 from segcore._util.kernels import kernel
 from segcore.results.styles.curves import Curves
-from segcore.results.styles.rasters import ramp, resized, sampled, size_of, square
+from segcore.results.styles.rasters import ramp, resized, sampled, size_of
 
 _MARGIN = 3
 _STRIDE = 1.5
@@ -21,16 +21,19 @@ def trace_ridges(field: Floats, tangents: Floats, floor: Floats) -> Curves:
     under the floor, at a sharp corner, or on meeting an earlier curve, which it then joins.
     The tangents and the floor have half the field's size, rounded up.
     """
-    level = resized(2.4 * floor, size_of(field))
-    peaks = np.flatnonzero((field > level) & (field >= cv2.dilate(field, square(3))))
+    padded = np.asarray(
+        cv2.copyMakeBorder(field, *(_MARGIN,) * 4, cv2.BORDER_REPLICATE), np.float32
+    )
+    is_peak = np.empty(field.shape, bool)
+    _mark_peaks(padded, resized(2.4 * floor, size_of(field)), is_peak)
+    peaks = np.flatnonzero(is_peak)
     # Positive floats are in the order of their bits, and whole numbers are far quicker to sort.
     heights = field.ravel()[peaks].view(np.int32).astype(np.int64)
     peaks = np.sort(peaks - (heights << 32)) & 0xFFFFFFFF
-    padded = cv2.copyMakeBorder(field, *(_MARGIN,) * 4, cv2.BORDER_REPLICATE)
     visits = np.zeros(padded.shape, np.int32)
     points = np.empty((padded.size // 2, 2), np.float32)
     starts = np.zeros(len(peaks) + 1, np.int64)
-    count = _walk(np.asarray(padded, np.float32), tangents, peaks, floor, visits, points, starts)
+    count = _walk(padded, tangents, peaks, floor, visits, points, starts)
     return Curves(points[: starts[count]].copy(), starts[: count + 1], np.zeros(count, np.uint8))
 
 
@@ -39,6 +42,21 @@ def crest_heights(field: Floats, curves: Curves, reach: float) -> Floats:
     across = curves.normals() * np.float32(reach)
     left, crest, right = (sampled(field, curves.points + way * across) for way in (-1, 0, 1))
     return crest * ramp(np.maximum(left, right) / np.maximum(crest, 1e-3), 1.6, 1.1)
+
+
+@kernel
+def _mark_peaks(padded: Floats, level: Floats, is_peak: Mask) -> None:
+    first = _MARGIN - 1
+    for y in range(len(level)):
+        a, b, c = (
+            padded[first + y, first:],
+            padded[first + y + 1, first:],
+            padded[first + y + 2, first:],
+        )
+        least, out = level[y], is_peak[y]
+        for x in range(len(out)):
+            around = max(a[x], a[x + 1], a[x + 2], b[x], b[x + 2], c[x], c[x + 1], c[x + 2])
+            out[x] = (b[x + 1] > least[x]) & (b[x + 1] >= around)
 
 
 @kernel

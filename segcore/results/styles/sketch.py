@@ -66,8 +66,9 @@ class Sketcher:
         self._with_tones = with_tones
         self._linker = Linker()
         self._planes: list[Floats] = []
+        self._texture: Floats
 
-    def sketch(self, index: Ints, palette: Bytes, rgb: Bytes) -> Sketch:
+    def sketch(self, frame: int, index: Ints, palette: Bytes, rgb: Bytes) -> Sketch:
         """From (H, W) places in an (N, 3) palette, and the (H, W, 3) source."""
         fills = Fills.of(index)
         contrast = fills.contrast(palette, rgb)
@@ -90,7 +91,11 @@ class Sketcher:
         )
         products = structure_tensor(light)
         tensor = blurred(products, 0.9 * unit)
-        texture = texture_of(detail, [red, blue], tensor, index)
+        if link and frame % 2:  # Texture changes slowly, so every other frame's will do.
+            texture = link.carried(self._texture)
+        else:
+            texture = texture_of(detail, [red, blue], tensor, index)
+        self._texture = texture
 
         tangents = edge_directions(tensor)
         ridges = trace_ridges(valleys, tangents, resized(0.45 + 1.1 * texture, half))

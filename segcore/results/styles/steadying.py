@@ -1,6 +1,6 @@
 """Hold a drawing still wherever its source holds still, along the optical flow."""
 
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -23,6 +23,7 @@ from segcore.results.styles.rasters import (
 )
 
 _FLOW_PIXELS = 284 * 160
+_MEMORY_BY_CHANGE = (0.5 * np.exp(-((np.arange(256) / 9) ** 2))).astype(np.float32)
 
 
 class _Seen(NamedTuple):
@@ -36,7 +37,7 @@ class Link:
     def __init__(self, now: _Seen, before: _Seen) -> None:
         self.flow = flow_between(now.small, before.small)
         """(h, w, 2) back to that frame."""
-        self._origins = lru_cache(3)(partial(destinations, self.flow))
+        self._origins = lru_cache(4)(partial(destinations, self.flow))
         half = size_of(now.grey)
         lightness = cv2.absdiff(now.grey, self.carried(before.grey))
         red, green, blue = cv2.split(
@@ -53,11 +54,14 @@ class Link:
         """Anything of the earlier frame, at any size, moved along the flow."""
         return warped(before, self._origins(size_of(before)), method)
 
+    @cached_property
+    def _memory(self) -> Floats:
+        return np.asarray(cv2.LUT(self.change, _MEMORY_BY_CHANGE), np.float32)
+
     def averaged(self, field: Floats, before: Floats) -> Floats:
         """Blend an (H, W) field with its own past, and less so where the source changed."""
-        memory = (0.5 * np.exp(-((np.arange(256) / 9) ** 2))).astype(np.float32)
         blend = self.carried(before)
-        shares = np.asarray(resized(cv2.LUT(self.change, memory), size_of(field)), np.float32)
+        shares = resized(self._memory, size_of(field))
         _mix(field.ravel(), shares.ravel(), blend.reshape(-1))
         return blend
 

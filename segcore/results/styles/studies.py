@@ -61,7 +61,7 @@ class Studies:
         means = self._colours.update(frame, regions, rgb)
         sketch = layout = None
         if self._style in ("cartoon", "lines"):
-            sketch = self._sketcher.sketch(regions.index, vivid(means), rgb)
+            sketch = self._sketcher.sketch(frame, regions.index, vivid(means), rgb)
         elif self._style == "painterly":
             layout = self._planner.lay_out(frame, rgb)
         return Study(frame, regions, rgb, means, sketch, layout)

@@ -20,7 +20,7 @@ def warm_up() -> None:
     rgb = np.dstack([labels * 60] * 3).astype(np.uint8)
     regions = FrameRegions(labels)
     means = regions.mean_colours(rgb).astype(np.uint8)
-    sketch, layout = Sketcher().sketch(regions.index, means, rgb), Planner().lay_out(0, rgb)
+    sketch, layout = Sketcher().sketch(0, regions.index, means, rgb), Planner().lay_out(0, rgb)
     Painter("cartoon", Drawing(lines=0.1)).paint(Study(0, regions, rgb, means, sketch=sketch))
     Painter("painterly", Drawing()).paint(Study(0, regions, rgb, means, layout=layout))
 
