@@ -1,6 +1,6 @@
 """ST maps: texture coordinates that stick to each region."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 
@@ -50,7 +50,7 @@ class CoordinatesWriter(Writer[CoordinatesExport]):
         write_maps(job.workspace, self._follow(step, job))
         return ()
 
-    def _follow(self, step: Step, job: ExportJob) -> Iterator[tuple[int, Floats]]:
+    def _follow(self, step: Step, job: ExportJob) -> Generator[tuple[int, Floats]]:
         span = range(job.span.start - len(step.needs), job.span.stop)
         frames = small_frames(job, span, following_size(job.size, 342 * 192))
         first = next(frames)

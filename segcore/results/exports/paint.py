@@ -1,6 +1,6 @@
 """The steps that carry painted frames through their shots, and the pictures that result."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import lru_cache
@@ -93,7 +93,7 @@ class PaintCarrier:
     def follow(self, step: Step, job: ExportJob) -> None:
         write_maps(job.workspace, self._follow(step, job))
 
-    def _follow(self, step: Step, job: ExportJob) -> Iterator[tuple[int, Floats]]:
+    def _follow(self, step: Step, job: ExportJob) -> Generator[tuple[int, Floats]]:
         leg = self._legs[step.index]
         size = following_size(job.size, 427 * 240)
         (key,) = small_frames(job, range(leg.key, leg.key + 1), size)

@@ -1,6 +1,7 @@
 """What a step that follows surfaces stores: each frame's map, and its state for the next step."""
 
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import pairwise
 from struct import Struct
 from zipfile import ZipFile
@@ -39,9 +40,9 @@ def steps_back(job: ExportJob, frames: Iterable[SmallFrame]) -> Generator[StepBa
     )
 
 
-def write_maps(workspace: Workspace, maps: Iterable[tuple[int, Floats]]) -> None:
+def write_maps(workspace: Workspace, maps: Generator[tuple[int, Floats]]) -> None:
     """Store (h, w, 3) planes by frame: offsets of up to 1024 pixels, and a 16-bit number."""
-    with ZipFile(workspace.folder / _MAPS, "w") as archive:
+    with closing(maps), ZipFile(workspace.folder / _MAPS, "w") as archive:
         for frame, planes in maps:
             stored = np.rint(cv2.transform(planes, _TO_STORED)).clip(0, 65535).astype(np.uint16)
             stored[1:] -= stored[:-1]  # Rows nearly repeat. This is far quicker to read than PNG.

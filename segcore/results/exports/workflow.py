@@ -1,7 +1,7 @@
 """An export as steps: plan, whatever its writer prepares, a part for each chunk, and assemble."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, starmap
 from typing import Any, cast
@@ -73,13 +73,22 @@ class ExportWorkflow(Group):
             with job.planned(_INDEX) as file:
                 result.source.use(FrameIndex.load(file), job.tick)
         if step.kind == "write":
-            writer.container.write(job, job.counted(writer.contents(job)), workspace.folder / _PART)
+            _write(writer, job)
         elif step.kind == "assemble_export":
             parts = _parts(step, workspace)
             writer.container.join(job, parts, workspace.folder / self.spec.file_name)
         else:
             return writer.prepare(step, job)
         return ()
+
+
+def _write(writer: Writer[Any], job: ExportJob) -> None:
+    contents = writer.contents(job)
+    try:
+        writer.container.write(job, job.counted(contents), job.workspace.folder / _PART)
+    finally:
+        if isinstance(contents, Generator):  # A traceback would keep its threads and files alive.
+            contents.close()
 
 
 def _plan(writer: Writer[Any], job: ExportJob) -> list[Step]:
