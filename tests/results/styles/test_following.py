@@ -1,5 +1,7 @@
 """Flow, coordinates and paint against known motion."""
 
+import threading
+
 import cv2
 import numpy as np
 import pytest
@@ -154,3 +156,14 @@ def test_work_on_an_idle_core_leaves_the_file_as_it_is(known, tmp_path, kind):
         for cores in (1, 2)
     )
     assert alone == helped
+
+
+def test_cancelling_while_following_leaves_no_thread(known, tmp_path):
+    def cancel(progress):
+        if progress.fraction > 0 or threading.active_count() > len(threads) + 1:
+            raise KeyboardInterrupt
+
+    threads = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        known.result.export({"kind": "coordinates"}, tmp_path / "st.zip", cancel, cores=2)
+    assert set(threading.enumerate()) <= threads
