@@ -24,7 +24,7 @@ from segcore._util.graph import Graph, sum_pairs, sum_rows
 from segcore._util.sizes import working_size
 from segcore.grouping.interface import BLOCK
 from segcore.grouping.regions.components import FrameComponents
-from segcore.grouping.regions.cutting import Window, refined_counts
+from segcore.grouping.regions.cutting import MergeWindow, refined_counts
 from segcore.grouping.regions.features import CHROMA, VOLUME
 from segcore.grouping.regions.grouper import Regions
 from segcore.grouping.regions.merging import VISIBLE
@@ -39,7 +39,7 @@ _THINNED = 0.9  # Of boundary pixels, the share that thinning leaves.
 class Tables:
     """One clip. Each table has a row for each node of the window."""
 
-    window: Window
+    window: MergeWindow
     colours: Floats
     """Pixels, and the sums of their RGB and of its squares."""
     hues: Floats
@@ -100,7 +100,7 @@ class Tables:
             borders = replace(borders, pairs=pairs[apart], links=borders.links[apart])
         sums = (sum_rows(rows, groups, count) for rows in (self.colours, self.hues, self.overlaps))
         return type(self)(
-            Window(graph, lives, earlier, components), *sums, borders, self.true_lengths
+            MergeWindow(graph, lives, earlier, components), *sums, borders, self.true_lengths
         )  # type: ignore[call-arg, arg-type]
 
     def figures(self, groups: Ints, count: int) -> dict[str, float]:
@@ -134,7 +134,7 @@ class Tables:
         }
 
 
-def _track(frames: list[Bytes], params: Params) -> tuple[Ints, Window]:
+def _track(frames: list[Bytes], params: Params) -> tuple[Ints, MergeWindow]:
     method, last, observed = Regions(params, 0), None, []
     for rgb, following in pairwise([*frames, None]):
         cues = method.measure(rgb, following)

@@ -25,9 +25,9 @@ from segcore.pipeline.outlines import (
 from segcore.pipeline.plan import Plan
 from segcore.pipeline.previews import mean_colours
 from segcore.pipeline.rewinding import Rewinding
-from segcore.pipeline.settle import Timeline
+from segcore.pipeline.settle import SettledFrames
 from segcore.pipeline.steps import Step, Workspace
-from segcore.pipeline.windows import Window
+from segcore.pipeline.windows import WindowSpan
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _Colours:
 class Numbering:
     """All that rendering needs to know of the whole video."""
 
-    timeline: Timeline
+    timeline: SettledFrames
     windows: Ints
     """The first frame of each."""
     offsets: Ints
@@ -62,7 +62,7 @@ class Numbering:
 
 def group(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     """Assign the supervoxels of one window."""
-    window = Window(*step.numbers("before", "first", "end", "horizon"))
+    window = WindowSpan(*step.numbers("before", "first", "end", "horizon"))
     method = method_for(plan.params, tick=lambda: workspace.report(0))
     with ChunkStore(workspace, plan) as store:
         blocks = dict(store.blocks(range(window.before, window.horizon)))
@@ -105,7 +105,7 @@ def _with_owners(
 
 
 def number_regions(
-    workspace: Workspace, timeline: Timeline, windows: int, owners: int
+    workspace: Workspace, timeline: SettledFrames, windows: int, owners: int
 ) -> Numbering:
     """Give each shot ids of its own, and each id its mean colour over its life."""
     sums, firsts, offsets, colours = [], [], [], [np.zeros((1, 3), np.uint8)]

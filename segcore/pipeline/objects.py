@@ -9,14 +9,14 @@ Either way no frame is tracked more than three times, however many prompts there
 
 from collections.abc import Sequence
 
-from segcore.pipeline.object_steps.request import ObjectRequest
+from segcore.pipeline.object_steps.request import TrackingRequest
 from segcore.pipeline.steps import Step, Workspace
 
 LAST_STEP = "object-0"
 OBJECT_FILE = "object.zip"
 
 
-class ObjectTracking(ObjectRequest):
+class ObjectTracking(TrackingRequest):
     """Its last step, `LAST_STEP`, writes `OBJECT_FILE`.
 
     If the result has an object of that name, only what the prompts change is tracked again.

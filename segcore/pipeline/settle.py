@@ -26,7 +26,7 @@ from segcore.video import shots
 
 
 @dataclass(frozen=True)
-class Timeline:
+class SettledFrames:
     """Lists of frames."""
 
     shots: Ints
@@ -43,7 +43,7 @@ class Timeline:
     """Those that `cuts.remove` names, though no shot would start there."""
 
     @classmethod
-    def joined(cls, parts: Sequence["Timeline"]) -> "Timeline":
+    def joined(cls, parts: Sequence["SettledFrames"]) -> "SettledFrames":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
@@ -102,7 +102,10 @@ def settle(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
         write(workspace, f"names-{chunk}", names)
         parts.append(timeline)
     timeline = replace(
-        Timeline.joined(parts), flashes=flashes, patched=patched, uncut=np.array(uncut, np.int32)
+        SettledFrames.joined(parts),
+        flashes=flashes,
+        patched=patched,
+        uncut=np.array(uncut, np.int32),
     )
     write(workspace, "timeline", timeline)
 
@@ -149,7 +152,7 @@ def _shot_records(workspace: Workspace, plan: Plan, chunks: range) -> list[NDArr
 
 def _settle_chunk(
     record: ChunkRecord, found: list[int], carried: _Carried | None, memory: Floats
-) -> tuple[_Carried, tuple[ChunkPart, ...], Timeline]:
+) -> tuple[_Carried, tuple[ChunkPart, ...], SettledFrames]:
     """`found` has the frames of the chunk at which the shot finder starts a shot."""
     tracked = record.tracked
     places = {*np.searchsorted(tracked, found).tolist()}  # A shot starts on a tracked frame.
@@ -179,5 +182,7 @@ def _settle_chunk(
     return (
         _Carried(tail, offset, signature, next_name, len(tracked) in places),
         tuple(parts),
-        Timeline(starts, np.union1d(record.blocks, starts), tracked, shown, *[tracked[:0]] * 3),
+        SettledFrames(
+            starts, np.union1d(record.blocks, starts), tracked, shown, *[tracked[:0]] * 3
+        ),
     )

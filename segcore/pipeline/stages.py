@@ -19,7 +19,7 @@ from segcore.pipeline.group import group, hierarchy, hierarchy_steps, number_reg
 from segcore.pipeline.outlines import budgets
 from segcore.pipeline.plan import Plan, describe_source, load_index, load_plan, plan_tracking
 from segcore.pipeline.render import render, render_steps
-from segcore.pipeline.settle import Timeline, group_steps, number_step, settle
+from segcore.pipeline.settle import SettledFrames, group_steps, number_step, settle
 from segcore.pipeline.steps import Step, Workspace
 from segcore.pipeline.track import track
 from segcore.video.metadata import Limits
@@ -89,7 +89,7 @@ def plan_regrouping(
     write(
         workspace,
         "timeline",
-        Timeline(shots, stored.blocks, stored.tracked, shown, flashes, none, none),
+        SettledFrames(shots, stored.blocks, stored.tracked, shown, flashes, none, none),
     )
     steps, _ = group_steps(0, stored.blocks.tolist(), shots, plan.frames, 0, plan)
     return [*steps, number_step(len(steps))]
@@ -102,7 +102,9 @@ def run_step(step: Step, workspace: Workspace) -> list[Step]:
 
 def _number(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     sources = [f"settle-{index}" for index in np.unique(plan.settle_steps)] or ["plan-0"]
-    timeline = Timeline.joined([read(workspace, name, "timeline", Timeline) for name in sources])
+    timeline = SettledFrames.joined(
+        [read(workspace, name, "timeline", SettledFrames) for name in sources]
+    )
     numbering = number_regions(workspace, timeline, len(step.needs), plan.owners)
     write(workspace, "numbering", numbering)
     hierarchies = hierarchy_steps(numbering)

@@ -7,7 +7,7 @@ from segcore.pipeline.steps import Step
 
 
 @dataclass(frozen=True)
-class Window:
+class WindowSpan:
     """Frame numbers, each of which starts a block or ends the shot."""
 
     before: int
@@ -29,14 +29,16 @@ class Window:
         )
 
 
-def next_windows(before: int, blocks: list[int], end: int | None, size: int) -> list[Window]:
+def next_windows(before: int, blocks: list[int], end: int | None, size: int) -> list[WindowSpan]:
     """Windows of `size` blocks, for as many of a shot's undecided `blocks` as can be decided.
 
-    `before` is as in `Window`, and `end` is the shot's, once it is known. The last window takes
+    `before` is as in `WindowSpan`, and `end` is the shot's, once it is known. The last window takes
     its own look-ahead, so a shot of up to one and a half windows is grouped whole.
     """
     windows, reach, place = [], size + look_ahead(size), 0
     while place + reach < len(blocks):
-        windows.append(Window(before, blocks[place], blocks[place + size], blocks[place + reach]))
+        windows.append(
+            WindowSpan(before, blocks[place], blocks[place + size], blocks[place + reach])
+        )
         before, place = blocks[place + size - 1], place + size
-    return windows if end is None else [*windows, Window(before, blocks[place], end, end)]
+    return windows if end is None else [*windows, WindowSpan(before, blocks[place], end, end)]

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Mask
-from segcore.video.edits.cuts import LOOK_AHEAD, LOOK_BEHIND, Look, is_cut
+from segcore.video.edits.cuts import LOOK_AHEAD, LOOK_BEHIND, Thumbnail, is_cut
 from segcore.video.edits.dips import flashes
 from segcore.video.edits.novelty import change
 from segcore.video.edits.record import Recorder
@@ -144,7 +144,7 @@ def mark_cuts(items: Iterable[T], picture: Callable[[T], Bytes]) -> Iterator[tup
 
 def _marked(items: Iterable[T], picture: Callable[[T], Bytes]) -> Iterator[tuple[T, Bytes, bool]]:
     waiting: deque[T] = deque()
-    looks: list[Look] = []
+    looks: list[Thumbnail] = []
 
     def answer() -> tuple[T, Bytes, bool]:
         del looks[: -len(waiting) - LOOK_BEHIND]
@@ -153,7 +153,7 @@ def _marked(items: Iterable[T], picture: Callable[[T], Bytes]) -> Iterator[tuple
 
     for item in items:
         thumb = _thumbnail(picture(item))
-        looks.append(Look(thumb, change(looks[-1].thumb, thumb) if looks else 0.0))
+        looks.append(Thumbnail(thumb, change(looks[-1].thumb, thumb) if looks else 0.0))
         waiting.append(item)
         if len(waiting) > LOOK_AHEAD:
             yield answer()

@@ -21,7 +21,7 @@ _SLACK = 0.06  # Share by which a count may be missed, so that regions need not 
 
 
 @dataclass(frozen=True)
-class Window:
+class MergeWindow:
     """The supervoxels of the frames that are merged together."""
 
     graph: Graph
@@ -38,7 +38,9 @@ class Window:
         return merge_order(tied, params, self.earlier, self.lives, fewest=wanted / 2)
 
 
-def cut(window: Window, merges: Ints, same: int, wanted: int, params: Merging) -> tuple[Ints, int]:
+def cut(
+    window: MergeWindow, merges: Ints, same: int, wanted: int, params: Merging
+) -> tuple[Ints, int]:
     """Make at least the `same` first of (M, 2) merges, and link what is left, to `wanted` regions.
 
     Returns each supervoxel's region, and their number.

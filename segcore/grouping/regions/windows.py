@@ -15,7 +15,7 @@ from segcore._util.graph import inherit
 from segcore.grouping.interface import Assignment, Summary
 from segcore.grouping.regions.blocks import Block
 from segcore.grouping.regions.components import FrameComponents
-from segcore.grouping.regions.cutting import Window, cut, refined_counts
+from segcore.grouping.regions.cutting import MergeWindow, cut, refined_counts
 from segcore.grouping.regions.features import by_period, described, in_sequence
 from segcore.grouping.regions.merging import merge_order
 from segcore.params.regions import Merging
@@ -46,7 +46,7 @@ class _Notes:
     components: tuple[FrameComponents, ...]
 
 
-def window_of(blocks: Sequence[Block], state: MergeState) -> tuple[Ints, Window]:
+def window_of(blocks: Sequence[Block], state: MergeState) -> tuple[Ints, MergeWindow]:
     """The sorted supervoxels of some blocks, and all that is known of them."""
     seen = in_sequence(described(block.evidence) for block in blocks)
     earlier = np.full(len(seen.ids), -1, np.int32)
@@ -57,7 +57,7 @@ def window_of(blocks: Sequence[Block], state: MergeState) -> tuple[Ints, Window]
     counted = blocks[len(blocks) // 3 :] if len(here) else blocks
     rows = np.arange(len(seen.ids), dtype=np.int32)
     components = [one.renamed(seen.ids, rows) for block in counted for one in block.components]
-    return seen.ids, Window(seen.graph, _lives(blocks, seen.ids), earlier, components)
+    return seen.ids, MergeWindow(seen.graph, _lives(blocks, seen.ids), earlier, components)
 
 
 def decide(

@@ -10,14 +10,14 @@ from segcore.objects.graph import choosing as without_model
 from segcore.objects.graph.parts import centred_on, near_click
 from segcore.objects.interface import Scene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
-from segcore.objects.sam2.model import Model, Point
+from segcore.objects.sam2.model import Point, Sam2
 from segcore.objects.sam2.views import View, close_up, whole_frame
 
 _MOST_POINTS = 32
 _SURE, _ALIKE = 0.7, 0.25
 
 
-def from_box(model: Model, scene: Scene, box: BoxPrompt) -> Mask:
+def from_box(model: Sam2, scene: Scene, box: BoxPrompt) -> Mask:
     """Of the model's proposals, the one that reaches the box's sides best."""
     inside = filled((box.left, box.top, box.width, box.height), scene.size)
     view, corners = _close_up(model, scene, inside)
@@ -32,13 +32,13 @@ def from_box(model: Model, scene: Scene, box: BoxPrompt) -> Mask:
     return found & inside if overlap(found, guess) > _ALIKE else guess
 
 
-def from_rough(model: Model, scene: Scene, rough: Mask) -> Mask:
+def from_rough(model: Sam2, scene: Scene, rough: Mask) -> Mask:
     """Of the model's proposals, the one that is most like the mask."""
     found, _ = _best(*_close_up(model, scene, rough), partial(overlap, rough))
     return found if overlap(found, rough) > _ALIKE else without_model.from_rough(scene, rough)
 
 
-def from_clicks(model: Model, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
+def from_clicks(model: Sam2, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
     view = _whole(model, scene)
     proposals = view.decode([_point(click) for click in clicks[-_MOST_POINTS:]])
     # One click may mean a part or the whole, and the model has a head for each reading.
@@ -46,7 +46,7 @@ def from_clicks(model: Model, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> 
     return view.mask(best)
 
 
-def part_at(model: Model, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
+def part_at(model: Sam2, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     """What the model would change, where that is a solid part. Thin ones are past its grid."""
     part = near_click(scene, mask, click)
     x, y = _core(mask)
@@ -56,7 +56,7 @@ def part_at(model: Model, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     return part if solid[y, x] else part | solid
 
 
-def _close_up(model: Model, scene: Scene, marked: Mask) -> tuple[View, list[Point]]:
+def _close_up(model: Sam2, scene: Scene, marked: Mask) -> tuple[View, list[Point]]:
     """A view of the marked pixels, and the corners of their box."""
     left, top, width, height = box = bounding_box(marked)
     corners: list[Point] = [(left, top, 2), (left + width - 1, top + height - 1, 3)]
@@ -75,7 +75,7 @@ def _core(mask: Mask) -> tuple[int, int]:
     return x, y
 
 
-def _whole(model: Model, scene: Scene) -> View:
+def _whole(model: Sam2, scene: Scene) -> View:
     """It serves every click on a frame, so that only the first waits for the encoder."""
     return scene.cached((model,), lambda: View(model, scene.rgb, whole_frame(scene.size)))
 

@@ -58,7 +58,7 @@ class Memory:
     pointer: Floats
 
 
-class Model:
+class Sam2:
     """On a GPU if there is one, and in bfloat16 where the hardware has it. Threads can share it."""
 
     def __init__(self) -> None:

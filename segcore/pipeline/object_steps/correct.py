@@ -6,7 +6,7 @@ from segcore._util.arrays import Floats
 from segcore.formats.objects import MaskRuns, to_runs
 from segcore.objects.corrections import Change
 from segcore.pipeline import files
-from segcore.pipeline.object_steps.job import Job
+from segcore.pipeline.object_steps.job import RunningStep
 from segcore.pipeline.object_steps.masks import Trail, write_masks
 from segcore.pipeline.object_steps.plan import Leg, Sweep
 from segcore.pipeline.steps import Step
@@ -28,7 +28,7 @@ class _Spread:
     """Its area there."""
 
 
-def correct(job: Job, step: Step) -> Step:
+def correct(job: RunningStep, step: Step) -> Step:
     """Returns the correction's next step."""
     number = step.arguments["number"]
     assert isinstance(number, int)
@@ -75,7 +75,9 @@ def correct(job: Job, step: Step) -> Step:
     return job.plan.correction_step(number, onward, [step.name])
 
 
-def _change_at(job: Job, sweep: Sweep, leg: Leg, last_step: str | None) -> tuple[Change, int, int]:
+def _change_at(
+    job: RunningStep, sweep: Sweep, leg: Leg, last_step: str | None
+) -> tuple[Change, int, int]:
     """The change at the start of a leg, with its `origin` and `first_area`."""
     passing = None
     if last_step is not None:

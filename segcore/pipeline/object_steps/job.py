@@ -16,8 +16,8 @@ from segcore.objects.loading import load_tracker
 from segcore.objects.revision import Revision
 from segcore.pipeline import files
 from segcore.pipeline.object_steps.masks import CurrentMasks, read_masks
-from segcore.pipeline.object_steps.plan import Leg, Plan, prompt_step
-from segcore.pipeline.object_steps.request import ObjectRequest
+from segcore.pipeline.object_steps.plan import Leg, ObjectPlan, prompt_step
+from segcore.pipeline.object_steps.request import TrackingRequest
 from segcore.pipeline.steps import Workspace
 from segcore.video.index import FrameIndex
 
@@ -43,10 +43,12 @@ class _Handover:
     mask: MaskRuns
 
 
-class Job:
+class RunningStep:
     """One running step. Its files stay open until `resources` is closed."""
 
-    def __init__(self, request: ObjectRequest, workspace: Workspace, resources: ExitStack) -> None:
+    def __init__(
+        self, request: TrackingRequest, workspace: Workspace, resources: ExitStack
+    ) -> None:
         self.request, self.workspace, self._resources = request, workspace, resources
         self.result = files.open_result(workspace)
         self._done, self._thread = 0, current_thread()
@@ -59,9 +61,9 @@ class Job:
         return self._resources.enter_context(objects.open(name))
 
     @cached_property
-    def plan(self) -> Plan:
+    def plan(self) -> ObjectPlan:
         with self.workspace.open(_PLAN_STEP, PLAN) as file:
-            return Plan.model_validate_json(file.read())
+            return ObjectPlan.model_validate_json(file.read())
 
     @cached_property
     def revision(self) -> Revision:

@@ -9,7 +9,7 @@ import numpy as np
 from segcore.formats.objects import NO_RUNS, MaskRuns, StoredObject
 from segcore.params.group import Group
 from segcore.pipeline import files
-from segcore.pipeline.object_steps.plan import Plan, corrected_step, fill_step, prompt_step
+from segcore.pipeline.object_steps.plan import ObjectPlan, corrected_step, fill_step, prompt_step
 from segcore.pipeline.steps import Workspace
 
 _MASKS, _TRAIL = "masks", "trail.json"
@@ -54,7 +54,7 @@ class CurrentMasks:
     def __init__(
         self,
         workspace: Workspace,
-        plan: Plan,
+        plan: ObjectPlan,
         earlier: StoredObject | None,
         frame_count: int,
         corrections: int,

@@ -52,7 +52,7 @@ class Sweep(Group):
             frame = leg.last
 
 
-class Plan(Group):
+class ObjectPlan(Group):
     """What every step needs to know of the others."""
 
     tracker: Tracker
@@ -69,7 +69,7 @@ class Plan(Group):
     @classmethod
     def of(
         cls, shots: Sequence[ShotRevision], wanted: range, tracker: Tracker, borders: Sequence[int]
-    ) -> "Plan":
+    ) -> "ObjectPlan":
         prompted: dict[int, int | None] = {}
         fills: list[Leg] = []
         corrections: list[Sweep] = []

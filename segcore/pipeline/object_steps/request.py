@@ -8,7 +8,7 @@ from segcore.objects.prompts import ObjectName, Prompts
 from segcore.params.group import Group
 
 
-class ObjectRequest(Group):
+class TrackingRequest(Group):
     name: ObjectName | None
     """None for an object that an export makes for itself, whose file is not output."""
     prompts: Prompts

@@ -20,18 +20,20 @@ from segcore.objects.selection import select
 from segcore.objects.trackers import available_trackers, choose_tracker
 from segcore.pipeline import files
 from segcore.pipeline.object_steps.correct import correct
-from segcore.pipeline.object_steps.job import APPLIED, INDEX, PLAN, Applied, Job
+from segcore.pipeline.object_steps.job import APPLIED, INDEX, PLAN, Applied, RunningStep
 from segcore.pipeline.object_steps.masks import CurrentMasks, Trail, read_masks, write_masks
-from segcore.pipeline.object_steps.plan import Plan, fill_step
-from segcore.pipeline.object_steps.request import ObjectRequest
+from segcore.pipeline.object_steps.plan import ObjectPlan, fill_step
+from segcore.pipeline.object_steps.request import TrackingRequest
 from segcore.pipeline.steps import Step, Workspace
 from segcore.version import __version__
 
 
-def run_step(request: ObjectRequest, step: Step, workspace: Workspace, file: str) -> Sequence[Step]:
+def run_step(
+    request: TrackingRequest, step: Step, workspace: Workspace, file: str
+) -> Sequence[Step]:
     """Run any of the steps. The last writes the object to `file`."""
     with ExitStack() as resources:
-        job = Job(request, workspace, resources)
+        job = RunningStep(request, workspace, resources)
         match step.kind:
             case "object_plan":
                 return _plan(job)
@@ -48,7 +50,7 @@ def run_step(request: ObjectRequest, step: Step, workspace: Workspace, file: str
     return ()
 
 
-def _plan(job: Job) -> list[Step]:
+def _plan(job: RunningStep) -> list[Step]:
     request, result = job.request, job.result
     check_prompts(result.manifest, request.prompts)
     result.require_labels()
@@ -57,12 +59,12 @@ def _plan(job: Job) -> list[Step]:
     shots = Revision(result.manifest, request.prompts, tracker, job.earlier).shots()
     result.source.plan(job.tick).save(job.workspace.folder / INDEX)
     wanted = result.span(request.first_frame, request.last_frame)
-    plan = Plan.of(shots, wanted, tracker, step_borders(result, tracker))
+    plan = ObjectPlan.of(shots, wanted, tracker, step_borders(result, tracker))
     (job.workspace.folder / PLAN).write_text(plan.model_dump_json())
     return plan.steps(output=request.name is not None)
 
 
-def _prompt(job: Job, frame: int) -> None:
+def _prompt(job: RunningStep, frame: int) -> None:
     before = guess = base = None
     if (fill := job.plan.prompted[frame]) is not None:
         said = job.revision.prompts[frame]
@@ -83,7 +85,7 @@ def _prompt(job: Job, frame: int) -> None:
     files.write(job.workspace, APPLIED, applied)
 
 
-def _fill(job: Job, index: int) -> None:
+def _fill(job: RunningStep, index: int) -> None:
     leg, prompted = job.plan.fills[index], job.plan.prompted
     mask = job.prompted(leg.first)[0] if leg.first in prompted else None
     at_root = mask is not None and prompted[leg.first] is None
@@ -92,7 +94,7 @@ def _fill(job: Job, index: int) -> None:
     job.hand_over(follower)
 
 
-def _assemble(job: Job, path: Path) -> None:
+def _assemble(job: RunningStep, path: Path) -> None:
     manifest, prompts = job.result.manifest, job.request.prompts
     current = job.current(len(job.plan.corrections))
     guesses = dict(_guesses(job, current))
@@ -116,7 +118,7 @@ def _assemble(job: Job, path: Path) -> None:
     write_object(path, record, prompts.model_dump_json(), blocks(), guesses)
 
 
-def _guesses(job: Job, current: CurrentMasks) -> Iterator[tuple[int, MaskRuns]]:
+def _guesses(job: RunningStep, current: CurrentMasks) -> Iterator[tuple[int, MaskRuns]]:
     """For each frame of clicks, its mask without them, so that they can be taken back."""
     corrected = set(job.earlier.record.corrected_frames) if job.earlier else set()
     for frame in job.revision.prompts:

@@ -33,7 +33,7 @@ class Container(Protocol):
 
 
 @dataclass(frozen=True)
-class Video:
+class VideoFile:
     """Takes a picture for each frame. It has the source's timing, from time 0."""
 
     kind: Kind

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from segcore._util.arrays import Bytes, Ints
 from segcore.errors import ResultError
 from segcore.formats.stored import StoredResult
-from segcore.results.exports.containers import Archive, Container, Video
+from segcore.results.exports.containers import Archive, Container, VideoFile
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.matte import resized, written_size
 from segcore.results.exports.spec import MatteExport
@@ -35,7 +35,7 @@ class IndicesWriter(Writer[MatteExport]):
     @property
     def container(self) -> Container:
         if self.spec.form == "indices":
-            return Video("grey", size=written_size(self.result, self.spec))
+            return VideoFile("grey", size=written_size(self.result, self.spec))
         names = dict(enumerate(chosen_objects(self.result, self.spec.objects), 1))
         return Archive("{frame}.png", extras={"objects.json": to_json(names, indent=1)})
 

@@ -11,7 +11,7 @@ from segcore._util.sizes import Size
 from segcore.formats.stored import StoredResult
 from segcore.pipeline.objects import ObjectTracking
 from segcore.results.exports.choice import check_choice, chosen_ids, region_masks, tracking_of
-from segcore.results.exports.containers import Archive, Container, Video
+from segcore.results.exports.containers import Archive, Container, VideoFile
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import MatteExport, MatteForm
 from segcore.results.exports.writer import Writer
@@ -37,7 +37,7 @@ class MatteWriter(Writer[MatteExport]):
         if spec.form not in _ENCODERS:
             return Archive("{frame}.png")
         size = written_size(self.result, spec)
-        return Video(_ENCODERS[spec.form], spec.cuts_out and spec.audio, size)
+        return VideoFile(_ENCODERS[spec.form], spec.cuts_out and spec.audio, size)
 
     @property
     def cost(self) -> float:

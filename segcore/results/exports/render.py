@@ -6,7 +6,7 @@ from functools import cached_property
 from segcore._util.arrays import Bytes
 from segcore.formats.stored import StoredResult
 from segcore.pipeline.steps import Step
-from segcore.results.exports.containers import Archive, Container, Video
+from segcore.results.exports.containers import Archive, Container, VideoFile
 from segcore.results.exports.fields import Export
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.paint import PaintCarrier
@@ -38,8 +38,8 @@ class RenderWriter(Writer[RenderExport]):
     """H.264 with the source's sound."""
 
     @property
-    def container(self) -> Video:
-        return Video("render", self.spec.audio)
+    def container(self) -> VideoFile:
+        return VideoFile("render", self.spec.audio)
 
     @property
     def cost(self) -> float:
@@ -109,7 +109,11 @@ class LinesWriter(Writer[LinesExport]):
     @property
     def container(self) -> Container:
         form = self.spec.form
-        return Archive("{frame}.png") if form == "png" else Video("vp9" if form == "webm" else form)
+        return (
+            Archive("{frame}.png")
+            if form == "png"
+            else VideoFile("vp9" if form == "webm" else form)
+        )
 
     def contents(self, job: ExportJob) -> Iterator[Bytes | bytes]:
         drawing = Drawing(**self.spec.model_dump(include=set(Ink.model_fields)))

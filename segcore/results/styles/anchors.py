@@ -14,7 +14,7 @@ from segcore._util.arrays import Floats, Ints, Mask
 from segcore._util.sizes import Size
 from segcore.results.styles.motion import enlarged
 from segcore.results.styles.rasters import resized, sampled, scaled, size_of
-from segcore.results.styles.steadying import Link
+from segcore.results.styles.steadying import Warp
 
 GRIDS = 6
 FINEST = 3.0
@@ -73,7 +73,7 @@ def first_anchors(size: Size, frame: int) -> Anchors:
     return _born(cells_of(size), np.ones(len(cells_of(size).points), bool), frame, faded_in=True)
 
 
-def next_anchors(anchors: Anchors, size: Size, before: int, frame: int, link: Link) -> Anchors:
+def next_anchors(anchors: Anchors, size: Size, before: int, frame: int, link: Warp) -> Anchors:
     """Carry the anchors of frame `before` on to `frame`, and add those born since."""
     cells = cells_of(size)
     back = enlarged(link.flow, size, size_of(link.flow))

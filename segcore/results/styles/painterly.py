@@ -36,7 +36,7 @@ from segcore.results.styles.rasters import (
     scaled,
     size_of,
 )
-from segcore.results.styles.steadying import Link, Linker
+from segcore.results.styles.steadying import Linker, Warp
 
 _LAYERS = 4
 _WORTH_A_STROKE = (6, 5, 2.5)  # By how much the broader layer must miss, from the finest on.
@@ -51,7 +51,7 @@ class Layout:
     anchors: Anchors
     tensor: Floats
     """The picture's steadied structure tensor, at a small size."""
-    link: Link | None
+    link: Warp | None
 
 
 class Planner:

@@ -33,7 +33,7 @@ from segcore.results.styles.rasters import (
     size_of,
 )
 from segcore.results.styles.ridges import crest_heights, trace_ridges
-from segcore.results.styles.steadying import Link, Linker
+from segcore.results.styles.steadying import Linker, Warp
 from segcore.results.styles.texture import texture_of
 
 _PIXELS = 1600 * 900
@@ -56,7 +56,7 @@ class Sketch:
     Empty if only lines are wanted."""
     texture: Floats
     """At a small size, from 0 to 2."""
-    link: Link | None
+    link: Warp | None
 
 
 class Sketcher:
@@ -110,7 +110,7 @@ class Sketcher:
             tones = _tones(self._planes, slopes, texture, unit)
         return Sketch(fills, contrast, ridges, evidence, tones, texture, link)
 
-    def _take_in(self, rgb: Bytes, unit: float) -> Link | None:
+    def _take_in(self, rgb: Bytes, unit: float) -> Warp | None:
         """Bring the planes of Y, Cr and Cb up to date, each averaged with its past."""
         graded = vivid_picture(rgb)
         grey = cv2.cvtColor(graded, cv2.COLOR_RGB2GRAY)

@@ -31,7 +31,7 @@ class _Seen(NamedTuple):
     small: Bytes
 
 
-class Link:
+class Warp:
     """How a frame follows from the one drawn before it."""
 
     def __init__(self, now: _Seen, before: _Seen) -> None:
@@ -114,7 +114,7 @@ class Linker:
     def __init__(self) -> None:
         self._latest: _Seen | None = None
 
-    def link(self, rgb: Bytes) -> Link | None:
+    def link(self, rgb: Bytes) -> Warp | None:
         """None for the first frame."""
         grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
         now = _Seen(
@@ -122,4 +122,4 @@ class Linker:
             resized(rgb, filter_size(size_of(rgb), _FLOW_PIXELS)),
         )
         before, self._latest = self._latest, now
-        return None if before is None else Link(now, before)
+        return None if before is None else Warp(now, before)

@@ -13,7 +13,7 @@ from segcore.results.styles.anchors import LIFE
 from segcore.results.styles.painterly import Layout, Planner
 from segcore.results.styles.palettes import SteadyColours, vivid
 from segcore.results.styles.sketch import Sketch, Sketcher
-from segcore.results.styles.steadying import Link
+from segcore.results.styles.steadying import Warp
 
 _COLOUR_FRAMES = {"mean": 12, "cartoon": 8, "lines": 8, "painterly": 4}
 _SETTLING = {"cartoon": 7, "lines": 7, "painterly": 2}
@@ -33,7 +33,7 @@ class Study:
     layout: Layout | None = None
 
     @property
-    def link(self) -> Link | None:
+    def link(self) -> Warp | None:
         """To the frame studied before, for the styles that are steadied along the flow."""
         return self.sketch.link if self.sketch else self.layout.link if self.layout else None
 

@@ -28,13 +28,13 @@ _MARGIN = 0.2  # By which a cut's novelty passes that of the steps around it.
 
 
 @dataclass(frozen=True)
-class Look:
+class Thumbnail:
     thumb: Bytes
     change: float
     """Mean absolute difference from the frame before."""
 
 
-def is_cut(looks: Sequence[Look], at: int) -> bool:
+def is_cut(looks: Sequence[Thumbnail], at: int) -> bool:
     """`looks` reach LOOK_BEHIND before this one and LOOK_AHEAD after it, or to the video's ends."""
     if at == 0 or looks[at].change < _MIN_CHANGE / 4:
         return False
