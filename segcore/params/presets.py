@@ -76,8 +76,7 @@ _LAYERS = {
     "appearance": {"components": 3},
     "energy": _LAYER_ENERGY,
     "finishing": {
-        "smoothing": 1,
-        "steadiness": 3,
+        "smoothing": 2,
         "smooth_tolerance": 25,
         "least_smoothed": 0,
         "edge_tolerance": 25,
@@ -91,7 +90,7 @@ LAYER_PRESETS: dict[str, dict[str, Any]] = {
         "diffusion": {"frames": 1},
         "energy": {**_LAYER_ENERGY, "consistency": 0},
     },
-    "balanced": {**_LAYERS, "tracking": {"labels": 1500, "min_area": 0.2}},
+    "balanced": {**_LAYERS, "tracking": {"labels": 1800, "min_area": 0.2}},
     "quality": {**_LAYERS, "tracking": {"pixels": 230_000, "labels": 2500, "min_area": 0.2}},
     "paper": {"layering": {"solver": "icm"}, "finishing": {"smoothing": 0, "edge_tolerance": 25}},
 }
