@@ -42,7 +42,7 @@ def test_segment_and_submit_give_the_same_labels(api, tiny_video, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "env", "named"),
     [
-        ("segment clip.mp4 -o out --regions 2", {}, "regions: Input should be greater"),
+        ("segment clip.mp4 -o out --regions 2", {}, "regions: must be greater"),
         ("segment clip.mp4 -o out --params none.json", {}, "none.json"),
         ("segment clip.mp4 -o out --params clip.mp4", {}, "clip.mp4 is not valid JSON"),
         ("segment clip.mp4 -o out", {}, "not a video"),

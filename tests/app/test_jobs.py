@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from segcore import Params, segment_video
 from tests.harness.processes import wait_for
-from tests.harness.service import CHEAP, in_phase, labels_digest, problem
+from tests.harness.service import CHEAP, labels_digest, problem
 
 pytestmark = pytest.mark.slow
 
@@ -91,10 +91,11 @@ def test_events_show_progress_and_previews_and_resume(api, long_video):
 
 
 def test_cancelling_stops_the_work_and_a_short_job_does_not_wait(api, long_video, tiny_video):
-    running = api.submit(long_video, params=CHEAP)
-    api.wait(running, in_phase("track"))
-    urgent = api.submit(tiny_video, priority=1)
-    with api.deployment.holding("render"):
+    with api.deployment.holding("track-1"):
+        running = api.submit(long_video, params=CHEAP)
+        api.deployment.held(running)
+        urgent = api.submit(tiny_video, priority=1)
+        api.deployment.hold("render")
         api.deployment.held(urgent)
         assert api.job(running)["progress"]["fraction"] < 0.9
         waiting = api.submit(long_video)
