@@ -110,10 +110,10 @@ def test_an_object_is_marked_corrected_and_exported_as_shown(new_page, page, job
     seek(page, 6)
     assert overlap(tinted(page), disc(6)) > 0.8
 
-    # A part is added on a later frame, and that shows at once.
-    assert not tinted(page)[85, 140]
-    page.mouse.click(*place(page, 140, 85))
-    assert tinted(page)[85, 140]
+    # Part of the cup is added on a later frame, and that shows at once.
+    assert not tinted(page)[65, 103]
+    page.mouse.click(*place(page, 103, 65))
+    assert tinted(page)[65, 103]
     track(page)
     expect(page.locator("#lanes .prompt")).to_have_count(2)
     expect(page.locator("#cuts span")).to_have_count(1)
@@ -125,11 +125,13 @@ def test_an_object_is_marked_corrected_and_exported_as_shown(new_page, page, job
     radio(elsewhere, "Export").check()
     elsewhere.get_by_label("What").select_option("matte")
     elsewhere.get_by_label("Format").select_option("rgba")
-    cutouts = [pixels(png) for png in zipped(exported(elsewhere))]
-    for frame in (3, 6, CUT + 1):
-        seek(elsewhere, frame)
-        assert np.abs(shown(elsewhere)[..., 3] - cutouts[frame][..., 3]).mean() < 2
-    assert cutouts[6][85, 140, 3] > 127 and not cutouts[CUT + 1][..., 3].any()
+    for edge in ("soft", "hard"):
+        elsewhere.get_by_label("Edge").select_option(edge)
+        cutouts = [pixels(png) for png in zipped(exported(elsewhere))]
+        for frame in (3, 6, CUT + 1):
+            seek(elsewhere, frame)
+            assert np.abs(shown(elsewhere)[..., 3] - cutouts[frame][..., 3]).mean() < 2
+    assert cutouts[6][65, 103, 3] == 255 and not cutouts[CUT + 1][..., 3].any()
 
 
 def test_clicks_add_and_remove_and_are_undone_on_their_own_frames(page, api, job, tinted):
