@@ -18,7 +18,7 @@ from segcore.objects.interface import Picture, Scene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2 import choosing
 from segcore.objects.sam2.between import Key, between
-from segcore.objects.sam2.model import Memory, Model, Proposal
+from segcore.objects.sam2.model import Memory, Proposal, Sam2
 from segcore.objects.sam2.views import View, close_up, whole_frame
 
 _GAP = 4  # Frames from one regular key frame to the next.
@@ -59,7 +59,7 @@ class Sam2Tracker:
     state_type = Sam2State
 
     def __init__(self) -> None:
-        self._model = Model()
+        self._model = Sam2()
 
     def on_threads(self, count: int) -> Self:
         """Give the model so many cores, when the calling thread runs it."""

@@ -10,7 +10,7 @@ from segcore._util.arrays import Bytes, Floats, Mask
 from segcore._util.sizes import Size
 from segcore.objects.cues.pixels import outline
 from segcore.objects.cues.window import Box, Window
-from segcore.objects.sam2.model import SIDE, Memory, Model, Point, Proposal
+from segcore.objects.sam2.model import SIDE, Memory, Point, Proposal, Sam2
 
 _MARGIN = 0.3  # On each side, as a share of the object's size.
 _LEAST = 0.3  # Of the frame's shorter side, so that the model sees some of the scene.
@@ -33,12 +33,12 @@ def close_up(box: Box, frame: Size) -> Window:
 class View:
     """An encoded window. Its calls take and give the frame's own pixels."""
 
-    def __init__(self, model: Model, rgb: Bytes, window: Window) -> None:
+    def __init__(self, model: Sam2, rgb: Bytes, window: Window) -> None:
         self.window, self._model, self._rgb = window, model, rgb
         self._encoding = model.encode(window.crop(rgb))
 
     def decode(self, points: Sequence[Point], mask: Mask | None = None) -> list[Proposal]:
-        """As `Model.decode`."""
+        """As `Sam2.decode`."""
         across, down, _ = np.linalg.inv(self.window.to_frame)
         placed = [(float(across @ (x, y, 1)), float(down @ (x, y, 1)), k) for x, y, k in points]
         logits = None
