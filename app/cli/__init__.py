@@ -50,10 +50,16 @@ def _options(
     logging.basicConfig(format="%(message)s")
 
 
+def _skip_last_collection() -> None:
+    """It costs 0.2 s. But without it, torch's builds for GPUs print a page about leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     """Run a command. Bad input ends it with one line that names the cause."""
     gc.set_threshold(50_000)  # Collecting during the imports costs 0.2 s of every start.
-    atexit.register(gc.freeze)  # So does the last collection, which the exit makes needless.
+    atexit.register(_skip_last_collection)
     # Our matrices are tiny. A pool of BLAS threads would only spin, in each worker on the machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
