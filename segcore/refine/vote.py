@@ -68,7 +68,8 @@ def elect(
         raise ValueError("labels and their picture differ in size")
     if any(v.places.shape != (3, len(pixels)) for v in voters):
         raise ValueError("each of the voters' pictures needs a place for each pixel")
-    if len(pixels):
+    # A picture of one pixel has no outline to decide, and is too small for `take_colours`.
+    if len(pixels) and all(v.labels.size > 1 for v in voters):
         _elect(rgb, pixels, voters, palette, 1 / (24 * tolerance), 1 / (3 * affinity), labels)
 
 
