@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from segcore._util.kernel_cache import enable_caching
+
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _CONFIG: Any = numba.config
@@ -21,10 +23,10 @@ def kernel(function: _Function) -> _Function:
     not notice edits to a callee in another file. After editing a public kernel or `lanes`,
     delete the `__pycache__` folders.
     """
-    compile_ = numba.njit(
-        cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=True
-    )
-    return cast(_Function, compile_(function))
+    compile_ = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=True)
+    compiled = compile_(function)
+    enable_caching(compiled)
+    return cast(_Function, compiled)
 
 
 # Leaves out "nnan" and "ninf": kernels use infinity for "no such candidate".

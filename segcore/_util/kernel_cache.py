@@ -1,0 +1,60 @@
+"""Loading compiled kernels without preparing numba's compiler.
+
+With `cache=True`, numba imports its implementations of Python and NumPy, and through them SciPy,
+before it loads the first kernel. That takes a third of a second of every process, and machine code
+needs none of it. This reads and writes the same files through numba's private API, so it is used
+only with the releases that it was tested on.
+"""
+
+import pickle
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching, environment, runtime
+
+_NEWEST_TESTED = (0, 68)
+
+
+def enable_caching(compiled: Any) -> None:
+    """Keep a jitted function's machine code on disk."""
+    if numba.version_info.short > _NEWEST_TESTED:
+        compiled.enable_caching()
+    else:
+        compiled._cache = _Cache(compiled.py_func)
+
+
+class _Cache:
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+
+    @cached_property
+    def _files(self) -> Any:
+        """Made on first use, because numba writes a file to find out which folder it may use."""
+        cache: Any = caching.FunctionCache(self._function)  # type: ignore[no-untyped-call]
+        cache._cache_file._load_data = partial(_unpickle, Path(cache.cache_path))
+        return cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._files, name)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        runtime.rtsys.initialize(context)  # type: ignore[no-untyped-call]
+        return self._files._load_overload(signature, context)
+
+
+def _unpickle(folder: Path, name: str) -> Any:
+    with (folder / name).open("rb") as file:
+        return _Unpickler(file).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if found is environment._rebuild_env:
+            # It would import the module of each function that the kernel calls, for the sake of
+            # globals that only object mode reads.
+            return lambda _, *rest: found(__name__, *rest)
+        return found
