@@ -16,13 +16,13 @@ from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.params import Params
 from segcore.pipeline.chunks import ChunkStore
 from segcore.pipeline.group import Numbering
-from segcore.pipeline.plan import Plan, open_video
+from segcore.pipeline.plan import Plan
 from segcore.pipeline.region_maps import region_maps
 from segcore.pipeline.rewinding import Rewinding
+from segcore.pipeline.source_frames import SourceFrame, source_frames
 from segcore.pipeline.steps import Workspace
 from segcore.refine.crossfade import Crossfade
 from segcore.refine.frames import SWEEP, GroupedFrame, context, refined, swept_back
-from segcore.video.reader import Frame
 
 _FADE = 10  # Frames at the end of a chunk that are crossfaded into the next.
 _FURTHEST = 3  # Frames of the video that are read for each frame of context, as some are held.
@@ -54,14 +54,12 @@ def rendered_frames(
     shown, params = numbering.timeline.shown, plan.params
     chunks = [range(*pair) for pair in pairwise(shown_borders(plan, shown)) if pair[0] in span]
     fed = [_with_context(chunk, shown, plan) for chunk in chunks]
+    places = {number: place for place, number in enumerate(sorted(set(chain(*fed))))}
     with (
-        open_video(workspace, params) as reader,
-        closing(reader.frames(fed[0][0], fed[-1][-1] + 1)) as frames,
+        closing(source_frames(list(places), workspace, plan)) as frames,
         ChunkStore(workspace, plan) as store,
     ):
-        places = {number: place for place, number in enumerate(sorted(set(chain(*fed))))}
-        wanted = (frame for frame in staged("decode", frames) if frame.index in places)
-        video = Rewinding(wanted, 0, sum(context_frames(plan)))
+        video = Rewinding(staged("decode", frames), 0, sum(context_frames(plan)))
         video.at(0)  # Seeking reports to the workspace, so it must be on this thread.
         fields = lru_cache(1)(lambda chunk: store.read("fields", chunk, tuple[Bytes, ...]))
         for chunk, numbers in zip(chunks, fed, strict=True):
@@ -128,7 +126,7 @@ def _refined(
 
 def _grouped(
     numbers: list[int],
-    frame_at: Callable[[int], Frame],
+    frame_at: Callable[[int], SourceFrame],
     store: ChunkStore,
     workspace: Workspace,
     numbering: Numbering,
@@ -136,9 +134,8 @@ def _grouped(
     span = range(numbers[0], numbers[-1] + 1)
     for number, supervoxels, regions in region_maps(span, store, numbering, workspace):
         if number in numbers:
-            with stage("decode"):
-                frame = frame_at(number)
-                source = _Source(number, frame.rgb(), frame.opaque(), supervoxels)
+            frame = frame_at(number)
+            source = _Source(number, frame.rgb, frame.opaque, supervoxels)
             shot = numbering.shot_at(number)
             grouped = GroupedFrame.of(source, shot, source.rgb, supervoxels, supervoxels.ids)
             yield replace(grouped, slice=replace(grouped.slice, regions=regions))

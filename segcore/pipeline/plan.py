@@ -18,7 +18,7 @@ from segcore.grouping.interface import BLOCK, AnyMethod
 from segcore.grouping.methods import method_for
 from segcore.params import Params
 from segcore.pipeline.files import read, write
-from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.steps import Resources, Step, Workspace
 from segcore.video.decode.container import Location
 from segcore.video.index import FrameIndex
 from segcore.video.reader import VideoReader
@@ -34,6 +34,7 @@ TRACK_SHARE = 0.7
 """Of a run's time, as measured at 480p with the default preset. Rendering takes the rest."""
 
 _FEW_CHUNKS = 6  # Up to so many, one step's threads use two cores as well as two steps would.
+_LEAST_FILE = 1 << 16  # Bytes that a kept frame counts as, which bounds the number of files.
 _PLAN, _INDEX = "plan-0", "frames.npz"
 
 
@@ -53,6 +54,8 @@ class Plan:
     objects: tuple[str, ...] = ()
     """The result's objects whose outlines the regions obey."""
     object_regions: tuple[int, ...] = ()
+    kept_frames: int = 0
+    """How many of the first frames the track steps keep decoded, for rendering."""
 
     @cached_property
     def params(self) -> Params:
@@ -137,10 +140,10 @@ def plan_tracking(
     size: Size,
     index: FrameIndex,
     objects: Mapping[str, int],
-    cores: int | None,
+    resources: Resources,
 ) -> list[Step]:
     """Store the plan of a run that tracks, and return its track and settle steps."""
-    chunks = chunk_borders(len(index))
+    chunks, cores = chunk_borders(len(index)), resources.cores
     runs, count = chunk_runs(index, chunks.tolist(), WARM_UP, cores), len(chunks) - 1
     track_steps = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
     # A stretch waits for the frames just beyond it, so those that wait for the end are one.
@@ -157,6 +160,7 @@ def plan_tracking(
         settle_steps,
         tuple(objects),
         tuple(objects.values()),
+        resources.scratch_bytes // max((3 + index.info.has_alpha) * size[0] * size[1], _LEAST_FILE),
     )
     plan.save(workspace, index)
 

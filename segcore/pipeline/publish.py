@@ -10,7 +10,7 @@ from segcore.formats.manifest import MANIFEST, OUTPUT_FILES, SUPERVOXELS, Manife
 from segcore.formats.objects import object_file, object_names
 from segcore.formats.stored import StoredResult
 from segcore.params import Params
-from segcore.pipeline.runner import cores_to_use, run_workflow
+from segcore.pipeline.runner import local_resources, run_workflow
 from segcore.pipeline.segmentation import Regrouping, Segmentation, regroup_params
 from segcore.progress import ProgressCallback
 
@@ -24,7 +24,7 @@ def segment_into(
 ) -> Manifest:
     """Replace any result in `out` with that of a video."""
     names = _checked_names(out, video, workflow.params)
-    workflow = workflow.model_copy(update={"cores": cores_to_use(cores)})
+    workflow = workflow.model_copy(update={"resources": local_resources(cores)})
     with run_workflow(workflow, source=video, progress=progress, cores=cores) as made:
         return _publish(made, out, video, names)
 
@@ -40,7 +40,7 @@ def regroup_into(
     """Replace any result in `out` with a regrouping of another, or of itself."""
     params = regroup_params(result.manifest, changes, objects)
     given = params.model_dump(mode="json", include=set(changes))
-    workflow = Regrouping(changes=given, objects=dict(objects), cores=cores_to_use(cores))
+    workflow = Regrouping(changes=given, objects=dict(objects), resources=local_resources(cores))
     names = _checked_names(out, result.source.path, params)
     with run_workflow(workflow, result=result, progress=progress, cores=cores) as made:
         return _publish(made, out, result.source.path, names)

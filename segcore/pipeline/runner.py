@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from threading import Event, Thread
 from typing import BinaryIO
 
@@ -21,7 +21,7 @@ from segcore.errors import ResultError, SegcoreError
 from segcore.formats.stored import StoredResult
 from segcore.pipeline.folders import LocalJob
 from segcore.pipeline.schedule import Schedule
-from segcore.pipeline.steps import Step, Workflow
+from segcore.pipeline.steps import Resources, Step, Workflow
 from segcore.pipeline.subprocesses import ProcessLost, StepProcess
 from segcore.progress import ProgressCallback
 from segcore.video.decode.container import Location
@@ -30,6 +30,7 @@ _THREADS = 2  # Steps that run at once in the calling process, until other proce
 _THREADED_CORES = 1.75  # What those use between them, since they share the interpreter's lock.
 _START_SECONDS = 1.2  # For a process to import the engine and load its kernels.
 _MOST_BASE_BYTES = 1 << 30  # A caller that holds more than this holds data of its own.
+_MOST_SCRATCH_BYTES = 2_000_000_000
 
 logger = logging.getLogger("segcore")
 
@@ -80,6 +81,12 @@ def cores_to_use(wanted: int | None) -> int:
     if wanted is not None and wanted < 1:
         raise SegcoreError("bad_cores", f"The number of cores must be at least 1; got {wanted}.")
     return wanted or usable_cores()
+
+
+def local_resources(cores: int | None) -> Resources:
+    """What `run_workflow` offers. Free memory bounds scratch files too, as they may lie in it."""
+    room = min(shutil.disk_usage(gettempdir()).free // 10, free_memory() // 4, _MOST_SCRATCH_BYTES)
+    return Resources(cores=cores_to_use(cores), scratch_bytes=room)
 
 
 def _source_of(result: StoredResult | None) -> Location | Exception:

@@ -12,7 +12,7 @@ from segcore.formats.objects import object_file
 from segcore.params import Params
 from segcore.params.group import Group
 from segcore.params.upgrade import upgrade_v1
-from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.steps import Resources, Step, Workspace
 from segcore.video.metadata import Limits
 
 REGROUPING_PARAMS = ("regions", "layers", "outputs", "merging", "layering", "finishing")
@@ -28,8 +28,7 @@ class Segmentation(Group):
     source_name: str | None = None
     """Stands in the manifest in place of the video's path."""
     limits: Limits | None = None
-    cores: int | None = None
-    """How many it has to itself, which allows longer steps. It never changes the result."""
+    resources: Resources = Resources()
 
     def first_steps(self) -> Sequence[Step]:
         return [_PLAN]
@@ -39,7 +38,7 @@ class Segmentation(Group):
 
         if step.name == _PLAN.name:
             return stages.plan_segmentation(
-                workspace, self.params, self.source_name, self.limits, self.cores
+                workspace, self.params, self.source_name, self.limits, self.resources
             )
         return stages.run_step(step, workspace)
 
@@ -53,7 +52,7 @@ class Regrouping(Group):
         default_factory=dict, max_length=32
     )
     """Objects whose outline no region may cross, each with its number of regions, if given."""
-    cores: int | None = None
+    resources: Resources = Resources()
 
     def first_steps(self) -> Sequence[Step]:
         return [_PLAN, Step(kind="objects", phase="track", output=True)]
@@ -64,7 +63,7 @@ class Regrouping(Group):
         if step.name == _PLAN.name:
             with workspace.open_result(MANIFEST) as file:
                 params = regroup_params(Manifest.parse(file.read()), self.changes, self.objects)
-            return stages.plan_regrouping(workspace, params, self.objects, self.cores)
+            return stages.plan_regrouping(workspace, params, self.objects, self.resources)
         if step.kind == "objects":
             return _copy_objects(workspace)
         return stages.run_step(step, workspace)

@@ -20,7 +20,7 @@ from segcore.pipeline.outlines import budgets
 from segcore.pipeline.plan import Plan, describe_source, load_index, load_plan, plan_tracking
 from segcore.pipeline.render import render, render_steps
 from segcore.pipeline.settle import SettledFrames, group_steps, number_step, settle
-from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.steps import Resources, Step, Workspace
 from segcore.pipeline.track import track
 from segcore.video.metadata import Limits
 from segcore.video.reader import VideoReader
@@ -34,16 +34,16 @@ def plan_segmentation(
     params: Params,
     source_name: str | None,
     limits: Limits | None,
-    cores: int | None,
+    resources: Resources,
 ) -> list[Step]:
     with VideoReader(workspace.source, limits=limits, **params.selection) as reader:
         index = reader.plan(lambda: workspace.report(0))
     source = describe_source(workspace.source, index, source_name)
-    return plan_tracking(workspace, params, source, reader.size, index, {}, cores)
+    return plan_tracking(workspace, params, source, reader.size, index, {}, resources)
 
 
 def plan_regrouping(
-    workspace: Workspace, params: Params, objects: Mapping[str, int | None], cores: int | None
+    workspace: Workspace, params: Params, objects: Mapping[str, int | None], resources: Resources
 ) -> list[Step]:
     """Start from the result's supervoxels, or track again if they cannot give what is asked."""
     result = open_result(workspace)
@@ -66,7 +66,7 @@ def plan_regrouping(
         if 2 * finest > params.tracking.labels:
             labels = {"tracking": {"labels": min(round(2 * finest), _MOST_LABELS)}}
             params = Params.layered(params.model_dump(), labels)
-        return plan_tracking(workspace, params, source, size, index, obeyed, cores)
+        return plan_tracking(workspace, params, source, size, index, obeyed, resources)
 
     none = np.empty(0, np.int32)
     plan = Plan(
@@ -74,7 +74,7 @@ def plan_regrouping(
         source.model_dump_json(),
         size,
         stored.chunks,
-        cores,
+        resources.cores,
         none,
         none,
         tuple(obeyed),

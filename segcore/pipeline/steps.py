@@ -44,6 +44,15 @@ class Step(Group):
         return [cast(int, self.arguments[name]) for name in names]
 
 
+class Resources(Group):
+    """What a workflow has to itself on one machine. It changes the time, and never the result."""
+
+    cores: int | None = None
+    """Knowing them allows longer steps."""
+    scratch_bytes: int = 0
+    """Room for decoded frames, where steps' files are local."""
+
+
 class Workspace(Protocol):
     """All that a running step may read and write."""
 

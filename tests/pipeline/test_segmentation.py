@@ -10,6 +10,7 @@ from segcore.pipeline import plan, render, runner, settle
 from segcore.pipeline.folders import LocalJob
 from segcore.pipeline.segmentation import Segmentation
 from segcore.pipeline.steps import Step
+from segcore.video.reader import VideoReader
 from segcore.video.writer import Encoder
 from tests.pipeline.footage import SIZE, SMALL, files_of, labels_of, moving, pan
 from tests.results.support import write_source
@@ -94,6 +95,22 @@ def test_a_file_with_one_key_frame_gives_the_labels_of_one_with_many(tmp_path):
     for cores in (1, 4):  # One step for all the chunks, and several.
         one = segment_video(tmp_path / "one.mkv", tmp_path / "one", Params(**SMALL), threads=cores)
         np.testing.assert_array_equal(labels_of(one), many)
+
+
+@pytest.mark.parametrize("alpha", [False, True])
+def test_frames_that_are_kept_are_not_decoded_again_and_give_the_same_files(
+    alpha, tmp_path, monkeypatch
+):
+    pictures = [np.dstack([rgb, *[rgb[..., 0] | 32] * alpha]) for rgb in pan(32)]
+    read, frames = [], VideoReader.frames
+    monkeypatch.setattr(VideoReader, "frames", lambda *a: read.append(a[1]) or frames(*a))
+    made = []
+    for kept, readings in ((0, 4), (21, 3), (32, 2)):  # Two steps track, and two render.
+        monkeypatch.setattr(runner, "_MOST_SCRATCH_BYTES", kept * plan._LEAST_FILE)
+        read.clear()
+        made.append(files_of(segmented(tmp_path, pictures)))
+        assert len(read) == readings
+    assert made[0] == made[1] == made[2]
 
 
 def test_ids_and_supervoxels_last_across_chunks(tmp_path):
