@@ -90,19 +90,24 @@ def test_events_show_progress_and_previews_and_resume(api, long_video):
     problem(api.get("/v1/jobs/none/events"), 404, "job_not_found")
 
 
-def test_cancelling_stops_the_work(api, long_video):
-    with api.deployment.holding("track-1"):
+def test_an_urgent_job_goes_first_and_cancelling_stops_the_work(api, long_video, tiny_video):
+    with api.deployment.holding("track-0"):
         running = api.submit(long_video, params=CHEAP)
         api.deployment.held(running)
+        urgent = api.submit(tiny_video, priority=1)
+        api.deployment.hold("render")
+        api.deployment.held(urgent)
+        begun = api.deployment.events("step started", job_id=running["id"])
+        assert begun[-1]["step"] == "track-0"
         assert api.job(running)["progress"]["fraction"] < 0.9
         waiting = api.submit(long_video)
-        assert (waiting["lane"], waiting["status"]) == ("short", "queued")
+        assert (waiting["lane"], waiting["queue_position"]) == ("short", 3)
         problem(api.get(f"/v1/jobs/{running['id']}/artefacts/labels.mkv"), 409, "no_result")
-        for job in (waiting, running, running):
+        for job in (waiting, running, urgent, urgent):
             assert api.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
-        wait_for(lambda: api.deployment.events("step revoked", job_id=running["id"]))
+        wait_for(lambda: api.deployment.events("step revoked", job_id=urgent["id"]))
     wait_for(lambda: not api.deployment.scratch_files())
-    wait_for(lambda: not api.deployment.stored(running["id"]))
+    wait_for(lambda: not api.deployment.stored(running["id"]) | api.deployment.stored(urgent["id"]))
     assert (api.job(running)["artefacts"], api.job(waiting)["attempt"]) == ([], 0)
 
 

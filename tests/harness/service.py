@@ -112,7 +112,9 @@ class Deployment:
 
     def hold(self, *steps):
         """From now on, steps of these kinds or names do their work and then wait to finish."""
-        self.env["SEGCORE_HOLD"].write_text(" ".join(steps))
+        draft = self.folder / "hold.draft"  # A step must never read a half-written list.
+        draft.write_text(" ".join(steps))
+        draft.replace(self.env["SEGCORE_HOLD"])
 
     @contextmanager
     def holding(self, *steps):

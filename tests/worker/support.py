@@ -47,7 +47,7 @@ def finish(backend, held, *planned):
 
 def last_step(backend):
     """Claim the step that stores the result of the next job, which has no other work."""
-    return leases.claim(backend.db, ANY, finish(backend, claim(backend)).job.id)
+    return leases.claim(backend.db, ANY, finish(backend, claim(backend)).job)
 
 
 def store_result(backend, held, **stored):

@@ -137,6 +137,18 @@ def test_nobody_waits_behind_more_than_a_step_of_a_long_job(backend):
     assert jobs_served(backend)[:3] == [other.id, own.id, long.id]
 
 
+@pytest.mark.parametrize("seconds", [5, 3600])
+def test_a_job_of_higher_priority_takes_over_in_the_middle_of_a_turn(backend, seconds):
+    running = submit(backend, seconds=seconds)
+    held = finish(backend, claim(backend), *(step("track", i) for i in range(9)))
+    submit(backend), submit(backend, "b", priority=5)
+    assert leases.claim(backend.db, ANY, held.job).job.id == running.id
+    urgent = submit(backend, priority=1)
+    taken = finish(backend, leases.claim(backend.db, ANY, held.job), step("a", 0), step("a", 1))
+    own = [held.job.id for held in (taken, *drain(backend)) if held.job.tenant == "a"]
+    assert own[:4] == [urgent.id] * 3 + [running.id]
+
+
 def test_positions_count_the_running_and_foretell_the_order(backend):
     rng = random.Random(0)
     for _ in range(16):

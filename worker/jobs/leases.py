@@ -63,18 +63,18 @@ class Outcome(BaseModel):
     stored: machine.Stored | None = None
 
 
-def claim(db: Database, claimant: queue.Claimant, job_id: str | None = None) -> Claim | None:
-    """Begin an attempt at the step whose turn it is, or else at a step of one job."""
+def claim(db: Database, claimant: queue.Claimant, after: JobRecord | None = None) -> Claim | None:
+    """Begin an attempt at the step whose turn it is, or go on with the turn that `after` had."""
 
     def change(txn: Transaction) -> Claim | None:
-        for job in queue.candidates(txn, claimant, job_id):
+        for job in queue.candidates(txn, claimant, after):
             if job.run.engine_version not in (None, __version__):
                 machine.start(txn, job)
                 job.attempt += 1
                 return None
             for name in claimant.queues:
                 if job.run.ready.get(name) and (step := steps.take(txn, job, name)):
-                    if not job_id:
+                    if not after:
                         queue.pass_turn(txn, claimant, job)
                     return _begin(txn, job, step)
         return None

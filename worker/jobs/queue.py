@@ -7,6 +7,7 @@ tenant that was served last, and the lane in which each tenant was.
 import heapq
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from segcore.client.models import Lane
 from segcore.params import Params
@@ -52,10 +53,24 @@ def review_lane(job: JobRecord, short_frames: float) -> None:
         job.lane = "long"
 
 
-def candidates(txn: Transaction, claimant: Claimant, job_id: str | None) -> Iterator[JobRecord]:
-    """The jobs that may have a step for a slot, in turn."""
-    for id in [job_id] if job_id else _in_turn(txn, claimant):
-        job = txn.get(JobRecord, id)
+def candidates(
+    txn: Transaction, claimant: Claimant, after: JobRecord | None
+) -> Iterator[JobRecord]:
+    """The jobs that may have a step for a slot, in turn.
+
+    With `after`, only those that may go on with its turn. A turn belongs to a tenant's lane and
+    not to one job, so it never holds up a job of higher priority.
+    """
+    store = txn.store
+    indexes = [f"ready:{queue}" for queue in claimant.queues]
+    if not (indexes := [index for index in indexes if store.scan(index, limit=1)]):
+        return
+    for member in (
+        _lanes(store, indexes, after.tenant, after.lane)[0]
+        if after
+        else _in_turn(txn, claimant, indexes)
+    ):
+        job = txn.get(JobRecord, id_of(member))
         if job and not job.ended and job.run.engine_version not in claimant.other_versions:
             yield job
 
@@ -65,22 +80,37 @@ def pass_turn(txn: Transaction, claimant: Claimant, job: JobRecord) -> None:
     txn.put(Note(id=f"{claimant.turn}:{job.tenant}", text=job.lane))
 
 
-def _in_turn(txn: Transaction, claimant: Claimant) -> Iterator[str]:
-    store = txn.store
-    indexes = [f"ready:{queue}" for queue in claimant.queues]
-    if not (indexes := [index for index in indexes if store.scan(index, limit=1)]):
-        return
-    served = read_note(txn, claimant.turn)
+def _in_turn(txn: Transaction, claimant: Claimant, indexes: list[str]) -> Iterator[str]:
+    store, served = txn.store, read_note(txn, claimant.turn)
     for after, before in ((_past(served), "~"), ("", _past(served))):
         for tenant in heapq.merge(*(_tenants(store, index, after, before) for index in indexes)):
-            if tenant in claimant.skipped_tenants:
-                continue
-            last = read_note(txn, f"{claimant.turn}:{tenant}")
-            for lane in ("long", "short") if last == "short" else ("short", "long"):
-                place = f"{tenant} {lane}"
-                # Several, because another worker may take the first between the scan and the read.
-                found = (store.scan(index, place, _past(place), limit=16) for index in indexes)
-                yield from map(id_of, heapq.merge(*found))
+            if tenant not in claimant.skipped_tenants:
+                last = read_note(txn, f"{claimant.turn}:{tenant}")
+                due: Lane = "long" if last == "short" else "short"
+                yield from chain(*_lanes(store, indexes, tenant, due))
+
+
+def _lanes(
+    store: JobStore, indexes: list[str], tenant: str, due: Lane
+) -> tuple[list[str], list[str]]:
+    """The first ready jobs in a tenant's two lanes, with the lane that goes first in front.
+
+    That is the one whose turn is `due`, but a long job gives way to a short one of higher priority.
+    """
+
+    def first_jobs(lane: Lane) -> list[str]:
+        place = f"{tenant} {lane}"
+        # Several, because another worker may take the first between the scan and the read.
+        return [*heapq.merge(*(store.scan(i, place, _past(place), limit=16) for i in indexes))]
+
+    short, long = first_jobs("short"), first_jobs("long")
+    outranked = short and long and _rank(short[0]) < _rank(long[0])
+    return (short, long) if due == "short" or outranked else (long, short)
+
+
+def _rank(member: str) -> str:
+    """Of a job in a `ready` index. The higher its priority, the earlier this sorts."""
+    return member.split()[2]
 
 
 def positions(db: Database, jobs: Sequence[JobRecord]) -> list[int | None]:

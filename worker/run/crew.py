@@ -13,7 +13,7 @@ from worker.backend import Backend
 from worker.errors import Unavailable
 from worker.jobs import leases
 from worker.jobs.queue import Claimant
-from worker.jobs.records import Queue
+from worker.jobs.records import JobRecord, Queue
 from worker.periodic import repeat
 from worker.run import task
 from worker.run.attempt import Attempt, Launch
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
 _TURN_SECONDS = 2
-"""A job keeps its slot for this long, or each of its quick steps would wait for a slow one."""
+"""A lane keeps its slot for this long, or each of its quick steps would wait for a slow one."""
 _TRANSFERS, _TRANSFERS_A_TENANT = 8, 2
 
 
@@ -84,7 +84,7 @@ class Crew:
             try:
                 with suppress(Unavailable):  # Then the lease runs out, and tombstones do the rest.
                     while claim and self._attempt(claim, launch) and time.monotonic() < turn_ends:
-                        claim = self._claim(claimant, claim.job.id)
+                        claim = self._claim(claimant, claim.job)
                         self._step_ended.set()
             except Exception:
                 logger.exception("a step could not be run")
@@ -99,8 +99,8 @@ class Crew:
         thread.start()
         return True
 
-    def _claim(self, claimant: Claimant, job_id: str | None = None) -> leases.Claim | None:
-        return None if self._stopping.is_set() else leases.claim(self._backend.db, claimant, job_id)
+    def _claim(self, claimant: Claimant, after: JobRecord | None = None) -> leases.Claim | None:
+        return None if self._stopping.is_set() else leases.claim(self._backend.db, claimant, after)
 
     def _attempt(self, claim: leases.Claim, launch: Launch) -> bool:
         alone = not any(claim.job.run.ready.values())
