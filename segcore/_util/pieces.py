@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcore._util.arrays import Ints
+from segcore._util.arrays import Ints, Mask
 from segcore._util.graph import compact, root
 from segcore._util.kernels import kernel
 
@@ -29,11 +29,11 @@ class Runs:
         """Number the four-connected pieces. Returns each run's piece, and how many there are."""
         return compact(_connect(self.values, self.lengths, self.width))
 
-    def contacts(self) -> Ints:
-        """Rows of two runs that touch and the length along which they do."""
-        beside = np.flatnonzero(np.cumsum(self.lengths) % self.width).astype(np.int32)
-        across = np.column_stack([beside, beside + 1, np.ones_like(beside)])
-        return np.concatenate([_overlaps(self.lengths, self.width), across])
+    def contacts(self, chosen: Mask) -> Ints:
+        """Rows of two runs that touch and the length along which they do, if either is `chosen`."""
+        if chosen.shape != self.lengths.shape:
+            raise ValueError(f"need a choice for each of {len(self.lengths)} runs")
+        return _contacts(self.lengths, self.width, chosen)
 
 
 @kernel
@@ -94,3 +94,21 @@ def _connect(values: Ints, lengths: Ints, width: int) -> Ints:
             a, b = root(parents, a), root(parents, b)
             parents[max(a, b)] = min(a, b)
     return parents
+
+
+@kernel
+def _contacts(lengths: Ints, width: int, chosen: Mask) -> Ints:
+    overlaps = _overlaps(lengths, width)
+    found = np.empty((len(overlaps) + len(lengths), 3), np.int32)
+    count = x = 0
+    for i in range(len(overlaps)):
+        a, b = np.uint32(overlaps[i, 0]), np.uint32(overlaps[i, 1])
+        if chosen[a] | chosen[b]:
+            found[count, 0], found[count, 1], found[count, 2] = a, b, overlaps[i, 2]
+            count += 1
+    for run in range(len(lengths)):
+        x = 0 if x + lengths[run] == width else x + lengths[run]
+        if x and chosen[run] | chosen[run + 1]:
+            found[count, 0], found[count, 1], found[count, 2] = run, run + 1, 1
+            count += 1
+    return found[:count]

@@ -51,15 +51,14 @@ def without_specks(
     values[pieces] = runs.values
     small = areas < _TO_STAY * least
     if past is not None:
-        doubtful = np.flatnonzero((areas < _TO_COME * least)[pieces])
+        doubtful = np.flatnonzero((areas < _TO_COME * least).take(pieces))
         lengths, owners = runs.lengths[doubtful], pieces[doubtful]
         had = past.at(np.cumsum(runs.lengths, dtype=np.int32)[doubtful] - 1 - lengths // 2)
         small |= np.bincount(owners, lengths * (had != ids[values[owners]]), count) > 0.6 * areas
         longest_last = np.argsort(lengths, kind="stable")
         former[owners[longest_last]] = had[longest_last]
     if small.any():
-        contacts = runs.contacts()
-        contacts = contacts[small[pieces].take(contacts[:, 0]) | small[pieces].take(contacts[:, 1])]
+        contacts = runs.contacts(small.take(pieces))
         pairs, shared = sum_pairs(pieces[contacts[:, :2]], contacts[:, 2:].astype(np.float32))
         pairs, closeness = np.vstack([pairs, pairs[:, ::-1]]), np.tile(np.log(shared[:, 0]), 2)
         # Specks inside specks wait for the outer ones.
@@ -71,4 +70,4 @@ def without_specks(
             )
             best_last = np.argsort(claim, kind="stable")
             values[speck[best_last]], small[speck] = heir[best_last], False
-    return runs.painted(ids[values][pieces])
+    return runs.painted(ids[values].take(pieces))

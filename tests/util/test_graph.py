@@ -30,13 +30,14 @@ def test_runs_give_the_map_back_and_its_connected_pieces(shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_contacts_of_runs_add_up_to_the_boundaries(shape):
+def test_the_contacts_of_chosen_runs_add_up_to_their_boundaries(shape):
     labels = noise(shape, 5).repeat(3, 1)
     runs = Runs.of(labels)
-    contacts = runs.contacts()
+    contacts = runs.contacts(runs.values < 2)
     found = sum_pairs(runs.values[contacts[:, :2]], contacts[:, 2:])
     wanted = adjacency(labels, np.zeros(labels.shape, np.float32))
-    assert sorted(np.hstack(found).tolist()) == sorted(np.hstack(wanted)[:, :3].tolist())
+    wanted = np.hstack(wanted)[wanted[0][:, 0] < 2, :3]
+    assert sorted(np.hstack(found).tolist()) == sorted(wanted.tolist())
 
 
 def test_adjacency_counts_each_boundary_step():

@@ -100,6 +100,7 @@ class Picture:
 
     def __init__(self, frame: VideoFrame, orientation: Orientation, patched: bool = False) -> None:
         self._frame = frame
+        self._halves: dict[int, VideoFrame] = {}  # The thumbnail and the working size share them.
         self.patched = patched
         """The frame was damaged, and the decoder or the frame before has filled in for it."""
         self.orientation = orientation
@@ -174,13 +175,14 @@ class Picture:
         OpenCV halves a plane many times faster than the scaler reads it. Stopping early keeps two
         averages of similar width from blurring the picture.
         """
-        frame = self._frame
+        frame, halvings = self._frame, 0
         while frame.format.name in _HALVABLE:
             half = (frame.width / 2, frame.height / 2)
             wanted = half == size or min(half[0] / size[0], half[1] / size[1]) >= 1.4
             if not wanted or frame.width % 2 or frame.height % 2:
                 break
-            frame = _halved(frame)
+            halvings += 1
+            frame = self._halves[halvings] = self._halves.get(halvings) or _halved(frame)
         return frame
 
 
