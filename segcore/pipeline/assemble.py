@@ -37,6 +37,7 @@ from segcore.pipeline.group import load_numbering
 from segcore.pipeline.parts import part_file
 from segcore.pipeline.plan import Plan, load_index
 from segcore.pipeline.region_totals import RegionTotals
+from segcore.pipeline.settle import load_timeline
 from segcore.pipeline.steps import Step, Workspace
 from segcore.version import __version__
 from segcore.video.decode.container import Location
@@ -55,7 +56,6 @@ def last_steps(plan: Plan, renders: Sequence[Step], hierarchies: Sequence[Step])
     output = partial(Step, phase="finish", output=True)
     parts = tuple(step.name for step in renders)
     return [
-        *[output(kind="pack", urgent=True)] * ("supervoxels" in plan.params.outputs),
         *(output(kind="join", index=i, needs=parts) for i in range(len(videos_of(plan.params)))),
         output(kind="assemble", needs=(*parts, *(step.name for step in hierarchies))),
     ]
@@ -90,7 +90,7 @@ def pack(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
         with workspace.open_result(SUPERVOXELS) as stored, path.open("wb") as copy:
             shutil.copyfileobj(stored, copy)
         return []
-    timeline, most = load_numbering(workspace).timeline, plan.method.most_regions
+    timeline, most = load_timeline(workspace, plan), plan.method.most_regions
     index = Index(VERSION, plan.chunks, timeline.blocks, timeline.tracked, most)
     with ZipFile(path, "w") as archive, ChunkStore(workspace, plan) as store:
         # Members bear no date, so that equal input gives an equal file.

@@ -142,12 +142,13 @@ def plan_tracking(
     objects: Mapping[str, int],
     resources: Resources,
 ) -> list[Step]:
-    """Store the plan of a run that tracks, and return its track and settle steps."""
+    """Store the plan of a run that tracks, and return its track, settle and pack steps."""
     chunks, cores = chunk_borders(len(index)), resources.cores
     runs, count = chunk_runs(index, chunks.tolist(), WARM_UP, cores), len(chunks) - 1
     track_steps = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
     # A stretch waits for the frames just beyond it, so those that wait for the end are one.
-    firsts = [0, *(c for c in range(STRETCH, count, STRETCH) if chunks[c] + REACH < chunks[-2])]
+    early = int(np.count_nonzero(chunks[1:] + REACH < chunks[-2]))
+    firsts = [*range(0, early, STRETCH), early]
     stretches = [range(*pair) for pair in pairwise([*firsts, count])]
     settle_steps = np.repeat(np.arange(len(firsts), dtype=np.int32), list(map(len, stretches)))
     texts = params.model_dump_json(), source.model_dump_json()
@@ -175,7 +176,13 @@ def plan_tracking(
         needs = [f"track-{step}" for step in np.unique(track_steps[near.start : near.stop])]
         needs += [f"settle-{number - 1}"] if number else []
         steps.append(Step(kind="settle", index=number, phase="track", needs=needs, urgent=True))
-    return steps
+    return steps + pack_steps(params, [steps[-1].name])
+
+
+def pack_steps(params: Params, needs: list[str]) -> list[Step]:
+    """The step that writes supervoxels.zip, if wanted. It fills a core beside the last groups."""
+    wanted = "supervoxels" in params.outputs
+    return [Step(kind="pack", phase="track", needs=needs, output=True)] * wanted
 
 
 def describe_source(location: Location, index: FrameIndex, name: str | None) -> Source:

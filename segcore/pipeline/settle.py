@@ -120,6 +120,13 @@ def settle(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     return steps + [number_step(count + len(steps))] * (end == plan.frames)
 
 
+def load_timeline(workspace: Workspace, plan: Plan) -> SettledFrames:
+    """Of the whole video, once it is settled. A regrouping has it from its plan."""
+    steps = [f"settle-{index}" for index in np.unique(plan.settle_steps)] or ["plan-0"]
+    parts = [read(workspace, step, "timeline", SettledFrames) for step in steps]
+    return SettledFrames.joined(parts)
+
+
 def group_steps(
     before: int, blocks: list[int], starts: Ints, end: int, count: int, plan: Plan
 ) -> tuple[list[Step], tuple[int, list[int]]]:

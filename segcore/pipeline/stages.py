@@ -1,7 +1,7 @@
 """The order of a segmentation's steps, and what each kind runs.
 
-    plan → track (each run of chunks) → settle (each stretch) → group (each window)
-         → number → render (each run of chunks), hierarchy, pack → join, assemble
+    plan → track (each run of chunks) → settle (each stretch) → group (each window), pack
+         → number → render (each run of chunks), hierarchy → join, assemble
 
 A regrouping of stored supervoxels goes from its plan straight to the group steps.
 """
@@ -14,12 +14,20 @@ from segcore.formats.manifest import SUPERVOXELS
 from segcore.formats.supervoxels import Supervoxels
 from segcore.params import Params
 from segcore.pipeline.assemble import assemble, join_parts, last_steps, pack
-from segcore.pipeline.files import open_result, read, write
+from segcore.pipeline.files import open_result, write
 from segcore.pipeline.group import group, hierarchy, hierarchy_steps, number_regions
 from segcore.pipeline.outlines import budgets
-from segcore.pipeline.plan import Plan, describe_source, load_index, load_plan, plan_tracking
+from segcore.pipeline.plan import (
+    CHUNK,
+    Plan,
+    describe_source,
+    load_index,
+    load_plan,
+    pack_steps,
+    plan_tracking,
+)
 from segcore.pipeline.render import render, render_steps
-from segcore.pipeline.settle import SettledFrames, group_steps, number_step, settle
+from segcore.pipeline.settle import SettledFrames, group_steps, load_timeline, number_step, settle
 from segcore.pipeline.steps import Resources, Step, Workspace
 from segcore.pipeline.track import track
 from segcore.video.metadata import Limits
@@ -92,7 +100,7 @@ def plan_regrouping(
         SettledFrames(shots, stored.blocks, stored.tracked, shown, flashes, none, none),
     )
     steps, _ = group_steps(0, stored.blocks.tolist(), shots, plan.frames, 0, plan)
-    return [*steps, number_step(len(steps))]
+    return [*steps, number_step(len(steps)), *pack_steps(params, [])]
 
 
 def run_step(step: Step, workspace: Workspace) -> list[Step]:
@@ -101,15 +109,13 @@ def run_step(step: Step, workspace: Workspace) -> list[Step]:
 
 
 def _number(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
-    sources = [f"settle-{index}" for index in np.unique(plan.settle_steps)] or ["plan-0"]
-    timeline = SettledFrames.joined(
-        [read(workspace, name, "timeline", SettledFrames) for name in sources]
-    )
+    timeline = load_timeline(workspace, plan)
     numbering = number_regions(workspace, timeline, len(step.needs), plan.owners)
     write(workspace, "numbering", numbering)
     hierarchies = hierarchy_steps(numbering)
     renders = render_steps(plan, load_index(workspace), timeline.shown)
-    return [*hierarchies, *renders, *last_steps(plan, renders, hierarchies)]
+    longest_first = sorted(renders, key=lambda step: -round(step.frames / CHUNK))
+    return [*hierarchies, *longest_first, *last_steps(plan, renders, hierarchies)]
 
 
 _KINDS: dict[str, Callable[[Step, Workspace, Plan], list[Step]]] = {

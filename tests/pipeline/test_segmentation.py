@@ -76,7 +76,7 @@ def test_other_processes_write_the_same_files(tmp_path, monkeypatch):
 def test_settling_by_stretches_gives_what_settling_at_once_does(tmp_path, monkeypatch):
     pictures = moving(32) + pan(150) + moving(10)
     piecewise = files_of(segmented(tmp_path, pictures))
-    monkeypatch.setattr(plan, "STRETCH", 1000)
+    monkeypatch.setattr(plan, "REACH", 1000)
     assert files_of(segmented(tmp_path, pictures)) == piecewise
     assert len(Manifest.parse(piecewise[MANIFEST]).shots) == 3
 
