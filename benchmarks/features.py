@@ -1,14 +1,14 @@
 """What can be made of a result, as the library, the command and HTTP each ask for it."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
 
-OBJECT = "dog"
-_BOX = {"frame": 0, "left": 250, "top": 130, "width": 320, "height": 330}
+OBJECT = "thing"
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,17 @@ class Feature:
         return [self.action, folder, *kind, "-o", out, *self.options]
 
 
-def features(paint: Path) -> list[Feature]:
-    """In an order in which they can run. It draws a picture to paint with at `paint`."""
-    picture = Image.new("RGBA", (854, 480))
-    ImageDraw.Draw(picture).ellipse((350, 200, 480, 330), "red")
+def list_features(size: tuple[int, int], box: Sequence[int], paint: Path) -> list[Feature]:
+    """In an order in which they can run, for frames of a size with a thing in a box of the first.
+
+    The box is left, top, width and height. A picture that paints over it is saved at `paint`.
+    """
+    left, top, width, height = box
+    prompt = {"frame": 0, "left": left, "top": top, "width": width, "height": height}
+    picture = Image.new("RGBA", size)
+    ImageDraw.Draw(picture).ellipse((left, top, left + width, top + height), "red")
     picture.save(paint)
     painted = {"style": "paint", "paint": [{"png": base64.b64encode(paint.read_bytes()).decode()}]}
-    box = ",".join(map(str, _BOX.values()))
     forms = {"hard.mkv": "grey", "soft.mov": "prores", "soft.webm": "webm"}
     data = "labels.zip coco.json svg.zip tracks.json flow.zip coordinates.zip lines.zip"
     return [
@@ -41,8 +45,8 @@ def features(paint: Path) -> list[Feature]:
         Feature(
             "object",
             "object",
-            {"boxes": [_BOX], "tracker": "graph"},
-            [f"--box={box}", "--tracker=graph"],
+            {"boxes": [prompt], "tracker": "graph"},
+            [f"--box=0,{left},{top},{width},{height}", "--tracker=graph"],
         ),
         *(
             Feature(

@@ -29,6 +29,7 @@ _Out = TypeVar("_Out")
 _SEGCORE = [sys.executable, "-m", "app"]
 _RSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 _POLL_SECONDS = 0.05
+_IDLE_SECONDS, _IDLE_SHARE = 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ class Service:
         self._http, self._process = http, process
 
     def segment(self, video: Path, settings: dict[str, Any]) -> tuple[str, Cost]:
+        self.settle()
         with video.open("rb") as file:
             return self._job(
                 "/v1/jobs", files={"video": file}, data={"params": json.dumps(settings)}
@@ -129,6 +131,18 @@ class Service:
         if feature.action == "object":
             return self._job(f"/v1/jobs/{job}/objects/{OBJECT}", "PUT", json=feature.request)[1]
         return self._job(f"/v1/jobs/{job}/exports", json=feature.request)[1]
+
+    def settle(self) -> None:
+        """Wait until the worker is warm and nothing in the service is busy.
+
+        Its readers and previewers go on loading after the worker is ready, and start after a job.
+        """
+        while True:
+            before = self._cpu()
+            time.sleep(_IDLE_SECONDS)
+            is_idle = self._cpu() - before < _IDLE_SHARE * _IDLE_SECONDS
+            if is_idle and self._http.get("/readyz").json().get("workers"):
+                return
 
     def _job(self, url: str, method: str = "POST", **body: Any) -> tuple[str, Cost]:
         cpu, start, first_progress = self._cpu(), time.perf_counter(), None

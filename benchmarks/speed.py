@@ -11,10 +11,11 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import count
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
@@ -22,7 +23,7 @@ from typing import Any
 
 from benchmarks import meters
 from benchmarks.common import VARIANTS, footage, machine, publish, table
-from benchmarks.features import features as list_features
+from benchmarks.features import list_features
 from benchmarks.loops import write_loop
 from benchmarks.meters import Cost, apart
 
@@ -35,7 +36,12 @@ LARGE_CLIP = "speed/market-1080p.mp4"
 # Frames for each variant, fewer for the slow ones. A speed ratio needs 200.
 RATIO_FRAMES = {"fast": 200, "balanced": 200, "quality": 96, "layers": 96, "paper": 6}
 INTERFACE_FRAMES = {"fast": 96, "balanced": 96, "layers": 32}
-FEATURE_FRAMES = 48
+INTERFACE_RUNS = 3
+# For each size: the clip, its frames, and the box round a thing in the first.
+FEATURE_INPUTS = {
+    "480p": (CLIP, 120, (250, 130, 320, 330)),
+    "1080p": (LARGE_CLIP, 40, (840, 600, 190, 420)),
+}
 
 COST_HEADER = ("CPU ms", "Wall ms", "Peak MB")
 
@@ -81,7 +87,8 @@ class Bench:
     @cached_property
     def service(self) -> meters.Service:
         service = self._stack.enter_context(meters.embedded_service(self._folder))
-        service.segment(self.video(2, "240p"), {})  # Waits for the worker to be warm.
+        service.segment(self.video(2, "240p"), {})  # Starts what only a first upload starts.
+        service.settle()
         return service
 
     @cached_property
@@ -114,17 +121,28 @@ def presets(bench: Bench) -> Iterator[str]:
 
 
 def interfaces(bench: Bench) -> Iterator[str]:
-    rows = []
+    def library(video: Path, settings: dict[str, Any]) -> Cost:
+        service.settle()
+        return apart(meters.library_segment, video, bench.path("result"), settings, None)
+
+    def http(video: Path, settings: dict[str, Any]) -> Cost:
+        return service.segment(video, settings)[1]
+
+    rows, service = [], bench.service
     for name, frames in bench.chosen(INTERFACE_FRAMES):
         run = bench.video(frames), VARIANTS[name]
-        costs = bench.library(*run)[0], bench.command(*run), bench.service.segment(*run)[1]
+        costs = [
+            min((measure(*run) for _ in range(INTERFACE_RUNS)), key=attrgetter("wall"))
+            for measure in (library, bench.command, http)
+        ]
         times = [f"{cost.wall:.2f} ({cost.cpu:.2f})" for cost in costs]
         extra = f"{costs[2].wall - costs[0].wall:+.2f}"
         rows.append([f"`{name}`", frames, *times, extra, f"{costs[2].first_progress:.2f}"])
     help_time = median(meters.command("--help").wall for _ in range(5))
     yield (
-        "Wall (and CPU) seconds for a job at 854×480. The library and the service are warm; the "
-        "command includes its start-up, and HTTP the upload and polling 20 times a second. "
+        f"Wall (and CPU) seconds for a job at 854×480, in the quickest of {INTERFACE_RUNS} runs. "
+        "The library and the service are warm. The command includes its start-up, and HTTP the "
+        "upload and polling 20 times a second. "
         f"`segcore --help` takes {help_time:.2f} s."
     )
     yield table(
@@ -204,26 +222,32 @@ def _ending(folder: Path) -> list[str]:
 
 
 def features(bench: Bench) -> Iterator[str]:
-    frames = bench.frames(FEATURE_FRAMES)
-    folder = bench.library(bench.video(frames), {"regions": 100})[1]
-    copy = shutil.copytree(folder, bench.path("result"))  # The command marks its own object.
-    job = bench.service.segment(bench.video(frames), {"regions": 100})[0]
-    wanted = {bench.path(one.name): one for one in list_features(bench.path("paint.png"))}
-    rows = []
-    for one, cost in zip(
-        wanted.values(), apart(meters.library_features, folder, wanted), strict=True
-    ):
-        command = meters.command(*one.command(copy, bench.path(one.name)))
-        rates = f"{frames / cost.wall:.0f}", f"{1000 * cost.cpu / frames:.1f}"
-        walls = (f"{each.wall:.2f}" for each in (cost, command, bench.service.make(job, one)))
-        rows.append([one.name, *rates, *walls, f"{command.memory:.0f}"])
     yield (
-        f"What is made of a result of {frames} frames at 854×480 and 100 regions: a regrouping to "
-        "300, an object from a box with the tracker `graph`, its mattes, and the other exports. "
-        "The rate and the CPU time a frame are the warm library's; the memory is the command's."
+        "What is made of a result of 100 regions: a regrouping to 300, an object from a box with "
+        "the tracker `graph`, its mattes, and the other exports. The rate and the CPU time a frame "
+        "are the warm library's; the memory is the command's."
     )
     header = ["Frames a second", "CPU ms", "Library, s", "Command, s", "HTTP, s", "Peak MB"]
-    yield table(["", *header], rows)
+    for size, (clip, wanted, box) in FEATURE_INPUTS.items():
+        frames = bench.frames(wanted)
+        rows = _feature_rows(bench, bench.video(frames, size, clip), frames, SIZES[size], box)
+        yield table([f"{frames} frames at {size}", *header], rows)
+
+
+def _feature_rows(
+    bench: Bench, video: Path, frames: int, size: tuple[int, int], box: Sequence[int]
+) -> Iterator[list[str]]:
+    job = bench.service.segment(video, {"regions": 100})[0]
+    bench.service.settle()
+    folder = bench.library(video, {"regions": 100})[1]
+    copy = shutil.copytree(folder, bench.path("result"))  # The command marks its own object.
+    wanted = {bench.path(one.name): one for one in list_features(size, box, bench.path("a.png"))}
+    library = apart(meters.library_features, folder, wanted)
+    commands = [meters.command(*one.command(copy, bench.path(one.name))) for one in wanted.values()]
+    for one, cost, command in zip(wanted.values(), library, commands, strict=True):
+        rates = f"{frames / cost.wall:.0f}", f"{1000 * cost.cpu / frames:.1f}"
+        walls = (f"{each.wall:.2f}" for each in (cost, command, bench.service.make(job, one)))
+        yield [one.name, *rates, *walls, f"{command.memory:.0f}"]
 
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[str]]] = {
