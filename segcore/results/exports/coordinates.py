@@ -1,78 +1,68 @@
 """ST maps: texture coordinates that stick to each region."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections import deque
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segcore._util.arrays import Floats
+from segcore._util.arrays import Floats, Ints
 from segcore._util.kernels import kernel
-from segcore.pipeline.steps import Step
+from segcore._util.threads import ahead, mapped
 from segcore.results.exports.containers import Archive
+from segcore.results.exports.following import read_state, shrunk, steps_back, write_state
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import CoordinatesExport
-from segcore.results.exports.stored_maps import (
-    StoredMaps,
-    read_state,
-    small_frames,
-    steps_back,
-    write_maps,
-    write_state,
-)
-from segcore.results.exports.writer import Writer, step_over
+from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_png
 from segcore.results.styles.coordinates import Coordinates
-from segcore.results.styles.small_frame import following_size
-
-_FOLLOW = "follow"
+from segcore.results.styles.maps import at_full_size
+from segcore.results.styles.small_frame import SmallFrame, following_size
 
 
 class CoordinatesWriter(Writer[CoordinatesExport]):
-    """A 16-bit PNG for each frame. The frames are followed in order, and written in any."""
+    """A 16-bit PNG for each frame.
+
+    Each frame's map follows from the one before, so idle cores take stages rather than chunks:
+    reading, comparing frames, following and encoding each get a thread.
+    """
 
     container = Archive("{frame}.png")
     cost = 0.05
+    in_order = True
 
-    def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
-        """Each step is numbered by its first frame, by which the chunk finds it."""
-        steps: list[Step] = []
-        for chunk in chunks:
-            needs = [step.name for step in steps[-1:]]
-            steps.append(step_over(_FOLLOW, chunk.start, chunk, needs, 1 / len(chunks)))
-        return steps
+    def contents(self, job: ExportJob) -> Generator[bytes]:
+        with closing(self._follow(job)) as maps:
+            yield from mapped(lambda each: _st_map(at_full_size(*each)), maps, job.has_spare_core)
 
-    def needs(self, chunk: int, preparation: Sequence[Step]) -> tuple[str, ...]:
-        return (preparation[chunk].name,)
-
-    def prepare(self, step: Step, job: ExportJob) -> Sequence[Step]:
-        write_maps(job.workspace, self._follow(step, job))
-        return ()
-
-    def _follow(self, step: Step, job: ExportJob) -> Generator[tuple[int, Floats]]:
-        span = range(job.span.start - len(step.needs), job.span.stop)
-        frames = small_frames(job, span, following_size(job.size, 342 * 192))
-        first = next(frames)
-        if step.needs:
-            state = Coordinates(**read_state(job.workspace, step.needs[0]))
-        else:
-            state = Coordinates.fresh(span.start, first)
-            yield span.start, state.planes()
+    def _follow(self, job: ExportJob) -> Generator[tuple[Floats, Ints, Ints]]:
+        """Each frame's map and labels at the size at which it is followed, and its labels."""
+        span = range(job.span.start - bool(job.earlier), job.span.stop)
+        size = following_size(job.size, 342 * 192)
         starts = {shot.first_frame for shot in self.result.manifest.shots}
-        with closing(steps_back(job, chain([first], frames))) as steps:
-            for frame, back in zip(span[1:], steps, strict=True):
-                if frame in starts:
-                    state = Coordinates.fresh(frame, back.now)
-                else:
-                    state = state.advanced(frame, back, self.spec.max_stretch)
-                yield frame, state.planes()
-        write_state(job.workspace, state.arrays())
+        labels: deque[Ints] = deque()
 
-    def contents(self, job: ExportJob) -> Iterator[bytes]:
-        with closing(StoredMaps(job.workspace, f"{_FOLLOW}-{job.span.start}")) as maps:
-            for frame in job.read(job.span, source=False):
-                yield _st_map(maps.read(frame.index, frame.labels))
+        def read() -> Iterator[SmallFrame]:
+            for frame in job.read(span, source=True):
+                if frame.index in job.span:
+                    labels.append(frame.labels)
+                yield shrunk(frame, size)
+
+        with closing(ahead(read(), job.has_spare_core)) as frames:
+            first, stored = next(frames), read_state(job)
+            state = Coordinates(**stored) if stored else Coordinates.fresh(span.start, first)
+            if not stored:
+                yield state.planes(), first.labels, labels.popleft()
+            with closing(steps_back(job, chain([first], frames))) as steps:
+                for frame, back in zip(span[1:], steps, strict=True):
+                    if frame in starts:
+                        state = Coordinates.fresh(frame, back.now)
+                    else:
+                        state = state.advanced(frame, back, self.spec.max_stretch)
+                    yield state.planes(), back.now.labels, labels.popleft()
+        write_state(job, vars(state))
 
 
 def _st_map(planes: Floats) -> bytes:

@@ -43,12 +43,14 @@ class ExportJob:
     """One step of an export."""
 
     def __init__(
-        self, result: StoredResult, spec: Export, span: range, workspace: Workspace
+        self, result: StoredResult, spec: Export, step: Step, workspace: Workspace
     ) -> None:
         self.result, self.spec, self.workspace = result, spec, workspace
         self.size = result.manifest.width, result.manifest.height
-        self.span = span
+        self.span = range(*step.numbers("start", "stop")) if step.arguments else range(0)
         """The frames of this step."""
+        self.earlier = step.needs[-1] if step.needs else None
+        """The last of the steps that this one has waited for."""
         self.whole = result.span(spec.first_frame, spec.last_frame)
         """The frames of the export."""
         self._done = 0
@@ -69,6 +71,10 @@ class ExportJob:
     def tick(self) -> None:
         """Show that the step is alive while no frame is finished. Raises once it is cancelled."""
         self.workspace.report(self._done)
+
+    def has_spare_core(self) -> bool:
+        """Whether a core is idle now, so that work may run ahead on another thread."""
+        return self.workspace.threads > 1
 
     def planned(self, file: str) -> BinaryIO:
         """Open a file that the first step wrote."""

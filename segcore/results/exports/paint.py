@@ -11,16 +11,10 @@ from segcore._util.arrays import Bytes, Floats
 from segcore.errors import ResultError
 from segcore.formats.stored import StoredResult
 from segcore.pipeline.steps import Step
+from segcore.results.exports.following import read_state, shrunk, steps_back, write_state
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.spec import RenderExport
-from segcore.results.exports.stored_maps import (
-    StoredMaps,
-    read_state,
-    small_frames,
-    steps_back,
-    write_maps,
-    write_state,
-)
+from segcore.results.exports.stored_maps import StoredMaps, write_maps
 from segcore.results.exports.writer import step_over
 from segcore.results.styles.paint import Attachment, painted_over
 from segcore.results.styles.pictures import read_paint
@@ -96,23 +90,20 @@ class PaintCarrier:
     def _follow(self, step: Step, job: ExportJob) -> Generator[tuple[int, Floats]]:
         leg = self._legs[step.index]
         size = following_size(job.size, 427 * 240)
-        (key,) = small_frames(job, range(leg.key, leg.key + 1), size)
+        (key,) = (shrunk(each, size) for each in job.read(range(leg.key, leg.key + 1), source=True))
         way = leg.frames.step
         span = _rising(range(leg.frames.start - way, leg.frames.stop, way))
-        frames = small_frames(job, span, size)
+        frames = (shrunk(frame, size) for frame in job.read(span, source=True))
         if way < 0:  # Each is let go once it is followed, as it gathers much.
             waiting = list(frames)
             frames = (waiting.pop() for _ in span)
-        state = (
-            Attachment(**read_state(job.workspace, *step.needs))
-            if step.needs
-            else Attachment.fresh(key)
-        )
+        stored = read_state(job)
+        state = Attachment(**stored) if stored else Attachment.fresh(key)
         with closing(steps_back(job, frames)) as steps:
             for frame, back in zip(leg.frames, steps, strict=True):
                 state = state.advanced(back, key, abs(frame - leg.key))
                 yield frame, state.planes()
-        write_state(job.workspace, state.arrays())
+        write_state(job, vars(state))
 
     def pictures(self, job: ExportJob) -> Iterator[tuple[int, Bytes, Bytes]]:
         """Each frame's number, its picture with the paint on it, and its source."""

@@ -62,12 +62,11 @@ class RenderWriter(Writer[RenderExport]):
             read_paint(painted, (self.result.manifest.width, self.result.manifest.height))
         self._carrier.check()
 
-    def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
-        self._chunks = chunks
+    def preparation(self) -> Sequence[Step]:
         return self._carrier.steps()
 
-    def needs(self, chunk: int, preparation: Sequence[Step]) -> tuple[str, ...]:
-        return self._carrier.needs(self._chunks[chunk])
+    def needs(self, chunk: range) -> tuple[str, ...]:
+        return self._carrier.needs(chunk)
 
     def prepare(self, step: Step, job: ExportJob) -> Sequence[Step]:
         self._carrier.follow(step, job)
@@ -123,9 +122,7 @@ class LinesWriter(Writer[LinesExport]):
 
 def studies_of(job: ExportJob, style: str) -> Iterator[Study]:
     """Those of a chunk, after those that must be drawn first."""
-    return study_span(
-        job.result, style, job.spec.regions, job.span, lambda: job.workspace.threads > 1
-    )
+    return study_span(job.result, style, job.spec.regions, job.span, job.has_spare_core)
 
 
 def _painted(job: ExportJob, style: str, drawing: Drawing) -> Iterator[tuple[Study, Bytes]]:

@@ -1,8 +1,7 @@
-"""What a step that follows surfaces stores: each frame's map, and its state for the next step."""
+"""The maps that a step which carries paint stores, one for each frame."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator
 from contextlib import closing
-from itertools import pairwise
 from struct import Struct
 from zipfile import ZipFile
 
@@ -10,34 +9,15 @@ import cv2
 import numpy as np
 from isal import isal_zlib
 
-from segcore._util.arrays import Arrays, Floats, Ints
-from segcore._util.memory import keep_freed_memory
-from segcore._util.sizes import Size
-from segcore._util.threads import mapped
+from segcore._util.arrays import Floats, Ints
 from segcore.pipeline.steps import Workspace
-from segcore.results.exports.job import ExportJob
-from segcore.results.styles.following import StepBack, step_back
 from segcore.results.styles.maps import at_full_size
 from segcore.results.styles.rasters import shrink_labels, size_of
-from segcore.results.styles.small_frame import SmallFrame
 
-_MAPS, _STATE = "maps.zip", "state.npz"
+_MAPS = "maps.zip"
 _SHAPE = Struct("<3I")
 _TO_STORED = np.array([[32, 0, 0, 32768], [0, 32, 0, 32768], [0, 0, 1, 0]], np.float64)
 _FROM_STORED = np.array([[1 / 32, 0, 0, -1024], [0, 1 / 32, 0, -1024], [0, 0, 1, 0]], np.float64)
-
-
-def small_frames(job: ExportJob, span: range, size: Size) -> Iterator[SmallFrame]:
-    for frame in job.read(span, source=True):
-        yield SmallFrame(frame.rgb(size), shrink_labels(frame.labels, size))
-
-
-def steps_back(job: ExportJob, frames: Iterable[SmallFrame]) -> Generator[StepBack, None, None]:
-    """For each frame but the first. Following is sequential, but these can use an idle core."""
-    keep_freed_memory()
-    return mapped(
-        lambda pair: step_back(*pair[::-1]), pairwise(frames), lambda: job.workspace.threads > 1
-    )
 
 
 def write_maps(workspace: Workspace, maps: Generator[tuple[int, Floats]]) -> None:
@@ -52,7 +32,7 @@ def write_maps(workspace: Workspace, maps: Generator[tuple[int, Floats]]) -> Non
 
 
 class StoredMaps:
-    """The maps that one step wrote, as a context manager."""
+    """The maps that one step wrote."""
 
     def __init__(self, workspace: Workspace, step: str) -> None:
         self._file = workspace.open(step, _MAPS)
@@ -69,12 +49,3 @@ class StoredMaps:
         stored = rows.cumsum(axis=0, dtype=np.uint16).astype(np.float32)
         planes = np.asarray(cv2.transform(stored, _FROM_STORED), np.float32)
         return at_full_size(planes, shrink_labels(labels, size_of(planes)), labels)
-
-
-def write_state(workspace: Workspace, arrays: Arrays) -> None:
-    np.savez(workspace.folder / _STATE, allow_pickle=False, **arrays)
-
-
-def read_state(workspace: Workspace, step: str) -> Arrays:
-    with workspace.open(step, _STATE) as file, np.load(file) as arrays:
-        return dict(arrays)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from segcore._util.arrays import Doubles, Floats, Ints
+from segcore._util.arrays import Doubles, Floats, Ints, Longs
 from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions
 from segcore.results.exports.containers import Document
@@ -74,7 +74,7 @@ def _regions(
         "colour": np.rint(present.mean_colours(frame.rgb())).astype(int).tolist(),
         "neighbours": _neighbours(frame, present),
         "parent": [parents.get(region) for region in present.ids.tolist()],
-        **_axes(present, centroids),
+        **_axes(present, centroids, frame.labels.shape[1]),
         "motion": [None] * count if flow is None else _motions(flow, present, centroids).tolist(),
     }
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
@@ -100,10 +100,11 @@ def _parents(new: Ints, labels: Ints, before: Ints, flow: Floats) -> dict[int, i
     return {region: parent for region, parent in by_count if parent}
 
 
-def _axes(present: FrameRegions, centroids: Doubles) -> dict[str, list[float]]:
+def _axes(present: FrameRegions, centroids: Doubles, width: int) -> dict[str, list[float]]:
     """The direction of each region's longest axis, and how much longer it is than the shortest."""
     sums = np.zeros((len(centroids), 3))
-    _add_spread(present.index, centroids, sums)
+    runs = present.run_starts, present.run_lengths, present.run_places
+    _add_spread(*runs, width, centroids, sums)
     xx, xy, yy = (sums / present.area[:, None] + [1 / 12, 0, 1 / 12]).T  # A pixel is a square.
     spread = np.hypot(xx - yy, 2 * xy)
     return {
@@ -113,13 +114,20 @@ def _axes(present: FrameRegions, centroids: Doubles) -> dict[str, list[float]]:
 
 
 @kernel
-def _add_spread(index: Ints, centroids: Doubles, sums: Doubles) -> None:
-    for y, x in np.ndindex(index.shape):
-        region = index[y, x]
-        u, v = x - centroids[region, 0], y - centroids[region, 1]
-        sums[region, 0] += u * u
-        sums[region, 1] += u * v
-        sums[region, 2] += v * v
+def _add_spread(
+    starts: Longs, lengths: Longs, places: Ints, width: int, centroids: Doubles, sums: Doubles
+) -> None:
+    """Second moments about the centroids, from runs that carry on from row to row."""
+    for run in range(len(starts)):
+        place, remaining = places[run], lengths[run]
+        y, x = divmod(starts[run], width)
+        while remaining:
+            count = min(remaining, width - x)
+            u, v = x + (count - 1) / 2 - centroids[place, 0], y - centroids[place, 1]
+            sums[place, 0] += count * (u * u + (count * count - 1) / 12)
+            sums[place, 1] += count * u * v
+            sums[place, 2] += count * v * v
+            remaining, x, y = remaining - count, 0, y + 1
 
 
 def _neighbours(frame: ResultFrame, present: FrameRegions) -> list[list[int]]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, starmap
-from typing import Any, cast
+from typing import Any
 
 from segcore.formats.stored import StoredResult
 from segcore.params.group import Group
@@ -64,11 +64,10 @@ class ExportWorkflow(Group):
             with workspace.open(PLAN.name, _TRACKING) as file:
                 return _nested(ObjectTracking.model_validate_json(file.read())).run(step, workspace)
         result = open_result(workspace)
+        job = ExportJob(result, self.spec, step, workspace)
         if step.kind == PLAN.kind:
-            writer = checked_writer(result, self.spec)
-            return _plan(writer, ExportJob(result, self.spec, range(0), workspace))
+            return _plan(checked_writer(result, self.spec), job)
         writer = _writer(result, self.spec)
-        job = ExportJob(result, self.spec, _span(step), workspace)
         if writer.needs_source:
             with job.planned(_INDEX) as file:
                 result.source.use(FrameIndex.load(file), job.tick)
@@ -104,15 +103,14 @@ def _plan(writer: Writer[Any], job: ExportJob) -> list[Step]:
     if tracking is not None:
         (folder / _TRACKING).write_text(tracking.model_dump_json())
         tracked = [_nested(tracking).name_of(LAST_STEP)]
-    preparation = writer.preparation(chunks)
-    writes = [
-        step_over(
-            "write", number, chunk, [*tracked, *writer.needs(number, preparation)]
-        ).model_copy(update={"frames": len(chunk), "weight": len(chunk) / len(job.whole)})
-        for number, chunk in enumerate(chunks)
-    ]
+    writes: list[Step] = []
+    for number, chunk in enumerate(chunks):
+        before = [writes[-1].name] if writes and writer.in_order else []
+        needs = [*tracked, *writer.needs(chunk), *before]
+        step = step_over("write", number, chunk, needs, len(chunk) / len(job.whole))
+        writes.append(step.model_copy(update={"frames": len(chunk)}))
     assemble = step_over("assemble_export", 0, job.whole, (step.name for step in writes), _ASSEMBLY)
-    steps = [*preparation, *writes, assemble.model_copy(update={"output": True})]
+    steps = [*writer.preparation(), *writes, assemble.model_copy(update={"output": True})]
     scale = (1 - _TRACKING_SHARE * len(tracked)) / sum(step.weight for step in steps)
     steps = [step.model_copy(update={"weight": scale * step.weight}) for step in steps]
     return steps if tracking is None else [*_nested(tracking).first_steps(), *steps]
@@ -126,14 +124,11 @@ def _borders(writer: Writer[Any], job: ExportJob) -> list[int]:
     """Of equal chunks: short enough to let other work in, and two to eight if that is worth it."""
     frames = len(job.whole)
     seconds = writer.cost * job.size[0] * job.size[1] / 1e6 * frames
-    shared = 2 ** int(math.log2(min(max(seconds / _SHORTEST_SECONDS, 1), 8)))
+    worth_sharing = 1 if writer.in_order else min(max(seconds / _SHORTEST_SECONDS, 1), 8)
+    shared = 2 ** int(math.log2(worth_sharing))
     most = max(frames // (2 * writer.shortest_chunk) * 2, 1)  # Even, to suit two cores.
     count = min(max(math.ceil(seconds / _LONGEST_SECONDS), shared), most)
     return [job.whole.start + frames * number // count for number in range(count + 1)]
-
-
-def _span(step: Step) -> range:
-    return range(*(cast(int, step.arguments.get(end, 0)) for end in ("start", "stop")))
 
 
 def _parts(step: Step, workspace: Workspace) -> Iterator[Part]:

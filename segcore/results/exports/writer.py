@@ -17,6 +17,9 @@ _Spec = TypeVar("_Spec", bound=Export)
 class Writer(ABC, Generic[_Spec]):
     """One kind of export. Each step makes its own, so only stored files pass between steps."""
 
+    in_order = False
+    """Whether each chunk waits for the one before, whose step is then its job's `earlier`."""
+
     def __init__(self, result: StoredResult, spec: _Spec) -> None:
         self.result, self.spec = result, spec
 
@@ -55,7 +58,7 @@ class Writer(ABC, Generic[_Spec]):
         """
         return None
 
-    def preparation(self, chunks: Sequence[range]) -> Sequence[Step]:
+    def preparation(self) -> Sequence[Step]:
         """Steps that store what the chunks need, each made with `step_over`.
 
         Their weights count against 1 for the writing of all chunks.
@@ -66,9 +69,9 @@ class Writer(ABC, Generic[_Spec]):
         """Run one of those steps, leaving files in `job.workspace.folder`. It may plan more."""
         raise NotImplementedError
 
-    def needs(self, chunk: int, preparation: Sequence[Step]) -> tuple[str, ...]:
-        """The steps that must finish before a chunk is written: by default, the last one."""
-        return tuple(step.name for step in preparation[-1:])
+    def needs(self, chunk: range) -> tuple[str, ...]:
+        """Those of them that must finish before these frames are written."""
+        return ()
 
 
 def step_over(

@@ -7,11 +7,11 @@ from typing import Self
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Arrays, Bytes, Floats, Ints
+from segcore._util.arrays import Bytes, Floats, Ints
 from segcore.results.styles.finding import found_again
 from segcore.results.styles.following import StepBack, completed, nearest, registered
 from segcore.results.styles.maps import followed, stretched_shares
-from segcore.results.styles.rasters import warped
+from segcore.results.styles.rasters import stays_inside, warped
 from segcore.results.styles.small_frame import SmallFrame
 
 _REGISTER_EVERY = 4
@@ -46,18 +46,15 @@ class Coordinates:
             now.labels[None],
         )
 
-    def arrays(self) -> Arrays:
-        return dict(vars(self))
-
     def planes(self) -> Floats:
         """(h, w, 3) offsets and origins."""
-        return np.dstack([self.offsets, self.origins.astype(np.float32)])
+        return np.asarray(cv2.merge([self.offsets, self.origins.astype(np.float32)]), np.float32)
 
     def advanced(self, frame: int, step: StepBack, max_stretch: float) -> Self:
         """The coordinates of the next frame."""
         now, flow, known = step
         index, count = now.regions.index, len(now.regions.ids)
-        inherited = nearest(self.origins, now.places(flow))
+        inherited = nearest(self.origins, flow)
         origins = _commonest(inherited, np.where(known, 1, 1e-3), index, count)
         known = known & (inherited == origins[index])
         offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
@@ -80,10 +77,9 @@ class Coordinates:
 
     def _expected(self, now: SmallFrame, origins: Ints, offsets: Floats) -> Bytes:
         """The frame as its coordinates find it in the references; as it is, where there is none."""
-        expected, places = now.rgb.copy(), now.places(offsets)
-        inside = now.inside(places)
+        expected, inside = now.rgb.copy(), stays_inside(offsets)
         for frame, reference in zip(self.frames, self.references, strict=True):
-            shown = warped(reference, places)
+            shown = warped(reference, offsets)
             cv2.copyTo(shown, (inside & (origins == frame)).view(np.uint8), expected)
         return expected
 

@@ -27,7 +27,7 @@ def found_again(
     Only the regions that are `among` take part.
     """
     regions, seen = now.regions, now.shares(known)
-    wrong = now.shares(now.errors(warped(key.rgb, now.places(offsets))) > _FOUND) > 0.5
+    wrong = now.shares(now.errors(warped(key.rgb, offsets)) > _FOUND) > 0.5
     lost = np.flatnonzero(((seen < 0.3) | wrong) & (regions.area >= 12) & among)
     lost = lost[np.argsort(-regions.area[lost], kind="stable")]
     searched = lost[find(key.regions.ids, regions.ids[lost])[0]][:_SEARCHED]

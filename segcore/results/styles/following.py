@@ -15,14 +15,15 @@ from segcore.results.styles.rasters import (
     ramp,
     shifted,
     square,
+    stays_inside,
     warped,
 )
 from segcore.results.styles.small_frame import SAME, SmallFrame
 
 
-def nearest(raster: Ints, places: Floats) -> Ints:
-    """Whole numbers, such as labels, at (h, w, 2) places."""
-    return warped(raster.astype(np.float32), places, cv2.INTER_NEAREST).astype(np.int32)
+def nearest(raster: Ints, offsets: Floats) -> Ints:
+    """Whole numbers, such as labels, at the places that (h, w, 2) offsets lead to."""
+    return warped(raster.astype(np.float32), offsets, cv2.INTER_NEAREST).astype(np.int32)
 
 
 class StepBack(NamedTuple):
@@ -42,9 +43,9 @@ def step_back(now: SmallFrame, before: SmallFrame) -> StepBack:
     region's affine motion is taken wherever it explains the picture about as well.
     """
     flow = flow_between(now.rgb, before.rgb)
-    errors = now.errors(warped(before.rgb, now.places(flow)))
+    errors = now.errors(warped(before.rgb, flow))
     _, rigid = now.fitted(now.interpolated(flow, errors))
-    rigid_errors = now.errors(warped(before.rgb, now.places(rigid)))
+    rigid_errors = now.errors(warped(before.rgb, rigid))
     _hold_still(rigid, rigid_errors, flow, now, before)
     gains = cv2.subtract(rigid_errors, errors, dtype=cv2.CV_32F)
     clear = (~now.near_outline).astype(np.float32)
@@ -55,10 +56,9 @@ def step_back(now: SmallFrame, before: SmallFrame) -> StepBack:
     flow = _mixed(rigid, flow, share)
     errors = np.asarray(cv2.blendLinear(errors, rigid_errors, share, 1 - share), np.uint8)
 
-    places = now.places(flow)
-    same_region = nearest(before.labels, places) == now.labels
+    same_region = nearest(before.labels, flow) == now.labels
     renamed = (now.shares(same_region) < 0.3)[now.regions.index]
-    return StepBack(now, flow, (errors < SAME) & now.inside(places) & (same_region | renamed))
+    return StepBack(now, flow, (errors < SAME) & stays_inside(flow) & (same_region | renamed))
 
 
 def _hold_still(
@@ -118,7 +118,7 @@ def registered(
     cv2.copyTo(now.rgb, hidden.view(np.uint8), picture)
     picture = shifted(picture, *(box_mean(each, 21) for each in (picture, now.rgb)))  # Light.
     drift = flow_between(now.rgb, picture)
-    errors = now.errors(warped(picture, now.places(drift)))
+    errors = now.errors(warped(picture, drift))
     # A true match leaves far less difference than the picture has detail.
     unlike = box_mean(errors, 9) > 3 + 0.7 * detail
     errors[hidden | unlike | (lengths(drift) > 4)] = 255

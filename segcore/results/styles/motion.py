@@ -10,10 +10,11 @@ from segcore.params.regions import Flow
 from segcore.results.styles.rasters import (
     box_mean,
     filter_size,
-    grid,
     lengths,
     resized,
     size_of,
+    square,
+    stays_inside,
     warped,
 )
 
@@ -37,24 +38,14 @@ def enlarged(flow: Floats, size: Size, sampled_at: Size | None = None) -> Floats
     return resized(scaled, sampled_at or size)
 
 
-def destinations(flow: Floats, size: Size) -> Floats:
-    """(H, W, 2) the place to which the flow takes each pixel of a frame of `size`."""
-    places = enlarged(flow, size)
-    places += grid(size)
-    return places
-
-
 def trusted(flow: Floats, reverse: Floats, before: Bytes, after: Bytes) -> Bytes:
     """(H, W) 255 where the flow stays in the frame, keeps the colour, and the reverse undoes it.
 
     The last test is that of Sundaram, Brox and Keutzer, "Dense Point Trajectories by
     GPU-accelerated Large Displacement Optical Flow" (2010).
     """
-    width, height = size_of(flow)
-    places = destinations(flow, (width, height))
-    miss = lengths(flow + warped(reverse, places))
+    miss = lengths(flow + warped(reverse, flow))
     undone = miss**2 < 0.02 * lengths(flow) ** 2 + 0.25
-    change = cv2.cvtColor(cv2.absdiff(before, warped(after, places)), cv2.COLOR_RGB2GRAY)
-    inside = cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5))
-    good = inside * (undone & (box_mean(change, 3) < 20))
-    return np.asarray(cv2.erode(good, np.ones((3, 3), np.uint8)), np.uint8)
+    change = cv2.cvtColor(cv2.absdiff(before, warped(after, flow)), cv2.COLOR_RGB2GRAY)
+    good = np.uint8(255) * (stays_inside(flow) & undone & (box_mean(change, 3) < 20))
+    return np.asarray(cv2.erode(good, square(3)), np.uint8)

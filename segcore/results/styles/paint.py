@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Arrays, Bytes, Floats
+from segcore._util.arrays import Bytes, Floats
 from segcore.results.styles.finding import found_again
 from segcore.results.styles.following import StepBack, completed, nearest, registered
 from segcore.results.styles.maps import followed
-from segcore.results.styles.rasters import box_mean, gradients, grid, ramp, size_of, warped
+from segcore.results.styles.rasters import box_mean, gradients, ramp, stays_inside, warped
 from segcore.results.styles.small_frame import SmallFrame
 
 
@@ -29,32 +30,28 @@ class Attachment:
         shape = key.labels.shape
         return cls(np.zeros((*shape, 2), np.float32), np.ones(shape, np.float32))
 
-    def arrays(self) -> Arrays:
-        return dict(vars(self))
-
     def planes(self) -> Floats:
         """(h, w, 3) offsets, and how visible each pixel is from 0 to 255."""
-        return np.dstack([self.offsets, 255 * self.visible])
+        return np.asarray(cv2.merge([self.offsets, 255 * self.visible]), np.float32)
 
     def advanced(self, step: StepBack, key: SmallFrame, distance: int) -> Self:
         """For the next frame away from the painted one, which is `key` and so many frames off."""
         now, flow, followable = step
-        carried = warped(self.visible, now.places(flow), cv2.INTER_NEAREST)
+        carried = warped(self.visible, flow, cv2.INTER_NEAREST)
         known = followable & (carried > 0.5)
         offsets, rigid, models = completed(followed(self.offsets, flow), known, now)
         if distance % 2:  # It is costly, and two frames gather little drift.
-            offsets = registered(offsets, rigid, now, lambda to: warped(key.rgb, now.places(to)))
+            offsets = registered(offsets, rigid, now, partial(warped, key.rgb))
         offsets = found_again(offsets, models, known, now, key)
 
         # A surface that was followed all the way may change as it likes. Any other must look as it
         # did in the painted frame, and the more so if its region is another.
-        places = now.places(offsets)
-        errors = now.errors(warped(key.rgb, places)).astype(np.float32)
-        same_region = nearest(key.labels, places) == now.labels
+        errors = now.errors(warped(key.rgb, offsets)).astype(np.float32)
+        same_region = nearest(key.labels, offsets) == now.labels
         alike = np.where(same_region, ramp(errors, 70, 45), ramp(errors, 18, 10))
         held = carried * followable * (same_region | (errors < 60))
         visible = (
-            cv2.medianBlur(np.maximum(held, alike), 3) * now.inside(places) * _unsmeared(offsets)
+            cv2.medianBlur(np.maximum(held, alike), 3) * stays_inside(offsets) * _unsmeared(offsets)
         )
         return type(self)(offsets, np.asarray(visible, np.float32))
 
@@ -80,7 +77,7 @@ def painted_over(source: Bytes, layers: Sequence[tuple[Bytes, Floats, float]]) -
     unit = np.maximum.reduce(visible) / (np.add.reduce(weighted) + np.float32(1e-6))
     paint = np.zeros((*source.shape[:2], 4), np.uint8)
     for (rgba, _, _), (across, down, _), weight in zip(layers, planes, weighted, strict=True):
-        laid = warped(rgba, cv2.merge([across, down]) + grid(size_of(source)))
+        laid = warped(rgba, cv2.merge([across, down]))
         share = cv2.merge([cv2.convertScaleAbs(weight * unit)] * 4)
         cv2.add(paint, cv2.multiply(laid, share, scale=1 / 255), paint)
     under = cv2.multiply(source, cv2.merge([255 - paint[..., 3]] * 3), scale=1 / 255)

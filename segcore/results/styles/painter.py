@@ -8,9 +8,9 @@ from segcore.results.styles.borders import trace_borders
 from segcore.results.styles.cartoon import INK, ink_lines, shaded
 from segcore.results.styles.ink import Lines, coverage, fill, lay_ink
 from segcore.results.styles.options import Drawing, Ink
-from segcore.results.styles.painterly import painted
+from segcore.results.styles.painterly import canvas_size, painted
 from segcore.results.styles.palettes import FixedColours, parse_colour, vivid, vivid_picture
-from segcore.results.styles.rasters import scale_of, shifted, size_of
+from segcore.results.styles.rasters import resized, scale_of, shifted, shrink_labels, size_of
 from segcore.results.styles.studies import Study
 
 
@@ -32,20 +32,34 @@ class Painter:
         if study.sketch:
             picture = self._cartoon(study)
         elif study.layout:
-            natural, source = vivid(study.means), vivid_picture(study.rgb)
-            palette = self._chosen.laid_over(regions.ids, natural)
-            if drawing.colours:
-                source = shifted(source, fill(regions.index, natural), fill(regions.index, palette))
-            picture = painted(study.layout, source, regions.index, palette, drawing.brush_size)
+            picture = self._painterly(study)
         else:
             return self._over_source(study)
         is_plain = study.sketch and not (drawing.lines or drawing.shading)
         if study.link and self._before is not None and not is_plain:
             picture = study.link.faded_in(picture, self._before)
+        self._before = picture
+        if picture.shape != study.rgb.shape:
+            picture = np.asarray(
+                cv2.resize(picture, size_of(study.rgb), interpolation=cv2.INTER_CUBIC), np.uint8
+            )
         if regions.ids[0] == 0:
             picture[regions.index == 0] = 0
-        self._before = picture
         return picture
+
+    def _painterly(self, study: Study) -> Bytes:
+        """At the size of the canvas, which for a large frame is smaller."""
+        assert study.layout is not None
+        size = canvas_size(size_of(study.rgb))
+        index, source = (
+            shrink_labels(study.regions.index, size),
+            vivid_picture(resized(study.rgb, size)),
+        )
+        natural = vivid(study.means)
+        palette = self._chosen.laid_over(study.regions.ids, natural)
+        if self._drawing.colours:
+            source = shifted(source, fill(index, natural), fill(index, palette))
+        return painted(study.layout, source, index, palette, self._drawing.brush_size)
 
     def _over_source(self, study: Study) -> Bytes:
         regions, picture = study.regions, study.rgb.copy()

@@ -22,7 +22,7 @@ from segcore.results.styles.anchors import (
 )
 from segcore.results.styles.brush import lay_strokes
 from segcore.results.styles.filters import small_features, structure_tensor
-from segcore.results.styles.palettes import to_lab
+from segcore.results.styles.palettes import skin_likeness, to_lab
 from segcore.results.styles.rasters import (
     blurred,
     box_mean,
@@ -39,6 +39,7 @@ from segcore.results.styles.rasters import (
 from segcore.results.styles.steadying import Linker, Warp
 
 _LAYERS = 4
+_CANVAS_PIXELS = 1_000_000
 _WORTH_A_STROKE = (6, 5, 2.5)  # By how much the broader layer must miss, from the finest on.
 _OUTLINE = 14  # Fills this far apart in CIELAB have an outline between them.
 
@@ -62,7 +63,7 @@ class Planner:
         self._last: Layout | None = None
 
     def lay_out(self, frame: int, rgb: Bytes) -> Layout:
-        size = _nominal(size_of(rgb))
+        size = _nominal(canvas_size(size_of(rgb)))
         small = resized(rgb, filter_size(size_of(rgb), 427 * 240))
         link, last = self._linker.link(small), self._last
         planes = [plane.astype(np.float32) for plane in cv2.split(blurred(small, 0.8))]
@@ -76,6 +77,11 @@ class Planner:
         return self._last
 
 
+def canvas_size(size: Size) -> Size:
+    """The size at which a frame is painted. Strokes grow with it, so more pixels add no detail."""
+    return size if size[0] * size[1] <= _CANVAS_PIXELS else filter_size(size, _CANVAS_PIXELS)
+
+
 def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size: float) -> Bytes:
     """An (H, W, 3) picture from the source, and its regions as places in an (N, 3) palette."""
     size, anchors = size_of(rgb), layout.anchors
@@ -83,8 +89,7 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
     cells, joined = cells_of(nominal), _joined(palette)
     finest = max(round(float(np.log2(brush_size))), 0)
     spacing = FINEST * brush_size * scale
-    picture = resized(rgb, filter_size(size, 1280 * 720))
-    pyramid = _pyramid(picture, spacing * picture.shape[1] / size[0])
+    pyramid = _pyramid(rgb, spacing)
 
     count = len(anchors.cells)
     order = np.sort(anchors.cells.astype(np.int64) * count + np.arange(count)) % count  # By cell.
@@ -111,17 +116,20 @@ def painted(layout: Layout, rgb: Bytes, index: Ints, palette: Bytes, brush_size:
         mean = _at(pyramid[min(layer, 1)], places)
         colours.append(_varied(mean.clip(own - 12, own + 12), chances))
 
-    canvas = resized(blurred(picture, 1.0), size)
+    canvas = blurred(rgb, 1.0)
     rows = np.vstack(strokes, dtype=np.float32)
     thickness = lay_strokes(canvas, rows, np.vstack(colours, dtype=np.float32), index, joined)
-    _add_accents(canvas, picture, brush_size)
     across, down = gradients(thickness)
     light = cv2.convertScaleAbs(across + down, alpha=11, beta=128)
-    return np.asarray(cv2.addWeighted(canvas, 1, cv2.merge([light] * 3), 1, -128), np.uint8)
+    cv2.addWeighted(canvas, 1, cv2.merge([light] * 3), 1, -128, canvas)
+    return _touched_up(canvas, rgb, brush_size)
 
 
-def _add_accents(canvas: Bytes, picture: Bytes, brush_size: float) -> None:
-    """Touch in what is too small for any brush and too strong to lose, such as pupils."""
+def _touched_up(canvas: Bytes, picture: Bytes, brush_size: float) -> Bytes:
+    """Touch in what is too small for any brush and too strong to lose, such as pupils.
+
+    Skin near such marks is blended smooth, since ridges of paint on a face look like wrinkles.
+    """
     unit = max(scale_of(size_of(picture)), 1)
     grey = blurred(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32), 0.9 * unit)
     features = small_features(grey, unit)
@@ -129,9 +137,13 @@ def _add_accents(canvas: Bytes, picture: Bytes, brush_size: float) -> None:
     crowding = resized(
         box_mean(resized(np.abs(features), halved(size_of(grey))), 17), size_of(grey)
     )
-    share = resized(ramp(np.abs(features) - crowding, 7, 26), size_of(canvas))
+    marks = ramp(np.abs(features) - crowding, 7, 26)
+    coarse = filter_size(size_of(picture), 160 * 90)
+    skin = skin_likeness(to_lab(resized(picture, coarse).reshape(-1, 3))).reshape(coarse[::-1])
+    faces = blurred(skin, 0.7) * ramp(blurred(resized(marks, coarse), 6), 0.002, 0.012)
+    share = cv2.max(marks, resized(0.68 * faces, size_of(marks)))
     share *= 0.75 / max(brush_size, 1) ** 0.5
-    canvas[:] = cv2.blendLinear(resized(picture, size_of(canvas)), canvas, share, 1 - share)
+    return np.asarray(cv2.blendLinear(picture, canvas, share, 1 - share), np.uint8)
 
 
 def _nominal(size: Size) -> Size:

@@ -9,7 +9,7 @@ import numpy as np
 from segcore._util.arrays import Bytes, Doubles, Floats, Ints, Mask
 from segcore._util.kernels import kernel
 from segcore.formats.frame_regions import FrameRegions, find
-from segcore.results.styles.rasters import packed, unpacked
+from segcore.results.styles.rasters import packed, ramp, unpacked
 
 
 class SteadyColours:
@@ -40,12 +40,22 @@ def distinct_colours(ids: Ints) -> Bytes:
 
 
 def vivid(colours: Bytes) -> Bytes:
-    """Give (N, 3) means back the contrast and saturation that averaging took out of them."""
+    """Give (N, 3) means back the contrast and saturation that averaging took out of them.
+
+    Greys and ruddy skin gain little saturation, or walls would take a tint and faces look sunburnt.
+    """
     lab = to_lab(colours)
-    chroma = np.hypot(lab[:, 1], lab[:, 2])[:, None]
-    lab[:, 1:] *= 1 + 0.45 * np.exp(-((chroma / 45) ** 2))
+    chroma = np.hypot(lab[:, 1], lab[:, 2])
+    spared = np.maximum(ramp(chroma, 14, 4), 0.8 * skin_likeness(lab) * ramp(chroma, 14, 25))
+    lab[:, 1:] *= 1 + (0.45 * np.exp(-((chroma / 45) ** 2)) * (1 - spared))[:, None]
     lab[:, 0] += 5 * np.sin(np.pi * lab[:, 0] / 100)
     return from_lab(lab)
+
+
+def skin_likeness(lab: Floats) -> Floats:
+    """From 0 to 1 for (..., 3) CIELAB. Skin of any lightness has a hue between red and yellow."""
+    a, b = lab[..., 1], lab[..., 2]
+    return ramp(np.abs(np.degrees(np.arctan2(b, a)) - 40), 45, 28) * ramp(np.hypot(a, b), 5, 10)
 
 
 def vivid_picture(rgb: Bytes) -> Bytes:

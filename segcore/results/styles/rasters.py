@@ -1,13 +1,13 @@
 """OpenCV's operations on pictures and fields, with the types and borders that the styles need."""
 
-from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from segcore._util.arrays import Bytes, Floats, Ints
+from segcore._util.arrays import Bytes, Floats, Ints, Mask
+from segcore._util.kernels import kernel
 from segcore._util.sizes import Size, working_size
 
 Raster = TypeVar("Raster", bound=NDArray[Any])
@@ -74,12 +74,34 @@ def lengths(vectors: NDArray[Any]) -> Floats:
     return magnitude(*cast(tuple[Floats, Floats], cv2.split(vectors)))
 
 
-def warped(raster: Raster, places: Floats, method: int = cv2.INTER_LINEAR) -> Raster:
-    """The raster at (H, W, 2) places, which count pixel centres from 0."""
-    if raster.shape[2:] == (3,) and raster.dtype == np.uint8:  # Four channels take half as long.
-        wider = warped(cv2.cvtColor(raster, cv2.COLOR_RGB2RGBA), places, method)
+def warped(raster: Raster, offsets: Floats, method: int = cv2.INTER_LINEAR) -> Raster:
+    """For each pixel, the raster at the place that (H, W, 2) offsets lead to."""
+    return _remapped(raster, offsets, method | cv2.WARP_RELATIVE_MAP)
+
+
+def _remapped(raster: Raster, places: Floats, flags: int) -> Raster:
+    is_linear = flags & cv2.INTER_MAX == cv2.INTER_LINEAR
+    if is_linear and raster.shape[2:] == (3,) and raster.dtype == np.uint8:  # Four are quicker.
+        wider = _remapped(cv2.cvtColor(raster, cv2.COLOR_RGB2RGBA), places, flags)
         return cast(Raster, cv2.cvtColor(wider, cv2.COLOR_RGBA2RGB))
-    return cast(Raster, cv2.remap(raster, places, None, method, None, cv2.BORDER_REPLICATE))
+    return cast(Raster, cv2.remap(raster, places, None, flags, None, cv2.BORDER_REPLICATE))
+
+
+def stays_inside(offsets: Floats) -> Mask:
+    """(H, W) which pixels are still in the frame at the place that (H, W, 2) offsets lead to."""
+    inside = np.empty(offsets.shape[:2], bool)
+    _mark_inside(offsets.reshape(len(offsets), -1), inside)
+    return inside
+
+
+@kernel
+def _mark_inside(offsets: Floats, inside: Mask) -> None:
+    height, width = inside.shape
+    for y in range(height):
+        row, out = offsets[y], inside[y]
+        for x in range(width):
+            u, v = row[2 * x] + np.float32(x + 0.5), row[2 * x + 1] + np.float32(y + 0.5)
+            out[x] = (u >= 0) & (u <= width) & (v >= 0) & (v <= height)
 
 
 def scaled(points: Floats, size: Size, to: Size) -> Floats:
@@ -94,7 +116,7 @@ def sampled(raster: Raster, points: Floats) -> Raster:
     """The raster at (N, 2) points of curves, which count from the frame's corner."""
     rows = np.zeros((len(points) // 1024 * 1024 + 1024, 2), np.float32)
     np.subtract(points, np.float32(0.5), out=rows[: len(points)])
-    values = warped(raster, rows.reshape(-1, 1024, 2))
+    values = _remapped(raster, rows.reshape(-1, 1024, 2), cv2.INTER_LINEAR)
     return cast(Raster, values.reshape(-1, *raster.shape[2:])[: len(points)])
 
 
@@ -109,12 +131,6 @@ def unpacked(words: Ints, shape: tuple[int, ...]) -> Bytes:
     """The (H, W, 3) picture in the first H × W such words."""
     pixels = words[: shape[0] * shape[1]].view(np.uint8).reshape(*shape[:2], 4)
     return cast(Bytes, cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB))
-
-
-@lru_cache(maxsize=4)
-def grid(size: Size) -> Floats:
-    """(H, W, 2) each pixel's own x and y. Callers share it."""
-    return np.dstack(np.meshgrid(np.arange(size[0]), np.arange(size[1]))).astype(np.float32)
 
 
 def shifted(picture: Bytes, before: Bytes, after: Bytes) -> Bytes:

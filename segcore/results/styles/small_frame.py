@@ -13,11 +13,9 @@ from segcore.results.styles.filters import flattened
 from segcore.results.styles.rasters import (
     filter_size,
     gradients,
-    grid,
     magnitude,
     ramp,
     scale_of,
-    size_of,
     square,
 )
 
@@ -82,9 +80,6 @@ class SmallFrame:
         across, down, total = flattened(planes, np.asarray(barriers, np.float32), 100)
         return np.asarray(cv2.merge([across / total, down / total]), np.float32)
 
-    def places(self, offsets: Floats) -> Floats:
-        return offsets + grid(size_of(self.labels))
-
     def errors(self, other: Bytes) -> Bytes:
         """(h, w) the largest difference of any channel from another picture, averaged nearby."""
         red, green, blue = cv2.split(cv2.absdiff(self.rgb, other))
@@ -94,11 +89,6 @@ class SmallFrame:
         """(N,) how much of each region is chosen."""
         counts = np.add.reduceat(chosen.ravel(), self.regions.run_starts, dtype=np.int32)
         return np.asarray(np.bincount(self.regions.run_places, counts) / self.regions.area)
-
-    def inside(self, places: Floats) -> Mask:
-        """Which of (h, w, 2) places lie in the frame."""
-        width, height = size_of(self.labels)
-        return np.asarray(cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5)) > 0)
 
     def fitted(self, flow: Floats, known: Mask | None = None) -> tuple[Doubles, Floats]:
         """Each region's affine model of a flow or a map, and the (h, w, 2) that they give."""

@@ -1,6 +1,6 @@
 """Hold a drawing still wherever its source holds still, along the optical flow."""
 
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats
 from segcore._util.kernels import kernel
-from segcore.results.styles.motion import destinations, flow_between
+from segcore.results.styles.motion import enlarged, flow_between
 from segcore.results.styles.rasters import (
     Raster,
     box_mean,
@@ -37,7 +37,7 @@ class Warp:
     def __init__(self, now: _Seen, before: _Seen) -> None:
         self.flow = flow_between(now.small, before.small)
         """(h, w, 2) back to that frame."""
-        self._origins = lru_cache(4)(partial(destinations, self.flow))
+        self._flow_at = cache(partial(enlarged, self.flow))
         half = size_of(now.grey)
         lightness = cv2.absdiff(now.grey, self.carried(before.grey))
         red, green, blue = cv2.split(
@@ -52,7 +52,7 @@ class Warp:
 
     def carried(self, before: Raster, method: int = cv2.INTER_LINEAR) -> Raster:
         """Anything of the earlier frame, at any size, moved along the flow."""
-        return warped(before, self._origins(size_of(before)), method)
+        return warped(before, self._flow_at(size_of(before)), method)
 
     @cached_property
     def _memory(self) -> Floats:

@@ -20,9 +20,12 @@ def warm_up() -> None:
     rgb = np.dstack([labels * 60] * 3).astype(np.uint8)
     regions = FrameRegions(labels)
     means = regions.mean_colours(rgb).astype(np.uint8)
-    sketch, layout = Sketcher().sketch(0, regions.index, means, rgb), Planner().lay_out(0, rgb)
-    Painter("cartoon", Drawing(lines=0.1)).paint(Study(0, regions, rgb, means, sketch=sketch))
-    Painter("painterly", Drawing()).paint(Study(0, regions, rgb, means, layout=layout))
+    sketcher, planner = Sketcher(), Planner()
+    cartoon, painterly = Painter("cartoon", Drawing(lines=0.1)), Painter("painterly", Drawing())
+    for index in range(2):  # The second is steadied by the first.
+        sketch = sketcher.sketch(index, regions.index, means, rgb)
+        cartoon.paint(Study(index, regions, rgb, means, sketch=sketch))
+        painterly.paint(Study(index, regions, rgb, means, layout=planner.lay_out(index, rgb)))
 
     frame = SmallFrame(rgb, labels)
     planes = Coordinates.fresh(0, frame).advanced(4, step_back(frame, frame), 2.0).planes()

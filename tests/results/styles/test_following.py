@@ -34,7 +34,7 @@ def pixels():
 
 @pytest.fixture
 def short_steps(monkeypatch):
-    monkeypatch.setattr(workflow, "_SHORTEST_SECONDS", 1e-6)
+    monkeypatch.setattr(workflow, "_LONGEST_SECONDS", 0.01)
     monkeypatch.setattr(paint, "_STEP_FRAMES", 7)
 
 

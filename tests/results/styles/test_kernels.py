@@ -5,7 +5,7 @@ import pytest
 from segcore.results.styles.curves import Curves
 from segcore.results.styles.filters import structure_tensor
 from segcore.results.styles.ink import Lines, coverage
-from segcore.results.styles.rasters import gradients
+from segcore.results.styles.rasters import gradients, stays_inside, warped
 
 
 @pytest.mark.parametrize("width", [5, 37])
@@ -33,3 +33,12 @@ def test_curves_are_averaged_and_smoothed_each_on_its_own():
     assert curves.averages(values, 4) == pytest.approx(values)
     assert curves.smoothed(0.8, 2).points == pytest.approx(points, abs=1e-4)
     assert curves.normals() == pytest.approx(np.repeat([[0, -1], [1, 0]], [3, 9], axis=0), abs=1e-4)
+
+
+def test_offsets_lead_from_each_pixel_to_a_place_inside_the_frame_or_not():
+    random = np.random.default_rng(0)
+    offsets = random.integers(-4, 5, (9, 21, 2)).astype(np.float32)
+    rgb = random.integers(0, 256, (9, 21, 3), np.uint8)
+    y, x = np.indices((9, 21)) + np.moveaxis(offsets, 2, 0)[::-1].astype(int)
+    assert np.array_equal(stays_inside(offsets), (x == x.clip(0, 20)) & (y == y.clip(0, 8)))
+    assert np.array_equal(warped(rgb, offsets), rgb[y.clip(0, 8), x.clip(0, 20)])

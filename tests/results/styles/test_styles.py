@@ -12,7 +12,7 @@ from segcore.results.result import Result
 from segcore.results.still import still
 from segcore.results.styles.options import Drawing
 from segcore.results.styles.painter import Painter
-from segcore.results.styles.palettes import vivid_picture
+from segcore.results.styles.palettes import to_lab, vivid, vivid_picture
 from segcore.results.styles.studies import Studies, study_span
 from tests.results.styles.support import picture_of, png_text
 from tests.results.support import as_ids, beep_time, decode, write_result, write_source
@@ -185,6 +185,27 @@ def test_strokes_keep_to_their_side_of_an_outline(known, brush_size):
     assert redder[binary_erosion(labels == 1, iterations=2)].min() > 60
     assert redder[binary_erosion(labels == 2, iterations=2)].max() < -60
     assert picture[core(labels == 1), 0].std() > 3  # The strokes show.
+
+
+def test_colours_gain_saturation_but_greys_and_ruddy_skin_hardly_do():
+    colours = np.uint8([[100, 130, 80], [150, 155, 152], [170, 115, 100]])
+    before, after = (np.hypot(*to_lab(each)[:, 1:].T) for each in (colours, vivid(colours)))
+    grass, wall, skin = after / before
+    assert grass > 1.2 and wall < 1.1 and skin < 1.1
+
+
+def test_skin_near_features_is_painted_smoother_than_skin_without(known):
+    card = np.pad(lettering(), ((0, 0), (0, 260), (0, 0)), "edge")
+    (picture,) = drawn(known, "painterly", np.ones(card.shape[:2], np.int32), [card])
+    assert picture[30:45, 170:225, 1].std() < 0.7 * picture[20:100, 420:, 1].std()
+
+
+@pytest.mark.slow
+def test_a_large_frame_is_painted_at_its_own_size(known):
+    labels = np.ones((1080, 1920), np.int32)
+    labels[:, 1001:] = 0
+    pictures = drawn(known, "painterly", labels, [np.full((1080, 1920, 3), 120, np.uint8)] * 2)
+    assert np.array_equal(pictures[1].any(axis=2), labels > 0)
 
 
 @pytest.mark.slow
