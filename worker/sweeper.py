@@ -30,7 +30,7 @@ class Sweeper:
         """Each chore has a thread, so that a slow store or receiver holds up no other."""
         pause = min(1.0, self._backend.settings.lease_seconds / 4)
         senders = [self.send_webhooks] * webhooks.SENDERS
-        for chore in (self.expire_leases, self.expire_records, self.empty_tombs, *senders):
+        for chore in (self.expire_leases, self.expire_records, self.revisit_tombstones, *senders):
             repeat(chore, pause, until)
 
     def expire_leases(self) -> None:
@@ -70,7 +70,7 @@ class Sweeper:
             for id in self._before(f"due:{timed.table}", now()):
                 db.transact(partial(_forget, timed, id))
 
-    def empty_tombs(self) -> None:
+    def revisit_tombstones(self) -> None:
         self._create_storage_once()
         for prefix in self._before("due:tombstone", now()):
             tombstones.revisit(self._backend, prefix)

@@ -11,7 +11,7 @@ from prometheus_client.utils import floatToGoString
 from segcore.client.models import Kind, Lane
 from worker.jobs import totals
 from worker.jobs.steps import LEASES
-from worker.run.presence import live_workers
+from worker.jobs.workers import live_workers
 from worker.stores.database import Database
 
 _ENDED = ("succeeded", "failed", "cancelled")

@@ -28,7 +28,7 @@ from worker.errors import Conflict, Unavailable
 from worker.jobs import deletion, objects, previews, submit
 from worker.jobs.records import JobRecord, ObjectRecord
 from worker.jobs.results import finished_segmentation, locate_result
-from worker.run.presence import best_tracker, live_workers, queue_for
+from worker.jobs.workers import best_tracker, live_workers, queue_for
 from worker.stores.database import Database, Transaction, now
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from app.api.problems import Refusal
 from segcore.client.models import Health, Readiness
 from segcore.version import __version__
 from worker.backend import Backend
-from worker.run.presence import live_workers
+from worker.jobs.workers import live_workers
 from worker.stores.object_store import StorageRefused
 
 router = APIRouter(tags=["operations"])

@@ -26,7 +26,7 @@ from worker.errors import Conflict, Unavailable
 from worker.jobs import submit, videos
 from worker.jobs.records import JobRecord, VideoRecord, owned
 from worker.jobs.results import finished_segmentation, locate_result
-from worker.run.presence import queue_for
+from worker.jobs.workers import queue_for
 from worker.transfers import buckets, sources
 
 logger = logging.getLogger(__name__)

@@ -89,7 +89,7 @@ def test_a_fetched_video_is_not_forgotten_if_the_job_store_is_lost(make_backend,
     empty = make_backend(data_dir=tmp_path / "empty", redis_url=None)
     empty.objects = backend.objects
     assert rebuild(empty)["video"] == 1
-    Sweeper(empty).expire_records(), Sweeper(empty).empty_tombs()
+    Sweeper(empty).expire_records(), Sweeper(empty).revisit_tombstones()
     assert list(backend.objects.keys("videos/")) == []
 
 

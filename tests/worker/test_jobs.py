@@ -199,7 +199,7 @@ def test_a_deletion_that_leaves_files_fails_until_they_are_gone(backend, monkeyp
                 deletion.delete_owned(backend, JobRecord, "a", job.id)
         with pytest.raises(NotFound):
             deletion.delete_owned(backend, JobRecord, "b", job.id)
-        Sweeper(backend).empty_tombs()
+        Sweeper(backend).revisit_tombstones()
         assert backend.db.get(Tombstone, job.prefix).due > now()
     deletion.delete_owned(backend, JobRecord, "a", job.id)
     assert [*backend.objects.keys("jobs/"), *backend.objects.keys("videos/")] == []
@@ -231,7 +231,7 @@ def test_a_tombstone_catches_a_late_writer_and_then_goes(make_backend):
     assert not rebuild(backend)
     old = Tombstone(id=job.prefix, created_at=now() - timedelta(hours=2), due=now())
     backend.db.transact(lambda txn: txn.put(old))
-    Sweeper(backend).empty_tombs()
+    Sweeper(backend).revisit_tombstones()
     assert [*backend.objects.keys("jobs/"), *backend.objects.keys("videos/")] == []
     assert backend.db.get(Tombstone, job.prefix)
     tombstones.revisit(backend, job.prefix)
@@ -249,7 +249,7 @@ def test_nothing_is_deleted_unless_asked(make_backend):
 
     sweeper = Sweeper(make_backend(retention_seconds=0.001))
     sweeper.expire_records()
-    sweeper.empty_tombs()
+    sweeper.revisit_tombstones()
     assert [bool(current(backend, job)) for job in (kept, waiting)] == [False, True]
     assert list(backend.objects.keys("jobs/")) == []
     assert sources(backend) == [f"videos/{waiting.video_id}/source"]
@@ -280,7 +280,7 @@ def test_a_stale_store_deletes_no_result_and_a_rebuild_mends_it(backend):
     store_result(backend, held)  # It succeeded, but the store is a backup from just before.
     lose_lease(backend)
     write(backend, claim(backend), leases.redo)
-    Sweeper(backend).empty_tombs()
+    Sweeper(backend).revisit_tombstones()
     assert rebuild(backend) == {"job": 1}
     assert (current(backend, job).status, current(backend, job).token) == ("succeeded", held.token)
     assert drain(backend) == []
@@ -304,7 +304,7 @@ def test_a_rebuild_lists_every_video_and_accounts_for_unfinished_work(make_backe
     assert current(empty, running).error.code == "lost" and current(empty, queued) is None
     assert [each.status for each in current(empty, done).included] == ["succeeded", "failed"]
     assert state(empty, done) == ("tracked", 1)
-    Sweeper(empty).expire_records(), Sweeper(empty).empty_tombs()
+    Sweeper(empty).expire_records(), Sweeper(empty).revisit_tombstones()
     assert list(backend.objects.keys(running.prefix)) == [] and len(sources(backend)) == 3
 
 
@@ -312,7 +312,7 @@ def test_cancelling_removes_what_a_dead_worker_stored(backend):
     job = submit(backend)
     store_result(backend, last_step(backend))
     machine.cancel(backend.db, "a", job.id)
-    Sweeper(backend).empty_tombs()
+    Sweeper(backend).revisit_tombstones()
     assert list(backend.objects.keys("jobs/")) == []
 
 

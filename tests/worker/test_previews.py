@@ -23,8 +23,8 @@ def ask(backend, id, tenant="a", worker_id="ours", tracker="graph"):
 
 
 def served(backend):
-    roll = SimpleNamespace(id="ours", has_sam2=False)
-    worker = previewer.Previewers(backend, roll, threading.Event())
+    registration = SimpleNamespace(id="ours", has_sam2=False)
+    worker = previewer.Previewers(backend, registration, threading.Event())
     return [previews.take(backend.db, id).id for id in iter(worker._next, None)]
 
 

@@ -22,9 +22,9 @@ from worker.broker import RUN_STEP, PersistentConsumer, make_celery
 from worker.errors import Unavailable
 from worker.logs import configure_logging
 from worker.periodic import repeat
-from worker.run.crew import Crew
-from worker.run.presence import Roll
+from worker.run.dispatcher import Dispatcher
 from worker.run.previewer import Previewers
+from worker.run.registration import Registration
 from worker.settings import WorkerSettings
 from worker.sweeper import Sweeper
 
@@ -41,15 +41,15 @@ def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
     warnings.filterwarnings("ignore", category=SecurityWarning)
     slots = concurrency or settings.threads or _fitting_slots()
     backend, stopping = Backend(settings), threading.Event()
-    roll = Roll(backend, slots)
+    registration = Registration(backend, slots)
     # The pool's processes read their settings from the environment. And they must not import a
     # folder named `worker` or `app` that lies in the current directory.
     os.environ.update(SEGCORE_DATA_DIR=str(settings.data_dir.resolve()), PYTHONSAFEPATH="1")
-    celery = make_celery(settings, f"segcore.{roll.id}")
+    celery = make_celery(settings, f"segcore.{registration.id}")
     with backend.scratch() as warm_folder:
         celery.conf.warm_folder = str(warm_folder)
         worker = celery.Worker(
-            hostname=f"segcore-{roll.id[:8]}@{socket.gethostname()}",
+            hostname=f"segcore-{registration.id[:8]}@{socket.gethostname()}",
             concurrency=slots,
             consumer_cls=PersistentConsumer,
             quiet=True,
@@ -60,14 +60,16 @@ def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
         )
         _tame_celery()
         pool = _Pool(celery, worker, warm_folder)
-        crew = Crew(backend, roll, lambda: len(pool.warm()), pool.send, stopping)
-        previewers = Previewers(backend, roll, stopping)
+        dispatcher = Dispatcher(
+            backend, registration, lambda: len(pool.warm()), pool.send, stopping
+        )
+        previewers = Previewers(backend, registration, stopping)
 
         def tick() -> None:
             warm = len(pool.warm())
             if warm:  # By now the kernels are compiled.
                 previewers.start()
-            roll.renew(warm >= slots, previewers.warm)
+            registration.renew(warm >= slots, previewers.warm)
 
         def stop(**_: object) -> None:
             stopping.set()
@@ -75,15 +77,15 @@ def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
 
         signals.worker_shutting_down.connect(stop, weak=False)
         repeat(tick, _TICK_SECONDS, stopping)
-        crew.start()
+        dispatcher.start()
         Sweeper(backend).start(stopping)
         try:
             worker.start()
         finally:
             stopping.set()
-            crew.join()
+            dispatcher.join()
             with suppress(Unavailable):
-                roll.leave()
+                registration.leave()
 
 
 def _tame_celery() -> None:

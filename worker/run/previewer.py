@@ -15,7 +15,7 @@ from worker.jobs.leases import INTERNAL_ERROR
 from worker.periodic import repeat
 from worker.run import reading
 from worker.run.child import Child, Crashed
-from worker.run.presence import Roll
+from worker.run.registration import Registration
 from worker.stores.database import now
 
 logger = logging.getLogger(__name__)
@@ -28,8 +28,10 @@ _CALL_SECONDS = 30
 
 
 class Previewers:
-    def __init__(self, backend: Backend, roll: Roll, stopping: threading.Event) -> None:
-        self._backend, self._roll, self._stopping = backend, roll, stopping
+    def __init__(
+        self, backend: Backend, registration: Registration, stopping: threading.Event
+    ) -> None:
+        self._backend, self._registration, self._stopping = backend, registration, stopping
         self._children: list[Child | None] = [None] * backend.settings.previewers
         self._seen: dict[str, float] = {}
         self._served, self._idle_from = "", 0.0
@@ -69,8 +71,8 @@ class Previewers:
         waiting, clock = previews.waiting(self._backend.db), time.monotonic()
         self._seen = seen = {request.id: self._seen.get(request.id, clock) for request in waiting}
         for request in sorted(waiting, key=lambda request: request.tenant <= self._served):
-            ours = request.worker_id in (self._roll.id, "-")
-            able = request.tracker != "sam2" or self._roll.has_sam2
+            ours = request.worker_id in (self._registration.id, "-")
+            able = request.tracker != "sam2" or self._registration.has_sam2
             if able and (ours or clock - seen[request.id] > _PREFERENCE_SECONDS):
                 self._served = request.tenant
                 return request.id

@@ -17,7 +17,7 @@ from worker.jobs.records import JobRecord, Queue
 from worker.periodic import repeat
 from worker.run import task
 from worker.run.attempt import Attempt, Launch
-from worker.run.presence import Roll
+from worker.run.registration import Registration
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _TURN_SECONDS = 2
 _TRANSFERS, _TRANSFERS_A_TENANT = 8, 2
 
 
-class Crew:
+class Dispatcher:
     """Each warm process of Celery's pool is a slot.
 
     Transfers have threads instead. Their pace is set by a caller's server, which must not be able
@@ -37,12 +37,16 @@ class Crew:
     def __init__(
         self,
         backend: Backend,
-        roll: Roll,
+        registration: Registration,
         warm_processes: Callable[[], int],
         launch: Launch,
         stopping: threading.Event,
     ) -> None:
-        self._backend, self._roll, self._warm_processes = backend, roll, warm_processes
+        self._backend, self._registration, self._warm_processes = (
+            backend,
+            registration,
+            warm_processes,
+        )
         self._launch, self._stopping = launch, stopping
         self._computing: dict[threading.Thread, str] = {}
         self._transferring: dict[threading.Thread, str] = {}
@@ -63,10 +67,12 @@ class Crew:
     def _fill_slots(self) -> None:
         # A worker with wrong credentials would fail every job that it took.
         self._reach_storage_once()
-        backend, versions = self._backend, self._roll.other_versions
+        backend, versions = self._backend, self._registration.other_versions
         if backend.settings.s3_bucket and not backend.disk.has_room():
             return backend.disk.check()  # Other workers have disks of their own.
-        queues: tuple[Queue, ...] = ("engine", "sam2") if self._roll.has_sam2 else ("engine",)
+        queues: tuple[Queue, ...] = (
+            ("engine", "sam2") if self._registration.has_sam2 else ("engine",)
+        )
         with self._lock:
             while len(self._computing) < self._warm_processes():
                 if not self._fill(self._computing, Claimant(queues, versions), self._launch):
