@@ -23,15 +23,18 @@ class Sweeper:
         self._backend = backend
         self._leases_seen: dict[str, float] = {}
         self._senders = webhooks.Senders(backend)
+        self._webhooks_due = threading.Event()
         self._create_storage_once = cache(backend.objects.ping)
         self._upgrade_once = cache(machine.upgrade_unfinished)
 
     def start(self, until: threading.Event) -> None:
         """Each chore has a thread, so that a slow store or receiver holds up no other."""
         pause = min(1.0, self._backend.settings.lease_seconds / 4)
-        senders = [self.send_webhooks] * webhooks.SENDERS
-        for chore in (self.expire_leases, self.expire_records, self.revisit_tombstones, *senders):
+        for chore in (self.expire_leases, self.expire_records, self.revisit_tombstones):
             repeat(chore, pause, until)
+        repeat(self._wake_senders, pause, until)
+        for _ in range(webhooks.SENDERS):
+            repeat(self.send_webhooks, 60, until, sooner=self._webhooks_due)
 
     def expire_leases(self) -> None:
         """A lease runs out when we have watched it stand still for its whole term.
@@ -78,6 +81,10 @@ class Sweeper:
     def send_webhooks(self) -> None:
         for id in self._before("due:webhook", now()):
             self._senders.offer(id)
+
+    def _wake_senders(self) -> None:
+        if self._backend.db.store.count("due:webhook", "", stamp(now())):
+            self._webhooks_due.set()
 
     def _before(self, index: str, cutoff: datetime) -> list[str]:
         return [id_of(member) for member in self._backend.db.store.scan(index, "", stamp(cutoff))]

@@ -9,6 +9,7 @@ import pytest
 
 from segcore.params import Params
 from tests.harness.loopback import serving
+from tests.harness.processes import wait_for
 from tests.worker.support import claim, current, submit
 from worker.errors import Unavailable
 from worker.jobs import leases, machine
@@ -27,7 +28,7 @@ def run(backend, monkeypatch):
     monkeypatch.setattr(attempt, "_RESEND_SECONDS", 0.1)
     monkeypatch.setattr(workspace, "_RETRY_SECONDS", 0)
 
-    def run(work, copies=(1,)):
+    def run(work, copies=(1,), threads_allowed=lambda: 1):
         job, copies, threads = submit(backend), iter(copies), []
         monkeypatch.setattr(task, "work", lambda space, step: work(space) or leases.Outcome())
 
@@ -37,7 +38,7 @@ def run(backend, monkeypatch):
                 threads.append(threading.Thread(target=task.run, args=arguments, kwargs=order))
                 threads[-1].start()
 
-        attempt.Attempt(backend, claim(backend), launch, 1, threading.Event()).run()
+        attempt.Attempt(backend, claim(backend), launch, threads_allowed, threading.Event()).run()
         for thread in threads:
             thread.join()
         return current(backend, job)
@@ -59,6 +60,17 @@ def test_a_cancelled_step_is_stopped_at_a_report(run, backend):
             time.sleep(0.01)
 
     assert run(work).status == "cancelled"
+
+
+def test_a_running_step_gets_the_cores_that_fall_idle(run):
+    seen = []
+
+    def work(space):
+        seen.append(space.threads)
+        seen.append(wait_for(lambda: space.threads > 1 and space.threads, 10, 0.01))
+
+    run(work, threads_allowed=lambda: 3 if seen else 1)
+    assert seen == [1, 3]
 
 
 def test_a_refusal_by_the_store_fails_the_job_even_if_a_decoder_swallows_it(run, backend):
@@ -84,7 +96,7 @@ def test_a_fetched_video_is_not_forgotten_if_the_job_store_is_lost(make_backend,
         video = new_video("a", "clip", 0, None, keep=False)
         video.created_at -= UPLOAD_TIME
         submit_segmentation(backend, Order("a"), Segmentation(video, Params(), {}, server.url))
-        assert attempt.Attempt(backend, claim(backend), launch, 1, threading.Event()).run()
+        assert attempt.Attempt(backend, claim(backend), launch, lambda: 1, threading.Event()).run()
 
     empty = make_backend(data_dir=tmp_path / "empty", redis_url=None)
     empty.objects = backend.objects

@@ -234,6 +234,9 @@ def test_a_tombstone_catches_a_late_writer_and_then_goes(make_backend):
     Sweeper(backend).revisit_tombstones()
     assert [*backend.objects.keys("jobs/"), *backend.objects.keys("videos/")] == []
     assert backend.db.get(Tombstone, job.prefix)
+    tombstones.revisit(backend, job.prefix)  # It is not due, as a second sweeper would find.
+    assert backend.db.get(Tombstone, job.prefix)
+    backend.db.transact(lambda txn: txn.put(old))
     tombstones.revisit(backend, job.prefix)
     assert backend.db.get(Tombstone, job.prefix) is None
 

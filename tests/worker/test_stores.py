@@ -63,6 +63,18 @@ def test_indexes_sort_as_bytes_between_open_bounds(store):
     assert (store.count("i"), store.count("i", "a", "a!"), store.count("none")) == (5, 2, 0)
 
 
+def test_a_watcher_hears_of_a_new_member(store):
+    changes = store.watch(["i"])
+    next(changes)
+    with ThreadPoolExecutor(1) as pool:
+        heard = pool.submit(next, changes)
+        time.sleep(0.1)
+        early = heard.done()
+        store.commit(Change(added=[("i", "new")]))
+        assert (early, heard.result(10)) == (False, None)
+    changes.close()
+
+
 def test_racing_transactions_lose_no_update(backend):
     def increment(txn):
         txn.put(Note(id="n", text=str(int(read_note(txn, "n") or 0) + 1)))
@@ -90,7 +102,7 @@ def test_files_come_back_whole_and_in_ranges(objects, file):
     content = os.urandom(9_000_000)  # Large enough for boto3 to send it in parts.
     objects.put("jobs/a/f", file(content))
     with objects.open("jobs/a/f") as reader:
-        assert reader.read() == content
+        assert reader.read() == content == objects.read("jobs/a/f")
         reader.seek(5_000_000)
         assert reader.read(700_000) == content[5_000_000:5_700_000]
         assert reader.seek(-10, io.SEEK_END) == len(content) - 10
@@ -102,6 +114,7 @@ def test_files_come_back_whole_and_in_ranges(objects, file):
 def test_a_missing_file_is_not_found(objects):
     for read in (
         lambda: objects.open("jobs/none"),
+        lambda: objects.read("jobs/none"),
         lambda: objects.locate("jobs/none", {}, 60),
     ):
         with pytest.raises(NotFound):

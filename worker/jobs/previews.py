@@ -15,7 +15,7 @@ from worker.stores.database import Database, Transaction, stamp
 from worker.stores.job_store import Entry
 
 PATIENCE = timedelta(seconds=60)
-_INDEX = "previews"
+INDEX = "previews"
 _MOST_WAITING = 8
 _MOST_CLICKS, _MOST_OUTLINES = 250, 8
 """On the frame. They bound a preview to about two seconds, which is what others wait for it."""
@@ -35,7 +35,7 @@ class Preview(Timed):
 
     def entries(self) -> Iterator[Entry]:
         yield from super().entries()
-        yield _INDEX, f"{self.tenant} {stamp(self.due)} {self.worker_id} {self.tracker}"
+        yield INDEX, f"{self.tenant} {stamp(self.due)} {self.worker_id} {self.tracker}"
 
 
 class Waiting(NamedTuple):
@@ -68,13 +68,13 @@ def ask(db: Database, preview: Preview) -> None:
     if said and (len(said.clicks) > _MOST_CLICKS or len(said.boxes + said.masks) > _MOST_OUTLINES):
         most = f"{_MOST_CLICKS} clicks, and {_MOST_OUTLINES} boxes and masks"
         raise SegcoreError("too_many_prompts", f"The frame of a preview can have {most}.")
-    if db.store.count(_INDEX, preview.tenant, f"{preview.tenant}!") >= _MOST_WAITING:
+    if db.store.count(INDEX, preview.tenant, f"{preview.tenant}!") >= _MOST_WAITING:
         raise QueueFull("too_many_previews", f"You already have {_MOST_WAITING} previews waiting.")
     db.transact(lambda txn: txn.put(preview))
 
 
 def waiting(db: Database) -> list[Waiting]:
-    return [Waiting(*member.split()) for member in db.store.scan(_INDEX)]
+    return [Waiting(*member.split()) for member in db.store.scan(INDEX)]
 
 
 def take(db: Database, id: str) -> Preview | None:

@@ -62,8 +62,7 @@ def rebuild(backend: Backend) -> Counter[str]:
 def _read(backend: Backend, kind: type[_C], keys: list[str]) -> Iterator[tuple[str, _C]]:
     for key in keys:
         try:
-            with backend.objects.open(key) as file:
-                yield key, kind.model_validate_json(file.read())
+            yield key, kind.model_validate_json(backend.objects.read(key))
         except (NotFound, ValidationError):
             logger.warning("Skipped %s, which is damaged or has just been deleted.", key)
 

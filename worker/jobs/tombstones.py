@@ -33,21 +33,29 @@ def purge(backend: Backend, prefixes: Iterable[str]) -> None:
 
 
 def revisit(backend: Backend, prefix: str) -> None:
-    """Empty a tombstone's prefix, and look again after twice as long, or within the hour."""
+    """Empty a due tombstone's prefix, and look again after twice as long, or within the hour."""
+
+    def postpone(txn: Transaction) -> Tombstone | None:
+        """First, so that only one of the many sweepers does the work."""
+        tombstone = txn.get(Tombstone, prefix)
+        if tombstone is None or tombstone.due > now():
+            return None
+        least = timedelta(seconds=backend.settings.lease_seconds)
+        tombstone.due = now() + min(max(now() - tombstone.created_at, least), _TOMBSTONE_TIME)
+        txn.put(tombstone)
+        return tombstone
+
+    if not (tombstone := backend.db.transact(postpone)):
+        return
     try:
         found = backend.objects.delete_all(prefix)
     except StorageRefused as error:
         logger.error("files could not be deleted", extra={"prefix": prefix, "cause": str(error)})
-        found = True
+        return
 
-    def change(txn: Transaction) -> None:
-        if tombstone := txn.get(Tombstone, prefix):
-            age = now() - tombstone.created_at
-            if age > _TOMBSTONE_TIME and not found:
-                txn.delete(Tombstone, prefix)
-            else:
-                least = timedelta(seconds=backend.settings.lease_seconds)
-                tombstone.due = now() + min(max(age, least), _TOMBSTONE_TIME)
-                txn.put(tombstone)
+    def remove(txn: Transaction) -> None:
+        if txn.get(Tombstone, prefix) == tombstone:  # Or it has been buried again.
+            txn.delete(Tombstone, prefix)
 
-    backend.db.transact(change)
+    if not found and now() - tombstone.created_at > _TOMBSTONE_TIME:
+        backend.db.transact(remove)

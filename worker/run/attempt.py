@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 Launch = Callable[[dict[str, Any]], None]
 """Has `task.run` called with these arguments somewhere, or fails to."""
 
-_WATCH_SECONDS = 0.1
+_WATCH_SECONDS = 0.2
 _RESEND_SECONDS = 2
 _STOP_SECONDS = 1
 
@@ -37,7 +37,7 @@ class Attempt:
         backend: Backend,
         claim: leases.Claim,
         launch: Launch,
-        threads: int,
+        threads: Callable[[], int],
         stopping: threading.Event,
     ) -> None:
         self._backend, self._claim, self._launch = backend, claim, launch
@@ -55,7 +55,8 @@ class Attempt:
                 self._lease.end(write, self._stopping)
             except leases.Revoked:
                 event = "revoked"
-        self._log(event, seconds=round(time.monotonic() - self._began, 3))
+        seconds, cpu_seconds = time.monotonic() - self._began, self._lease.report.cpu_seconds
+        self._log(event, seconds=round(seconds, 3), cpu_seconds=round(cpu_seconds, 3))
         if event != "finished":
             purge(self._backend, leases.abandon(self._backend.db, self._claim))
         return event == "finished"
@@ -66,8 +67,11 @@ class Attempt:
             with self._backend.scratch() as folder, closing(channel.Receiver(folder)) as receiver:
                 claim = self._claim
                 names = {"job_id": claim.job.id, "step_id": claim.step.id, "token": claim.token}
-                order = names | {"folder": str(folder), "threads": self._threads}
-                return self._follow(receiver, partial(self._launch, order))
+                # Other ready steps are about to fill the idle slots.
+                receiver.allow_threads(1 if any(claim.job.run.ready.values()) else self._threads())
+                return self._follow(
+                    receiver, partial(self._launch, names | {"folder": str(folder)})
+                )
         except OSError as error:
             if not is_disk_full(error):
                 raise
@@ -76,18 +80,19 @@ class Attempt:
     def _follow(
         self, receiver: channel.Receiver, send: Callable[[], None]
     ) -> channel.Ending | Crashed:
-        sent = watched = float("-inf")
+        sent, watched = float("-inf"), time.monotonic()
         while True:
             if time.monotonic() - watched >= _WATCH_SECONDS:
                 watched = time.monotonic()
                 if reason := self._reason_to_stop():
                     self._stop(receiver)
                     return reason
+                receiver.allow_threads(self._threads())
             if self._pid is None and time.monotonic() - sent >= _RESEND_SECONDS:
                 send()
                 sent = time.monotonic()
             try:
-                message = receiver.receive(_WATCH_SECONDS)
+                message = receiver.receive(max(0, watched + _WATCH_SECONDS - time.monotonic()))
             except (EOFError, OSError):
                 # An init system may signal every process of a worker that is to stop.
                 stopping = self._stopping.wait(_WATCH_SECONDS)
@@ -133,8 +138,8 @@ class Attempt:
         receiver.stop()
         deadline = time.monotonic() + _STOP_SECONDS
         with suppress(EOFError, OSError):
-            while time.monotonic() < deadline:
-                message = receiver.receive(_WATCH_SECONDS)
+            while (left := deadline - time.monotonic()) > 0:
+                message = receiver.receive(left)
                 if isinstance(message, channel.Report):
                     self._pid = message.pid
                 elif message is not None:

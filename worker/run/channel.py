@@ -17,6 +17,7 @@ from worker.jobs.leases import Outcome
 from worker.run.child import Stopped
 
 _OFFERED, _TAKEN = "offered", "taken"
+_THREADS = "threads"  # A file whose length is the number of cores that the step may use.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class Receiver:
         self._connection = Connection(descriptor, writable=False)
         # Until the step has spoken, so that the pipe does not read as closed before it is opened.
         self._writer = (folder / _OFFERED).open("wb")
+        self._threads = 0
+        (folder / _THREADS).touch()
+
+    def allow_threads(self, count: int) -> None:
+        if count != self._threads:
+            self._threads = count
+            os.truncate(self._folder / _THREADS, count)
 
     def receive(self, seconds: float) -> Report | Ending | None:
         """Raises EOFError or OSError once the step's process is gone."""
@@ -72,11 +80,15 @@ class Receiver:
 
 class Sender:
     def __init__(self, folder: Path, connection: Connection) -> None:
-        self._taken, self._connection = folder / _TAKEN, connection
+        self._folder, self._connection = folder, connection
         self._lock = threading.Lock()
 
+    @property
+    def threads(self) -> int:
+        return (self._folder / _THREADS).stat().st_size or 1
+
     def check(self) -> None:
-        if not self._taken.exists():
+        if not (self._folder / _TAKEN).exists():
             raise Stopped
 
     def send(self, message: Report | Ending) -> None:

@@ -7,21 +7,21 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from worker.backend import Backend
 from worker.errors import Unavailable
 from worker.jobs import leases
 from worker.jobs.queue import Claimant
 from worker.jobs.records import JobRecord, Queue
-from worker.periodic import repeat
+from worker.periodic import repeat, wake_on_change
 from worker.run import task
 from worker.run.attempt import Attempt, Launch
 from worker.run.registration import Registration
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.25
 _TURN_SECONDS = 2
 """A lane keeps its slot for this long, or each of its quick steps would wait for a slow one."""
 _TRANSFERS, _TRANSFERS_A_TENANT = 8, 2
@@ -51,11 +51,14 @@ class Dispatcher:
         self._computing: dict[threading.Thread, str] = {}
         self._transferring: dict[threading.Thread, str] = {}
         self._lock = threading.Lock()
-        self._step_ended = threading.Event()
+        self._news = threading.Event()
+        self._slots = 0
         self._reach_storage_once = cache(backend.objects.ping)
 
     def start(self) -> None:
-        repeat(self._fill_slots, _POLL_SECONDS, self._stopping, sooner=self._step_ended)
+        indexes = [f"ready:{queue}" for queue in get_args(Queue)]
+        wake_on_change(self._backend.db.store, indexes, self._stopping, self._news)
+        repeat(self._fill_slots, _POLL_SECONDS, self._stopping, sooner=self._news)
 
     def join(self) -> None:
         """Once `stopping` is set, wait for the running steps to finish or be handed back."""
@@ -68,13 +71,16 @@ class Dispatcher:
         # A worker with wrong credentials would fail every job that it took.
         self._reach_storage_once()
         backend, versions = self._backend, self._registration.other_versions
+        if versions is None:  # We might take a job from a live worker of another version.
+            return
         if backend.settings.s3_bucket and not backend.disk.has_room():
-            return backend.disk.check()  # Other workers have disks of their own.
+            backend.disk.check()  # Other workers have disks of their own.
         queues: tuple[Queue, ...] = (
             ("engine", "sam2") if self._registration.has_sam2 else ("engine",)
         )
         with self._lock:
-            while len(self._computing) < self._warm_processes():
+            self._slots = self._warm_processes()
+            while len(self._computing) < self._slots:
                 if not self._fill(self._computing, Claimant(queues, versions), self._launch):
                     break
             while len(self._transferring) < _TRANSFERS:
@@ -91,12 +97,12 @@ class Dispatcher:
                 with suppress(Unavailable):  # Then the lease runs out, and tombstones do the rest.
                     while claim and self._attempt(claim, launch) and time.monotonic() < turn_ends:
                         claim = self._claim(claimant, claim.job)
-                        self._step_ended.set()
+                        self._news.set()
             except Exception:
                 logger.exception("a step could not be run")
             finally:
                 del slots[thread]
-                self._step_ended.set()
+                self._news.set()
 
         if not (claim := self._claim(claimant)):
             return False
@@ -109,9 +115,11 @@ class Dispatcher:
         return None if self._stopping.is_set() else leases.claim(self._backend.db, claimant, after)
 
     def _attempt(self, claim: leases.Claim, launch: Launch) -> bool:
-        alone = not any(claim.job.run.ready.values())
-        threads = 1 + max(0, self._warm_processes() - len(self._computing)) * alone
-        return Attempt(self._backend, claim, launch, threads, self._stopping).run()
+        return Attempt(self._backend, claim, launch, self._threads, self._stopping).run()
+
+    def _threads(self) -> int:
+        """Running steps share the cores of the slots that have nothing to do."""
+        return max(1, self._slots // max(1, len(self._computing)))
 
     def _launch_thread(self, order: dict[str, Any]) -> None:
         arguments = self._backend, time.thread_time

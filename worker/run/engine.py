@@ -1,5 +1,6 @@
 """The steps that need the engine: a job's first, those of its workflow, and its last."""
 
+import gc
 import logging
 import shutil
 from contextlib import suppress
@@ -44,6 +45,7 @@ def warm() -> None:
         warm_up()
     except Exception:  # The jobs that need the broken part will fail, but others need not.
         logger.exception("the kernels could not all be loaded")
+    gc.freeze()  # Each full collection would otherwise walk numba's objects for 0.1 s.
 
 
 def run(space: StoredWorkspace, record: StepRecord) -> Outcome:

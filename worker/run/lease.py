@@ -17,7 +17,7 @@ from worker.stores.database import Transaction
 
 logger = logging.getLogger(__name__)
 
-_BEAT_SECONDS = 0.2
+_BEAT_SECONDS = 0.5
 _RETRY_SECONDS = 0.5
 
 
@@ -25,14 +25,15 @@ class Lease:
     def __init__(self, backend: Backend, claim: leases.Claim) -> None:
         self.revoked = False
         self._backend, self._claim = backend, claim
-        self._report = self._written = Report(pid=0, cpu_seconds=0)
+        self.report = self._written = Report(pid=0, cpu_seconds=0)
         self._preview: bytes | None = None
         self._run_seconds, self._renewed = claim.job.run_seconds, time.monotonic()
-        self._over = threading.Event()
+        self._over, self._sooner = threading.Event(), threading.Event()
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        repeat(self._beat, _BEAT_SECONDS, self._over)
+        pause = min(_BEAT_SECONDS, self._backend.settings.lease_seconds / 5)
+        repeat(self._beat, pause, self._over, self._sooner, at_once=False)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,7 +45,10 @@ class Lease:
         return self._run_seconds + time.monotonic() - self._renewed
 
     def note(self, report: Report) -> None:
-        self._report, self._preview = report, report.preview or self._preview
+        first = report.frames_done and not (self.report.frames_done or self._claim.job.run.fraction)
+        self.report, self._preview = report, report.preview or self._preview
+        if first:  # The job's first progress, which a caller is waiting to see.
+            self._sooner.set()
 
     def end(self, change: leases.Write[None], stopping: threading.Event) -> None:
         """Make the attempt's last write, after any outage, unless the worker has to stop first."""
@@ -67,8 +71,8 @@ class Lease:
         settings = self._backend.settings
 
         def write(txn: Transaction, job: JobRecord, step: StepRecord) -> JobRecord | None:
-            # However many of its steps run, a job is written about five times a second.
-            pause = _BEAT_SECONDS * (job.run.running - 1)
+            # However many of its steps run, a job is written about twice a second.
+            pause = _BEAT_SECONDS * (job.run.running - 1) if job.run.fraction else 0
             news = report.frames_done != self._written.frames_done and elapsed > pause
             if not (always or news or elapsed > settings.lease_seconds / 5):
                 return None
@@ -85,7 +89,7 @@ class Lease:
         with self._lock:
             if self._over.is_set() and not always:
                 return
-            report, preview, clock = self._report, self._preview, time.monotonic()
+            report, preview, clock = self.report, self._preview, time.monotonic()
             elapsed = clock - self._renewed
             if job := leases.as_holder(self._backend.db, self._claim, write):
                 self._written, self._run_seconds, self._renewed = report, job.run_seconds, clock

@@ -12,7 +12,7 @@ from worker.backend import Backend
 from worker.errors import Unavailable
 from worker.jobs import previews
 from worker.jobs.leases import INTERNAL_ERROR
-from worker.periodic import repeat
+from worker.periodic import repeat, wake_on_change
 from worker.run import reading
 from worker.run.child import Child, Crashed
 from worker.run.registration import Registration
@@ -20,8 +20,7 @@ from worker.stores.database import now
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.02
-_IDLE_POLL_SECONDS, _IDLE_AFTER_SECONDS = 0.1, 300
+_POLL_SECONDS = 0.5
 _PREFERENCE_SECONDS = 1.5
 """A request that its preferred worker has left this long is anyone's."""
 _CALL_SECONDS = 30
@@ -34,7 +33,7 @@ class Previewers:
         self._backend, self._registration, self._stopping = backend, registration, stopping
         self._children: list[Child | None] = [None] * backend.settings.previewers
         self._seen: dict[str, float] = {}
-        self._served, self._idle_from = "", 0.0
+        self._served = ""
         self.start = cache(self._start)
 
     @property
@@ -42,8 +41,11 @@ class Previewers:
         return any(child and child.alive for child in self._children)
 
     def _start(self) -> None:
+        asked = threading.Event()
+        if self._children:
+            wake_on_change(self._backend.db.store, [previews.INDEX], self._stopping, asked)
         for number in range(len(self._children)):
-            repeat(partial(self._serve, number), _POLL_SECONDS, self._stopping)
+            repeat(partial(self._serve, number), _POLL_SECONDS, self._stopping, sooner=asked)
 
     def _serve(self, number: int) -> None:
         db, child = self._backend.db, self._children[number]
@@ -52,9 +54,6 @@ class Previewers:
         while child.alive and (id := self._next()):
             if preview := previews.take(db, id):
                 self._answer(child, preview)
-            self._idle_from = time.monotonic() + _IDLE_AFTER_SECONDS
-        if time.monotonic() > self._idle_from:
-            self._stopping.wait(_IDLE_POLL_SECONDS)
 
     def _new_child(self) -> Child:
         child = Child()

@@ -78,8 +78,7 @@ class OpenResults:
         twins = (r for place, r in self._results.items() if place.prefix == location.prefix)
         manifest = next((twin.manifest for twin in twins), None)
         if manifest is None:
-            with store.open(location.prefix + MANIFEST) as file:
-                manifest = Manifest.parse(file.read())
+            manifest = Manifest.parse(store.read(location.prefix + MANIFEST))
         names = [name for name, _ in location.objects]
         self._files[location] = files
         return Result(manifest, open_file, partial(open_key, location.source_key), names)

@@ -15,7 +15,8 @@ class Registration:
     def __init__(self, backend: Backend, slots: int) -> None:
         self.id = uuid4().hex
         self.has_sam2 = "sam2" in available_trackers()
-        self.other_versions: set[str | None] = set()
+        self.other_versions: set[str | None] | None = None
+        """Of the live workers. None until the first look at them."""
         self._backend = backend
         self._entry = Presence(
             id=self.id,

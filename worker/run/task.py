@@ -58,8 +58,8 @@ def _warm_up(**_: object) -> None:
 
 
 @shared_task(name=RUN_STEP)
-def run_step(job_id: str, step_id: str, token: str, folder: str, threads: int) -> None:
-    run(_backend(), time.process_time, job_id, step_id, token, folder, threads)
+def run_step(job_id: str, step_id: str, token: str, folder: str) -> None:
+    run(_backend(), time.process_time, job_id, step_id, token, folder)
 
 
 def run(
@@ -69,11 +69,10 @@ def run(
     step_id: str,
     token: str,
     folder: str,
-    threads: int,
 ) -> None:
     """Run a step, unless it was withdrawn, and tell the worker how it ended."""
     with suppress(OSError), channel.take(Path(folder)) as sender:
-        space = StoredWorkspace(backend, sender, Path(folder, "files"), token, threads, cpu_clock)
+        space = StoredWorkspace(backend, sender, Path(folder, "files"), token, cpu_clock)
         space.send_report()
         ending: channel.Ending
         try:

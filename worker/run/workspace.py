@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -19,7 +19,7 @@ from worker.jobs.records import JobRecord, VideoRecord, owned, read_note
 from worker.jobs.steps import StepRecord, StoredFile
 from worker.run.channel import FilesLost, Report, Sender
 from worker.run.child import Stopped
-from worker.stores.object_store import StorageRefused
+from worker.stores.object_store import ObjectStore, StorageRefused
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +27,11 @@ BEGIN = "job_begin-0"
 """The step that copies the objects which a job reads, so that they hold still for it."""
 
 _T = TypeVar("_T")
-_REPORT_SECONDS = 0.1
+_REPORT_SECONDS = 0.2
 _PREVIEW_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 _TRANSFERS = 8
+_SMALL_BYTES, _WHOLE_BYTES = 2**18, 16 * 2**20
 
 
 class StoredWorkspace:
@@ -42,14 +43,14 @@ class StoredWorkspace:
         sender: Sender,
         folder: Path,
         token: str,
-        threads: int,
         cpu_clock: Callable[[], float],
     ) -> None:
-        self.backend, self.folder, self.token, self.threads = backend, folder, token, threads
+        self.backend, self.folder, self.token = backend, folder, token
         self.fault: Exception | None = None
         """An error of storage, which a decoder may have swallowed or taken for damage."""
         self._sender, self._cpu_clock, self._cpu_start = sender, cpu_clock, cpu_clock()
         self._frames_done, self._report_due, self._preview_due = 0, 0.0, 0.0
+        self._done_steps: dict[str, StepRecord] = {}
 
     def load(self, job_id: str, step_id: str) -> StepRecord:
         db = self.backend.db
@@ -78,6 +79,10 @@ class StoredWorkspace:
         return partial(self.open_key, self.video.key)
 
     @property
+    def threads(self) -> int:
+        return self._sender.threads
+
+    @property
     def result_key(self) -> str:
         return self.job.base_id or ""
 
@@ -92,8 +97,12 @@ class StoredWorkspace:
     def open_output(self, step: StepRecord, file: str) -> BinaryIO:
         if file not in step.files:
             raise FileNotFoundError(file)
+        key, size = self.key_of(step.token, file), step.files[file].bytes
         try:
-            return self.open_key(self.key_of(step.token, file))
+            if self.backend.settings.s3_bucket and size <= _WHOLE_BYTES:
+                read = _read_often if size <= _SMALL_BYTES else _read
+                return io.BytesIO(self.patiently(partial(read, self.backend.objects, key)))
+            return self.open_key(key)
         except NotFound:
             self.fault = FilesLost()
             raise self.fault from None
@@ -176,9 +185,20 @@ class StoredWorkspace:
             time.sleep(_RETRY_SECONDS)
 
     def _step(self, name: str) -> StepRecord:
-        if step := self.patiently(partial(steps.find, self.backend.db, self.job, name)):
-            return step
-        raise FileNotFoundError(name)
+        if name not in self._done_steps:
+            step = self.patiently(partial(steps.find, self.backend.db, self.job, name))
+            if step is None or step.status != "done":
+                raise FileNotFoundError(name)
+            self._done_steps[name] = step
+        return self._done_steps[name]
+
+
+def _read(objects: ObjectStore, key: str) -> bytes:
+    return objects.read(key)
+
+
+_read_often = lru_cache(128)(_read)
+"""For files such as the plan, which every step reads. What lies under a key never changes."""
 
 
 class _PatientFile(io.RawIOBase):

@@ -40,6 +40,10 @@ class FolderObjectStore:
         with _found():
             return (self._root / key).open("rb")
 
+    def read(self, key: str) -> bytes:
+        with _found():
+            return (self._root / key).read_bytes()
+
     def locate(self, key: str, headers: dict[str, str], seconds: int) -> Download:
         if not (self._root / key).is_file():
             raise missing()

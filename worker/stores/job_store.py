@@ -1,6 +1,6 @@
 """The job store: text values under keys, sorted indexes, and one atomic conditional write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -41,3 +41,9 @@ class JobStore(Protocol):
 
     def count(self, index: str, after: str = "", before: str = END) -> int:
         """The number of members strictly between two bounds."""
+
+    def watch(self, indexes: Sequence[str]) -> Iterator[None]:
+        """Yield at once, and then whenever one of these indexes may have gained a member.
+
+        It only saves waiting: a change can be missed, and the iterator can end.
+        """

@@ -46,6 +46,9 @@ class ObjectStore(Protocol):
     def open(self, key: str) -> BinaryIO:
         """A seekable reader that transfers only what is read."""
 
+    def read(self, key: str) -> bytes:
+        """A whole file, in one request."""
+
     def locate(self, key: str, headers: dict[str, str], seconds: int) -> Download:
         """Where a caller gets the file. A URL answers with these Content-* headers."""
 

@@ -2,7 +2,8 @@
 
 import json
 import ssl
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from redis import BlockingConnectionPool, ReadOnlyError, Redis, RedisError
@@ -18,6 +19,7 @@ _T = TypeVar("_T")
 _RECORD = "segcore:record:"
 _INDEX = "segcore:index:"
 _DEFAULTS = {"socket_timeout": 3, "socket_connect_timeout": 2, "socket_keepalive": True}
+_SILENT_SECONDS = 30  # Then a watcher subscribes afresh, since its server may be gone.
 _CERTIFICATES = {
     "none": ssl.CERT_NONE,
     "optional": ssl.CERT_OPTIONAL,
@@ -37,7 +39,11 @@ for _, value in ipairs(values) do
     if value == cjson.null then redis.call('DEL', key()) else redis.call('SET', key(), value) end
 end
 for _, member in ipairs(removed) do redis.call('ZREM', key(), member) end
-for _, member in ipairs(added) do redis.call('ZADD', key(), 0, member) end
+for _, member in ipairs(added) do
+    local index = key()
+    redis.call('ZADD', index, 0, member)
+    redis.pcall('PUBLISH', index, '')
+end
 return 1
 """
 
@@ -102,6 +108,12 @@ class RedisJobStore:
 
     def count(self, index: str, after: str = "", before: str = END) -> int:
         return int(self._ask(self._redis.zlexcount, _INDEX + index, f"({after}", f"({before}"))
+
+    def watch(self, indexes: Sequence[str]) -> Iterator[None]:
+        with self._redis.pubsub() as listener:  # type: ignore[no-untyped-call]
+            self._ask(listener.subscribe, *(_INDEX + index for index in indexes))
+            while self._ask(partial(listener.get_message, timeout=_SILENT_SECONDS)):
+                yield
 
     def _ask(self, command: Callable[..., _T], *args: object) -> _T:
         try:

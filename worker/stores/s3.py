@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
     from mypy_boto3_s3.type_defs import PartTypeDef
 
+_PART_BYTES = 8 * 2**20
 _NUMBER = itemgetter("PartNumber")
 
 
@@ -46,7 +47,10 @@ class S3ObjectStore:
 
     def put(self, key: str, path: Path) -> None:
         with translated():
-            self._s3.upload_file(str(path), self._bucket, key)
+            if path.stat().st_size < _PART_BYTES:  # Without the threads of a managed upload.
+                self._s3.put_object(Bucket=self._bucket, Key=key, Body=path.read_bytes())
+            else:
+                self._s3.upload_file(str(path), self._bucket, key)
 
     def copy(self, key: str, target: str) -> None:
         with translated():
@@ -54,6 +58,10 @@ class S3ObjectStore:
 
     def open(self, key: str) -> BinaryIO:
         return io.BufferedReader(S3Reader(self._s3, self._bucket, key))
+
+    def read(self, key: str) -> bytes:
+        with translated():
+            return self._s3.get_object(Bucket=self._bucket, Key=key)["Body"].read()
 
     def locate(self, key: str, headers: dict[str, str], seconds: int) -> Download:
         with translated():  # An outage is then our 503, not a redirect to a dead server.

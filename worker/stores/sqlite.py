@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ CREATE TABLE IF NOT EXISTS entries (
     name TEXT, member TEXT, PRIMARY KEY (name, member)
 ) WITHOUT ROWID;
 """
+_WATCH_SECONDS = 0.025
 _RANGE = "FROM entries WHERE name = ? AND member > ? AND member < ?"
 
 
@@ -61,6 +63,17 @@ class SqliteJobStore:
         with self._connection() as db:
             [(count,)] = db.execute(f"SELECT count(*) {_RANGE}", (index, after, before))
             return int(count)
+
+    def watch(self, indexes: Sequence[str]) -> Iterator[None]:
+        """SQLite tells nobody of a change, but whether there was any is very cheap to ask."""
+        with self._connection() as db:
+            seen = None
+            while True:
+                [version] = db.execute("PRAGMA data_version")
+                if version != seen:
+                    seen = version
+                    yield
+                time.sleep(_WATCH_SECONDS)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
