@@ -9,7 +9,7 @@ from functools import cache, partial
 from worker import webhooks
 from worker.backend import Backend
 from worker.errors import Conflict, Unavailable
-from worker.jobs import deletion, leases, machine, steps, tombstones
+from worker.jobs import deletion, leases, machine, steps, tombstones, workers
 from worker.jobs.previews import Preview, PreviewAnswer
 from worker.jobs.records import Deletion, Idempotency, JobRecord, Presence, Timed, VideoRecord
 from worker.periodic import repeat
@@ -22,6 +22,7 @@ class Sweeper:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._leases_seen: dict[str, float] = {}
+        self._stranded_seen: dict[str, float] = {}
         self._senders = webhooks.Senders(backend)
         self._webhooks_due = threading.Event()
         self._create_storage_once = cache(backend.objects.ping)
@@ -30,9 +31,14 @@ class Sweeper:
     def start(self, until: threading.Event) -> None:
         """Each chore has a thread, so that a slow store or receiver holds up no other."""
         pause = min(1.0, self._backend.settings.lease_seconds / 4)
-        for chore in (self.expire_leases, self.expire_records, self.revisit_tombstones):
+        for chore in (
+            self.expire_leases,
+            self.expire_records,
+            self.fail_stranded_jobs,
+            self.revisit_tombstones,
+            self._wake_senders,
+        ):
             repeat(chore, pause, until)
-        repeat(self._wake_senders, pause, until)
         for _ in range(webhooks.SENDERS):
             repeat(self.send_webhooks, 60, until, sooner=self._webhooks_due)
 
@@ -51,6 +57,15 @@ class Sweeper:
         except Unavailable:  # Also from a store that is full, and refuses only writes.
             self._leases_seen = {}
             raise
+
+    def fail_stranded_jobs(self) -> None:
+        """Only after as long as a step may be silent, so that a deploy fails none."""
+        db, clock = self._backend.db, time.monotonic()
+        seen, self._stranded_seen = self._stranded_seen, {}  # An outage starts the wait afresh.
+        self._stranded_seen = {id: seen.get(id, clock) for id in workers.stranded_jobs(db)}
+        for id, since in self._stranded_seen.items():
+            if clock - since > self._backend.settings.stall_seconds:
+                workers.fail_stranded(db, id)
 
     def expire_records(self) -> None:
         """Delete what a caller's `expires_at` or the operator's retention time says to."""

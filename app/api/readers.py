@@ -32,6 +32,10 @@ _FINISH_SECONDS = 3
 """Work for a caller who has left may go on this long: stopping it costs the reader its cache."""
 
 
+class _Killed(Crashed):
+    """By the operator, or by the system for want of memory."""
+
+
 @dataclass(eq=False)
 class Reader:
     child: Child | None = None
@@ -111,7 +115,28 @@ class Readers:
     async def call(
         self, tenant: str, topic: Hashable, gone: Gone, function: Callable[..., _T], *args: object
     ) -> _T:
-        """Run `function(*args)` in a helper. Calls on one topic run one after another."""
+        """Run `function(*args)` in a helper. Calls on one topic run one after another.
+
+        A helper can die of an earlier call, or be killed. So only a second death is blamed on the
+        video, for which an upload is rejected.
+        """
+        with suppress(Crashed):
+            return await self._try(tenant, topic, gone, function, args)
+        try:
+            return await self._try(tenant, topic, gone, function, args)
+        except _Killed:
+            raise Unavailable("video decoder") from None
+        except Crashed as cause:
+            raise VideoError("undecodable", f"The video cannot be decoded: {cause}.") from None
+
+    async def _try(
+        self,
+        tenant: str,
+        topic: Hashable,
+        gone: Gone,
+        function: Callable[..., _T],
+        args: tuple[object, ...],
+    ) -> _T:
         while True:
             try:
                 async with asyncio.timeout(_WAIT_SECONDS):
@@ -143,14 +168,16 @@ class Readers:
             if time.monotonic() - began > _FINISH_SECONDS and from_thread.run(gone):
                 raise ClientDisconnect
             if child.memory() > self._settings.max_job_memory_bytes:
-                child.kill()
+                child.kill()  # At once: it may still be growing.
                 raise MemoryError
 
         try:
             return child.call(function, *args, watch=watch)
-        except (Crashed, MemoryError) as error:
-            cause = str(error) or "it needed too much memory"
-            raise VideoError("undecodable", f"The video cannot be decoded: {cause}.") from None
+        except MemoryError:
+            child.kill()
+            raise Crashed("it needed too much memory") from None
+        except Crashed as error:
+            raise _Killed() if child.killed else error from None
 
     def _restart(self, reader: Reader) -> None:
         loop, reader.child = asyncio.get_running_loop(), None

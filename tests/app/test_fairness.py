@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
+import subprocess
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from fastapi import Response
@@ -14,6 +16,7 @@ from app.api.answers import MAX_UNSENT, Answer
 from app.api.readers import Reader, ReaderQueue
 from app.api.turns import Share, Turn
 from app.settings import Settings
+from segcore.errors import VideoError
 from tests.harness.processes import wait_for
 from tests.harness.service import Client, Deployment
 from worker.errors import Unavailable
@@ -97,6 +100,28 @@ def test_work_is_stopped_when_it_takes_too_long_or_its_caller_has_left(monkeypat
 
     with pytest.raises(error):
         asyncio.run(run())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("deaths", "outcome"),
+    [("SEGV", "read"), ("KILL KILL", "unavailable"), ("SEGV SEGV", "cannot be decoded")],
+)
+def test_only_a_second_crash_is_blamed_on_the_video(monkeypatch, tmp_path, deaths, outcome):
+    monkeypatch.setattr(readers.reading, "warm", id)
+    monkeypatch.chdir(tmp_path)
+    # Each call makes the next folder, and then ends the reader that runs it.
+    script = f"for s in {deaths}; do mkdir $s$((n += 1)) && kill -$s $PPID && exit; done; echo read"
+
+    async def run():
+        pool, gone = readers.Readers(Settings(readers=1)), partial(asyncio.sleep, 0, False)
+        pool.start()
+        try:
+            return await pool.call("ann", "topic", gone, subprocess.getoutput, script)
+        except (Unavailable, VideoError) as error:
+            return str(error)
+
+    assert outcome in asyncio.run(run())
 
 
 def test_a_request_that_waits_lets_the_tenants_others_go_ahead():

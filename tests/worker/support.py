@@ -11,7 +11,7 @@ from worker.jobs.records import COPY_NAME, JobRecord, RecordCopy, VideoRecord
 from worker.jobs.submit import Order, Segmentation, submit_segmentation
 
 FACTS = {"codec": "h264", "container": "mp4", "has_audio": False, "has_alpha": False}
-ANY = Claimant(("engine", "sam2", "transfer"))
+ANY = Claimant(("engine", "auto", "sam2", "transfer"))
 
 
 def submit(backend, tenant="a", seconds=5, params=None, included=None, **order):

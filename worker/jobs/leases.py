@@ -76,6 +76,8 @@ def claim(db: Database, claimant: queue.Claimant, after: JobRecord | None = None
                 if job.run.ready.get(name) and (step := steps.take(txn, job, name)):
                     if not after:
                         queue.pass_turn(txn, claimant, job)
+                    if job.queue == "auto" and "sam2" in claimant.queues:
+                        job.queue = "sam2"
                     return _begin(txn, job, step)
         return None
 

@@ -16,8 +16,12 @@ from worker.stores.job_store import Entry
 UPLOAD_TIME = timedelta(days=1)
 """How long an upload may stay unfinished, rejected, or unused if it is not to be kept."""
 
-Queue = Literal["engine", "sam2", "transfer"]
-"""What a step needs: any worker's process, one that has the model, or only a thread."""
+Queue = Literal["engine", "sam2", "auto", "transfer"]
+"""What a step needs: any worker's process, one that has the model, or only a thread.
+
+Any process can take a step from `auto`. One that has the model may choose it for the whole job,
+so that job's further steps then go to `sam2`.
+"""
 Stage = Literal["fetch", "begin", "deliver", "store"]
 """The service's own steps. `begin` plans the first steps of the job's workflow."""
 

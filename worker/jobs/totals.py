@@ -16,6 +16,7 @@ FAILURE_CODES = (
     "memory_limit",
     "storage_refused",
     "time_limit",
+    "tracker_unavailable",
 )
 """Those that an operator would alert on. Their counters exist before the first failure."""
 

@@ -65,6 +65,11 @@ class Child:
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def killed(self) -> bool:
+        """It has ended by SIGKILL, which is never its own doing."""
+        return self._process.poll() == -signal.SIGKILL
+
     def memory(self) -> int:
         """Resident bytes."""
         with suppress(psutil.NoSuchProcess):

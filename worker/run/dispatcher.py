@@ -75,9 +75,8 @@ class Dispatcher:
             return
         if backend.settings.s3_bucket and not backend.disk.has_room():
             backend.disk.check()  # Other workers have disks of their own.
-        queues: tuple[Queue, ...] = (
-            ("engine", "sam2") if self._registration.has_sam2 else ("engine",)
-        )
+        learned: tuple[Queue, ...] = ("sam2",) if self._registration.has_sam2 else ()
+        queues: tuple[Queue, ...] = ("engine", "auto", *learned)
         with self._lock:
             self._slots = self._warm_processes()
             while len(self._computing) < self._slots:

@@ -69,7 +69,8 @@ def run_worker(settings: WorkerSettings, concurrency: int | None) -> None:
             warm = len(pool.warm())
             if warm:  # By now the kernels are compiled.
                 previewers.start()
-            registration.renew(warm >= slots, previewers.warm)
+            # Until the previewers are warm too, a job would share its cores with them.
+            registration.renew(warm >= slots and previewers.all_warm, previewers.any_warm)
 
         def stop(**_: object) -> None:
             stopping.set()

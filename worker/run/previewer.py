@@ -37,8 +37,12 @@ class Previewers:
         self.start = cache(self._start)
 
     @property
-    def warm(self) -> bool:
+    def any_warm(self) -> bool:
         return any(child and child.alive for child in self._children)
+
+    @property
+    def all_warm(self) -> bool:
+        return all(self._children)
 
     def _start(self) -> None:
         asked = threading.Event()

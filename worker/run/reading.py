@@ -3,6 +3,7 @@
 The engine is imported inside the calls: the process that names them stays small.
 """
 
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
 from weakref import WeakSet
 
+from segcore.errors import SegcoreError
 from segcore.objects.prompts import Prompts
 from worker.backend import open_object_store
 from worker.errors import NotFound
@@ -19,6 +21,8 @@ from worker.settings import WorkerSettings
 
 if TYPE_CHECKING:
     from segcore.results.result import Result
+
+logger = logging.getLogger(__name__)
 
 CACHED_RESULTS = 6
 
@@ -92,7 +96,10 @@ def warm_previews(settings: WorkerSettings) -> None:
 
     global _results
     _results = OpenResults(settings)
-    warm()
+    try:
+        warm()
+    except SegcoreError as error:  # As when `sam2` has no weights. The other tracker still works.
+        logger.warning("a tracker could not be loaded", extra={"cause": error.message})
 
 
 def preview(location: ResultLocation, name: str, prompts: Prompts, frame: int) -> bytes:
