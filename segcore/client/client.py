@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 from uuid import uuid4
@@ -14,6 +13,7 @@ from uuid import uuid4
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from segcore.client.downloads import save_files, save_result
 from segcore.client.models import (
     IncludedJob,
     Job,
@@ -26,8 +26,6 @@ from segcore.client.models import (
 )
 from segcore.client.transport import ServiceError, TransferCallback, Transport
 from segcore.client.uploads import as_one_file, sent_name, upload_in_parts
-from segcore.formats.destination import replacing_result
-from segcore.formats.manifest import MANIFEST
 from segcore.objects.prompts import Prompts
 from segcore.params import Params
 from segcore.results.exports.spec import ExportSpec
@@ -169,26 +167,18 @@ class Client:
         folder: str | Path,
         progress: TransferCallback | None = None,
     ) -> list[Path]:
-        """Save a job's files in a folder, and return their paths. Each is checked by its SHA-256.
+        """Save a job's files in a folder, each checked for damage, and return their paths.
 
-        Nothing there is replaced until every file has arrived whole. A segmentation replaces an
-        earlier result in the folder, and an export a file of its name.
+        A segmentation comes with its supervoxels and its tracked objects, and replaces an earlier
+        result in the folder. An export or an object replaces a file of its name. Nothing there is
+        replaced until every file has arrived whole.
         """
         job, folder = self.job(job), Path(folder)
         if job.status != "succeeded":
             raise ServiceError("no_result", f"Job {job.id} has no files: it is {job.status}.")
-        files = {Path(artefact.name).name: artefact for artefact in job.artefacts}
         if job.kind == "segment":
-            with replacing_result(folder, None, files.keys() - {MANIFEST}) as stage:
-                for name, artefact in files.items():
-                    self._transport.fetch(artefact, stage / name, progress)
-        else:
-            folder.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(prefix=".segcore-", dir=folder) as scratch:
-                for name, artefact in files.items():
-                    self._transport.fetch(artefact, Path(scratch, name), progress)
-                    Path(scratch, name).replace(folder / name)
-        return [folder / name for name in files]
+            return save_result(self._transport, job, self.objects(job), folder, progress)
+        return save_files(self._transport, job.artefacts, folder, progress)
 
     def frame(self, job: Job | str, frame: int, view: str = "labels", **options: Any) -> bytes:
         """One frame as an image file. `options` are those of `StillOptions`."""

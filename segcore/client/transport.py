@@ -1,6 +1,5 @@
 """Requests that outlast restarts, outages and a full queue."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import urljoin
 import httpx
 from pydantic import BaseModel
 
-from segcore.client.models import Artefact, Problem
+from segcore.client.models import Problem
 from segcore.errors import SegcoreError
 
 TransferCallback = Callable[[int, int], None]
@@ -52,29 +51,27 @@ class Transport:
             lambda: self._http.request(method, address, headers=headers, **options)
         )
 
-    def fetch(self, artefact: Artefact, path: Path, progress: TransferCallback | None) -> None:
-        """Download a file, carrying on where a broken transfer stopped, and check its sum."""
+    def fetch(self, url: str, path: Path, progress: TransferCallback | None) -> None:
+        """Download a file, carrying on where a broken transfer stopped."""
 
         def get() -> httpx.Response:
             rest = {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
-            address = urljoin(self.url, artefact.url)
+            address = urljoin(self.url, url)
             with self._http.stream("GET", address, headers=self._key | rest) as answer:
                 if answer.is_error:
                     answer.read()
                     return answer
                 if answer.status_code != httpx.codes.PARTIAL_CONTENT:
                     file.truncate(file.seek(0))
+                size = file.tell() + int(answer.headers.get("Content-Length", 0))
                 for chunk in answer.iter_bytes():
                     file.write(chunk)
                     if progress:
-                        progress(file.tell(), artefact.bytes)
+                        progress(file.tell(), max(size, file.tell()))
             return answer
 
-        with path.open("w+b") as file:
+        with path.open("wb") as file:
             self._patiently(get, file.tell)
-            file.seek(0)
-            if hashlib.file_digest(file, "sha256").hexdigest() != artefact.sha256:
-                raise ServiceError("damaged_download", f"{artefact.name} arrived damaged.")
 
     def _patiently(
         self, send: Callable[[], httpx.Response], moved: Callable[[], int] = lambda: 0

@@ -100,11 +100,25 @@ def test_a_broken_download_is_resumed_and_a_damaged_one_replaces_nothing(
     assert [status for _, path, _, status in proxy.seen if "labels.mkv" in path] == [200, 206]
     assert len(Result.open(tmp_path)) == 8
 
-    before = {path: path.read_bytes() for path in paths}
-    proxy.spoil = lambda _, path, content: content[::-1] if "regions.mp4" in path else content
-    with pytest.raises(SegcoreError, match=r"regions\.mp4 arrived damaged"):
-        client.download(finished, tmp_path)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    before = {path: path.read_bytes() for path in paths if path.parent == tmp_path}
+    for name in ("regions.mp4", "supervoxels.zip"):
+        proxy.spoil = lambda _, path, body, name=name: body[::-1] if name in path else body
+        with pytest.raises(SegcoreError, match=f"{name} arrived damaged"):
+            client.download(finished, tmp_path)
+        assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
+
+
+def test_a_downloaded_result_has_its_objects_and_regroups_without_tracking(
+    client, tiny_video, tmp_path
+):
+    box = {"boxes": [{"left": 20, "top": 12, "width": 40, "height": 36}], "tracker": "graph"}
+    job = client.wait(client.submit(tiny_video, {"regions": 20}, objects={"star": box}))
+    paths = client.download(job, tmp_path / "out")
+    assert set(paths) == {path for path in (tmp_path / "out").rglob("*") if path.is_file()}
+    result, phases = Result.open(tmp_path / "out", source=tiny_video), set()
+    assert result.objects.mask("star", 0).any()
+    result.regroup(tmp_path / "fewer", 10, progress=lambda now: phases.add(now.phase))
+    assert phases == {"finish"}
 
 
 def test_a_large_file_goes_in_parts_and_leaves_with_its_job(

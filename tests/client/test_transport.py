@@ -1,6 +1,5 @@
 """What the client repeats, and for how long, against a server of the test's own."""
 
-import hashlib
 import json
 import os
 from contextlib import closing
@@ -9,7 +8,6 @@ from types import SimpleNamespace
 import pytest
 
 from segcore.client import transport as module
-from segcore.client.models import Artefact
 from segcore.client.transport import ServiceError, Transport
 from tests.harness.loopback import serving
 
@@ -45,9 +43,7 @@ def test_a_download_that_gets_further_outlasts_the_patience(tmp_path):
         first = int(http.headers.get("Range", "bytes=0-")[6:-1])
         return http.answer(206, CONTENT[first:], cut=100)
 
-    sha256 = hashlib.sha256(CONTENT).hexdigest()
-    artefact = Artefact(name="file", url="/file", bytes=1000, sha256=sha256, media_type="")
     with serving(respond) as server, closing(Transport(server.url, None, patience=2)) as transport:
         transport.request("GET", "v1/jobs")
-        transport.fetch(artefact, tmp_path / "file", None)
+        transport.fetch("/file", tmp_path / "file", None)
     assert (tmp_path / "file").read_bytes() == CONTENT
