@@ -202,7 +202,7 @@ def test_a_style_on_an_object_is_exported_as_shown_and_outlives_a_reload(page, t
     expect(page.locator("#export-list li")).to_contain_text("12 regions · lines 0.9")
 
 
-def test_paint_and_a_background_image_reach_the_export(page, tmp_path):
+def test_paint_and_a_background_image_outlive_a_reload_and_reach_the_export(page, tmp_path):
     mark_disc(page)
     paint = np.zeros((*disc(0).shape, 4), np.uint8)
     paint[42:54, 34:46] = 255, 0, 0, 255
@@ -213,8 +213,11 @@ def test_paint_and_a_background_image_reach_the_export(page, tmp_path):
     page.locator("#paint-file").set_input_files(tmp_path / "paint.png")
     expect(page.locator("#painted")).to_have_text("Painted frames: 0")
     page.get_by_label("Background", exact=True).select_option("image")
-    with page.expect_response("**/frames/0"):
-        page.locator("#backdrop-file").set_input_files(tmp_path / "sky.png")
+    expect(page.locator("#caption")).to_contain_text("Choose an image")
+    page.locator("#backdrop-file").set_input_files(tmp_path / "sky.png")
+    expect(page.locator("#caption")).to_have_text("Paint shows in the export")
+    page.reload()
+    expect(page.locator("#painted")).to_have_text("Painted frames: 0")
     radio(page, "Export").check()
     picture = decoded(exported(page))[0]
     assert picture[48, 40] == pytest.approx([255, 0, 0], abs=30)
@@ -359,3 +362,6 @@ def test_portrait_video_keeps_its_shape_and_fits_the_window(new_page, api, tmp_p
         picture = page.get_by_role("application").bounding_box()
         assert picture["width"] / picture["height"] == pytest.approx(54 / 96, abs=0.01)
         expect(page.get_by_role("slider", name="Frame")).to_be_in_viewport()
+    radio(page, "Style").check()
+    page.get_by_role("slider", name="Level of detail").scroll_into_view_if_needed()
+    expect(page.get_by_role("application")).to_be_in_viewport(ratio=0.9)

@@ -144,7 +144,9 @@ def test_an_upload_shows_its_progress_and_can_be_cancelled(new_page, embedded, t
     network.send("Network.enable")
     network.send("Network.emulateNetworkConditions", slow)
     button(page, "Segment").click()
-    expect(page.locator("#upload-text")).to_have_text(re.compile(r"Uploading: \S+ [kM]B of 3.0 MB"))
+    expect(page.locator("#upload-text")).to_have_text(
+        re.compile(r"Uploading: \S+\s[kM]B of 3.0\sMB")
+    )
     page.evaluate("location.hash = 'job=missing'")
     expect(alert(page, "There is no job")).to_be_visible()
     expect(page.locator("#upload")).to_contain_text("slow.mp4")

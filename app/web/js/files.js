@@ -10,6 +10,16 @@ import { coalesced } from "./time.js";
 const POLL_MS = 500;
 const RETRY_MS = 2000;
 const PLAYABLE = ["video/mp4", "video/webm"];
+const STYLES = {
+  cartoon: "Cartoon video",
+  painterly: "Video in brush strokes",
+  mean: "Video in flat colours",
+  keyframe: "Video in key-frame colours",
+  outlines: "Video with outlines",
+  ids: "Video in id colours",
+  paint: "Video with your own paint",
+  source: "Video from the source",
+};
 const KINDS = { svg: "SVG", coco: "COCO", lines: "Ink lines", coordinates: "Texture coordinates" };
 const CONTENTS = {
   "regions.mp4": "Region-coloured video",
@@ -104,7 +114,7 @@ function play(url) {
 }
 
 function title({ kind, style, form, objects = [] }) {
-  if (kind === "render" && style) return `${format.capitalised(style)} video`;
+  if (kind === "render" && style) return STYLES[style];
   if (kind !== "matte") return KINDS[kind] ?? format.capitalised(kind);
   const noun = ["webm", "prores", "rgba"].includes(form) ? "Cut-out" : "Matte";
   return objects.length ? `${noun} of ${objects.join(", ")}` : noun;

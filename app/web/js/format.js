@@ -10,7 +10,7 @@ export function bytes(size) {
   const units = ["bytes", "kB", "MB", "GB", "TB"];
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), units.length - 1);
   const value = size / 1000 ** power;
-  return `${value.toFixed(power && value < 10 ? 1 : 0)} ${units[power]}`;
+  return `${value.toFixed(power && value < 10 ? 1 : 0)}\u00a0${units[power]}`;
 }
 
 export function duration(seconds) {

@@ -1,6 +1,7 @@
 // Groups of fields that are named as the API names them.
 
 import { $ } from "./dom.js";
+import { capitalised } from "./format.js";
 
 const isChosen = (field) => field.type !== "radio" || field.checked;
 
@@ -61,6 +62,7 @@ export async function inFormsWords(form, action) {
       const label = input?.ariaLabel ?? input?.labels[0]?.firstChild.textContent.trim();
       return label && `${label}: ${message}`;
     });
+    if (form.elements[error.message.split(" ")[0]]) error.message = capitalised(error.message);
     if (sentences.length && sentences.every(Boolean)) error.message = sentences.join(" ");
     throw error;
   }

@@ -82,7 +82,7 @@ const inSight = new IntersectionObserver((entries) => {
 });
 
 async function drawThumbnail(row) {
-  const response = await send("GET", jobPath(row.dataset.id, "/frames/0?view=mean&format=jpeg"));
+  const response = await send("GET", jobPath(row.dataset.id, "/frames/0?view=source&format=jpeg"));
   const canvas = $("canvas", row);
   const options = { resizeWidth: 160, resizeQuality: "medium" };
   const picture = await createImageBitmap(await response.blob(), options);

@@ -9,6 +9,7 @@ import { showFiles } from "./files.js";
 import { follow } from "./follow.js";
 import * as format from "./format.js";
 import { refreshJobs, updateListedJob } from "./job-list.js";
+import { forgetJob } from "./kept.js";
 
 export async function showJob(view, id, signal) {
   view.replaceChildren(clone("job-view"));
@@ -102,6 +103,7 @@ async function showResult(root, job, signal) {
 async function remove(id, name) {
   if (!(await confirmDeletion(name, "Its result, objects and exports go with it."))) return;
   await deleteJob(id);
+  await forgetJob(id);
   location.replace("#");
   refreshJobs();
 }

@@ -1,6 +1,7 @@
 // The API key: asked for when the service wants one, and kept for as long as the tab.
 
 import { $, setText } from "./dom.js";
+import { forgetAllJobs } from "./kept.js";
 
 const STORED = "segcore.key";
 const dialog = $("#key-dialog");
@@ -38,8 +39,8 @@ export function askForKey(complaint) {
 dialog.addEventListener("close", () => asking && dialog.showModal());
 
 forget.hidden = !currentKey();
-forget.addEventListener("click", () => {
+forget.addEventListener("click", async () => {
   sessionStorage.clear();
-  localStorage.clear();
+  await forgetAllJobs();
   location.reload();
 });

@@ -4,6 +4,7 @@ import { connection } from "../connection.js";
 import { $, clone } from "../dom.js";
 import { showFiles } from "../files.js";
 import { readFields, showRelevantParts, writeFields } from "../forms.js";
+import { keepFields, keptFields, keptImages } from "../kept.js";
 import { startExportForm } from "./export-form.js";
 import { Objects } from "./objects.js";
 import { startObjectsPanel } from "./objects-panel.js";
@@ -15,7 +16,8 @@ import { startTimeline } from "./timeline.js";
 
 export async function showEditor(slot, job, manifest, signal) {
   const objects = new Objects(job.id, signal);
-  await objects.refresh();
+  const [images] = await Promise.all([keptImages(job.id), objects.refresh()]);
+  signal.throwIfAborted();
   slot.replaceChildren(clone("editor-view"));
   const root = $("#editor", slot);
   const stage = new Stage(root, job.id, manifest, signal);
@@ -29,7 +31,7 @@ export async function showEditor(slot, job, manifest, signal) {
   /** What the panels share. Each has `picture(frame, playing)`, which says what the stage shows. */
   const editor = { root, job, manifest, objects, player, signal };
   const regions = startRegionsPanel(editor);
-  const style = startStylePanel(editor, regions);
+  const style = startStylePanel(editor, regions, images);
   const refreshFiles = showFiles($("#files-slot", slot), job, signal);
   const panels = {
     regions,
@@ -39,7 +41,7 @@ export async function showEditor(slot, job, manifest, signal) {
   };
   startTimeline(editor);
   showRelevantParts(root);
-  keepFields(root, `segcore.job.${job.id}`, player);
+  restoreFields(root, job.id, player);
 
   const update = () => {
     root.dataset.tab = tab();
@@ -52,9 +54,9 @@ export async function showEditor(slot, job, manifest, signal) {
 }
 
 /** A reload or a new tab opens on the same frame, level and look. */
-function keepFields(root, key, player) {
-  writeFields(root, JSON.parse(localStorage.getItem(key)) ?? {});
-  const save = () => localStorage.setItem(key, JSON.stringify(readFields(root, "[name]")));
+function restoreFields(root, id, player) {
+  writeFields(root, keptFields(id));
+  const save = () => keepFields(id, readFields(root, "[name]"));
   root.addEventListener("input", save);
   player.addEventListener("rest", save);
 }

@@ -39,17 +39,19 @@ export function startExportForm({ root, job, manifest, objects }, regions, style
       return { spec, picture: still("A zip with each frame’s motion, both ways", source) };
     }
     const level = { regions: regions.level() };
+    const ink = ["lines", "svg"].includes(spec.kind) && style.ink();
     const picture =
       spec.kind === "lines"
-        ? still("A zip of PNG files with alpha", { view: "lines", ...level })
+        ? still("A zip of PNG files with alpha", { view: "lines", ...level, ...ink })
         : still(OF_REGIONS[spec.kind], { view: "ids", format: "jpeg", ...level });
-    return { spec: { ...spec, ...level }, picture };
+    return { spec: { ...spec, ...level, ...ink }, picture };
   }
 
   async function submit() {
     const { spec } = choice();
     if (spec.objects?.length === 0) throw new Error("Mark and track an object first.");
     if (spec.paint?.length === 0) throw new Error("Add your paint under Style first.");
+    if (spec.background_image === null) throw new Error("Choose the background under Style first.");
     await objects.saved();
     await inFormsWords(form, () => order(jobPath(job.id, "/exports"), spec));
     await onOrdered();

@@ -155,7 +155,11 @@ export function startObjectsPanel({ root, manifest, objects, player, signal }) {
 function describe(object) {
   const { state, job, tracker, revision, frames } = object;
   if (state === "failed") return job?.error?.message ?? "The tracking was cancelled";
-  if (state === "tracking") return job?.status === "queued" ? format.state(job) : "Tracking";
+  if (state === "tracking") {
+    const left = job?.progress.eta_seconds;
+    if (job?.status === "queued") return format.state(job);
+    return format.dotted("Tracking", left && `about ${format.duration(left)} left`);
+  }
   if (!isMarked(object)) return "Not marked";
   if (state === "untracked") return revision ? "Changed since it was tracked" : "Not tracked";
   const seen = frames.reduce((sum, [first, last]) => sum + last - first + 1, 0);

@@ -2,17 +2,18 @@
 
 import { jobPath, send } from "../api.js";
 import { $, attempt, element, onFile, setOptions, setText } from "../dom.js";
+import { dotted } from "../format.js";
 import { readFields } from "../forms.js";
+import { keepImages } from "../kept.js";
 import { base64, covering } from "./images.js";
 
-/** Returns `picture`, and `options()`: the fields of a render. */
-export function startStylePanel({ root, job, manifest, objects, player }, regions) {
+/** Returns `picture`, `options()`: the fields of a render, and `ink()`: those of its lines. */
+export function startStylePanel({ root, job, manifest, objects, player }, regions, images) {
   const panel = $("#style", root);
   const error = $("#style-error", panel);
-  const painted = new Map();
-  let backdropImage = null;
+  const { painted } = images;
   /** Counts the images that were chosen, and so stands for them in the stage's cache. */
-  let images = 0;
+  let choices = 0;
 
   function options() {
     const { scope, recoloured, new_colour, backdrop, backdrop_colour, ...look } = readFields(panel);
@@ -23,18 +24,24 @@ export function startStylePanel({ root, job, manifest, objects, player }, region
       regions: regions.level(),
       ...(side && { [side]: [name] }),
       ...(recoloured && { recolour: { [recoloured]: new_colour } }),
-      ...(backdrop === "image" && { background_image: backdropImage }),
+      ...(backdrop === "image" && { background_image: images.backdrop }),
       ...(backdrop === "blur" && { background: "blur" }),
       ...(backdrop === "colour" && { background: backdrop_colour }),
       ...(look.style === "paint" && { paint }),
     };
   }
 
+  function ink() {
+    const { lines, line_width } = readFields(panel, "[name]");
+    return { lines, line_width };
+  }
+
   function picture() {
     const { style, paint, ...controls } = options();
     const body = { ...controls, view: paint ? "source" : style, format: "jpeg" };
-    const caption = paint ? "Paint shows in the export" : "";
-    return { caption, layers: [{ body, version: [objects.version, images] }] };
+    const lacksImage = controls.background_image === null;
+    const caption = dotted(paint && "Paint shows in the export", lacksImage && "Choose an image");
+    return { caption, layers: [{ body, version: [objects.version, choices] }] };
   }
 
   function offerObjects() {
@@ -49,12 +56,17 @@ export function startStylePanel({ root, job, manifest, objects, player }, region
     $("#needs-objects", panel).hidden = names.length > 0;
   }
 
+  function listPainted() {
+    const frames = [...painted.keys()].sort((a, b) => a - b).join(", ");
+    setText($("#painted", panel), frames && `Painted frames: ${frames}`);
+  }
+
   const changeImages = (change) =>
     attempt(error, async () => {
       await change();
-      images++;
-      const frames = [...painted.keys()].sort((a, b) => a - b).join(", ");
-      setText($("#painted", panel), frames && `Painted frames: ${frames}`);
+      choices++;
+      await keepImages(job.id, images);
+      listPainted();
       player.refresh();
     });
 
@@ -67,7 +79,7 @@ export function startStylePanel({ root, job, manifest, objects, player }, region
   }
 
   onFile($("#backdrop-file", panel), (file) =>
-    changeImages(async () => (backdropImage = await covering(file, manifest))),
+    changeImages(async () => (images.backdrop = await covering(file, manifest))),
   );
   onFile($("#paint-file", panel), (file) =>
     changeImages(async () => painted.set(player.frame, await base64(file))),
@@ -77,5 +89,6 @@ export function startStylePanel({ root, job, manifest, objects, player }, region
   $("[name=key_frame]", panel).max = manifest.frame_count - 1;
   objects.addEventListener("change", offerObjects);
   offerObjects();
-  return { options, picture };
+  listPainted();
+  return { options, ink, picture };
 }
