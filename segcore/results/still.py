@@ -9,10 +9,10 @@ from segcore._util.arrays import Bytes
 from segcore._util.latest import LatestCaches
 from segcore.errors import ResultError
 from segcore.formats.stored import StoredResult
+from segcore.results.checks import check_drawing
 from segcore.results.images import encode_jpeg, encode_png
 from segcore.results.mattes import Edge, Mattes, object_masks
 from segcore.results.styles.by_id import BY_ID, IdPainter
-from segcore.results.styles.checks import check_drawing
 from segcore.results.styles.compositing import Compositor
 from segcore.results.styles.options import StillOptions, View
 from segcore.results.styles.painter import Painter

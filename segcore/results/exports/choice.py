@@ -16,7 +16,7 @@ from segcore.objects.masks import check_masks, mask_text, read_mask
 from segcore.objects.prompts import MaskPrompt, Prompts
 from segcore.pipeline.objects import ObjectTracking
 from segcore.pipeline.steps import Workspace
-from segcore.results.exports.checks import check_ids
+from segcore.results.checks import check_ids
 from segcore.results.exports.spec import MatteExport
 from segcore.results.mattes import frames_behind
 

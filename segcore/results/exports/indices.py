@@ -10,7 +10,7 @@ from segcore.errors import ResultError
 from segcore.formats.stored import StoredResult
 from segcore.results.exports.containers import Archive, Container, VideoFile
 from segcore.results.exports.job import ExportJob
-from segcore.results.exports.matte import resized, written_size
+from segcore.results.exports.matte import rescaled, written_size
 from segcore.results.exports.spec import MatteExport
 from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_indexed_png
@@ -46,5 +46,5 @@ class IndicesWriter(Writer[MatteExport]):
     def contents(self, job: ExportJob) -> Iterator[Bytes | bytes]:
         size = written_size(self.result, self.spec)
         for numbers in numbered_objects(self.result, self.spec.objects, job.span):
-            picture = resized(numbers.astype(np.uint8), size, smooth=False)
+            picture = rescaled(numbers.astype(np.uint8), size, smooth=False)
             yield picture if self.spec.form == "indices" else encode_indexed_png(picture)

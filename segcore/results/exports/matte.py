@@ -79,7 +79,7 @@ class MatteWriter(Writer[MatteExport]):
         )
         for frame in job.span:
             picture = mattes.cut_out(frame).rgba() if spec.cuts_out else mattes.alpha(frame)
-            picture = resized(picture, size, spec.is_soft or spec.cuts_out or spec.feather > 0)
+            picture = rescaled(picture, size, spec.is_soft or spec.cuts_out or spec.feather > 0)
             if spec.form == "mp4":
                 picture = np.asarray(cv2.merge([picture] * 3), np.uint8)
             yield picture if spec.form in _ENCODERS else encode_png(picture)
@@ -108,7 +108,7 @@ def written_size(result: StoredResult, spec: MatteExport) -> Size:
     return stored or (manifest.source.width, manifest.source.height)
 
 
-def resized(picture: Bytes, size: Size, smooth: bool) -> Bytes:
+def rescaled(picture: Bytes, size: Size, smooth: bool) -> Bytes:
     """Unless `smooth`, no new value arises."""
     if picture.shape[1::-1] == size:
         return picture

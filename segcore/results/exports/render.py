@@ -6,6 +6,7 @@ from functools import cached_property
 from segcore._util.arrays import Bytes
 from segcore.formats.stored import StoredResult
 from segcore.pipeline.steps import Step
+from segcore.results.checks import check_drawing
 from segcore.results.exports.containers import Archive, Container, VideoFile
 from segcore.results.exports.fields import Export
 from segcore.results.exports.job import ExportJob
@@ -14,7 +15,6 @@ from segcore.results.exports.spec import LinesExport, RenderExport
 from segcore.results.exports.writer import Writer
 from segcore.results.images import encode_png
 from segcore.results.styles.by_id import BY_ID, IdPainter
-from segcore.results.styles.checks import check_drawing
 from segcore.results.styles.compositing import Compositor
 from segcore.results.styles.options import Drawing, Ink
 from segcore.results.styles.painter import Painter

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from segcore._util.arrays import Doubles, Floats, Ints, Longs
-from segcore._util.kernels import kernel
+from segcore._util.arrays import Doubles, Floats, Ints
 from segcore.formats.frame_regions import FrameRegions
 from segcore.results.exports.containers import Document
 from segcore.results.exports.job import ExportJob, ResultFrame
@@ -74,7 +73,7 @@ def _regions(
         "colour": np.rint(present.mean_colours(frame.rgb())).astype(int).tolist(),
         "neighbours": _neighbours(frame, present),
         "parent": [parents.get(region) for region in present.ids.tolist()],
-        **_axes(present, centroids, frame.labels.shape[1]),
+        **_axes(present, centroids),
         "motion": [None] * count if flow is None else _motions(flow, present, centroids).tolist(),
     }
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
@@ -100,34 +99,20 @@ def _parents(new: Ints, labels: Ints, before: Ints, flow: Floats) -> dict[int, i
     return {region: parent for region, parent in by_count if parent}
 
 
-def _axes(present: FrameRegions, centroids: Doubles, width: int) -> dict[str, list[float]]:
+def _axes(present: FrameRegions, centroids: Doubles) -> dict[str, list[float]]:
     """The direction of each region's longest axis, and how much longer it is than the shortest."""
-    sums = np.zeros((len(centroids), 3))
-    runs = present.run_starts, present.run_lengths, present.run_places
-    _add_spread(*runs, width, centroids, sums)
-    xx, xy, yy = (sums / present.area[:, None] + [1 / 12, 0, 1 / 12]).T  # A pixel is a square.
+    index = present.index
+    starts = np.union1d(present.run_starts, np.arange(0, index.size, index.shape[1]))  # By row.
+    places, lengths = index.ravel()[starts], np.diff(starts, append=index.size)
+    y, x = np.divmod(starts, index.shape[1])
+    u, v = x + (lengths - 1) / 2 - centroids[places, 0], y - centroids[places, 1]
+    moments = u * u + lengths**2 / 12, u * v, v * v + 1 / 12  # A run is a rectangle, not a line.
+    xx, xy, yy = (np.bincount(places, lengths * each) / present.area for each in moments)
     spread = np.hypot(xx - yy, 2 * xy)
     return {
         "direction": (np.degrees(np.arctan2(2 * xy, xx - yy) / 2).round(1) + 0.0).tolist(),
         "elongation": np.sqrt((xx + yy + spread) / (xx + yy - spread)).round(2).tolist(),
     }
-
-
-@kernel
-def _add_spread(
-    starts: Longs, lengths: Longs, places: Ints, width: int, centroids: Doubles, sums: Doubles
-) -> None:
-    """Second moments about the centroids, from runs that carry on from row to row."""
-    for run in range(len(starts)):
-        place, remaining = places[run], lengths[run]
-        y, x = divmod(starts[run], width)
-        while remaining:
-            count = min(remaining, width - x)
-            u, v = x + (count - 1) / 2 - centroids[place, 0], y - centroids[place, 1]
-            sums[place, 0] += count * (u * u + (count * count - 1) / 12)
-            sums[place, 1] += count * u * v
-            sums[place, 2] += count * v * v
-            remaining, x, y = remaining - count, 0, y + 1
 
 
 def _neighbours(frame: ResultFrame, present: FrameRegions) -> list[list[int]]:

@@ -9,7 +9,7 @@ from segcore._util.arrays import Bytes, Floats, Ints, Longs
 from segcore._util.kernels import kernel
 from segcore._util.sizes import Size
 from segcore.errors import ResultError
-from segcore.results.exports.checks import check_ids
+from segcore.results.checks import check_ids
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
 from segcore.results.exports.render import shortest_chunk, studies_of

@@ -14,12 +14,16 @@ from segcore.pipeline.objects import LAST_STEP, ObjectTracking
 from segcore.pipeline.steps import Step, Workspace
 from segcore.results.exports.coco import CocoWriter
 from segcore.results.exports.containers import Part
+from segcore.results.exports.coordinates import CoordinatesWriter
+from segcore.results.exports.flow import FlowWriter
 from segcore.results.exports.indices import IndicesWriter
 from segcore.results.exports.job import PLAN, TRACKING, ExportJob
 from segcore.results.exports.labels import LabelsWriter
 from segcore.results.exports.matte import MatteWriter
+from segcore.results.exports.render import LinesWriter, RenderWriter
 from segcore.results.exports.spec import ExportSpec
-from segcore.results.exports.styled import STYLED_WRITERS
+from segcore.results.exports.tracks import TracksWriter
+from segcore.results.exports.vectors import SvgWriter
 from segcore.results.exports.writer import Writer, step_over
 from segcore.video.index import FrameIndex
 
@@ -27,7 +31,12 @@ _WRITERS: dict[str, type[Writer[Any]]] = {
     "matte": MatteWriter,
     "labels": LabelsWriter,
     "coco": CocoWriter,
-    **STYLED_WRITERS,
+    "render": RenderWriter,
+    "lines": LinesWriter,
+    "flow": FlowWriter,
+    "coordinates": CoordinatesWriter,
+    "svg": SvgWriter,
+    "tracks": TracksWriter,
 }
 
 _PART, _INDEX, _TRACKING = "part", "index.npz", "tracking.json"
