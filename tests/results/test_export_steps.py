@@ -3,6 +3,7 @@
 import json
 import subprocess
 from fractions import Fraction
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import av
@@ -128,3 +129,9 @@ def test_a_flood_of_bad_items_makes_one_error(field):
 def test_fields_that_do_not_go_together(fields, words):
     with pytest.raises(ValidationError, match=words):
         parse_spec({"kind": "matte", **fields})
+
+
+def test_the_first_chunk_is_longer_by_what_the_others_spend_on_looking_back():
+    writer = SimpleNamespace(cost=0.1, in_order=False, shortest_chunk=24, lead_in=8)
+    job = SimpleNamespace(whole=range(10, 70), size=(854, 480))
+    assert workflow._borders(writer, job) == [10, 44, 70]

@@ -1,10 +1,11 @@
 """The regions in a style, or the cartoon's lines alone, as video."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 from segcore._util.arrays import Bytes
-from segcore.formats.stored import StoredResult
 from segcore.pipeline.steps import Step
 from segcore.results.checks import check_drawing
 from segcore.results.exports.containers import Archive, Container, VideoFile
@@ -22,19 +23,35 @@ from segcore.results.styles.pictures import read_paint
 from segcore.results.styles.studies import Study, study_span
 
 _COSTS = {"cartoon": 0.1, "painterly": 0.14, "paint": 0.05}
-_LOOKING_BACK = ("mean", "cartoon", "lines", "painterly")
+_LEAD_INS = {"mean": 7, "cartoon": 7, "lines": 7, "painterly": 6}
+
+_Spec = TypeVar("_Spec", bound=Export)
 
 
-def shortest_chunk(result: StoredResult, spec: Export, style: str) -> int:
-    """Long enough for looking back to add a tenth, unless that leaves a second core idle."""
-    if style not in _LOOKING_BACK:
-        return 8
-    is_large = result.manifest.width * result.manifest.height > 1e6  # Steps must stay short.
-    halves = len(result.span(spec.first_frame, spec.last_frame)) // 2
-    return min(max(halves, 24), 48 if is_large else 80)
+class StyleWriter(Writer[_Spec]):
+    """Draws in a style, which may look back over the frames before a chunk."""
+
+    @property
+    @abstractmethod
+    def style(self) -> str | None:
+        """None if nothing is drawn from the source."""
+
+    @property
+    def lead_in(self) -> int:
+        return _LEAD_INS.get(self.style or "", 0)
+
+    @property
+    def shortest_chunk(self) -> int:
+        """Long enough for looking back to add a tenth, unless that leaves a second core idle."""
+        if not self.lead_in:
+            return super().shortest_chunk
+        manifest, spec = self.result.manifest, self.spec
+        is_large = manifest.width * manifest.height > 1e6  # Steps must stay short.
+        halves = len(self.result.span(spec.first_frame, spec.last_frame)) // 2
+        return min(max(halves, 24), 48 if is_large else 80)
 
 
-class RenderWriter(Writer[RenderExport]):
+class RenderWriter(StyleWriter[RenderExport]):
     """H.264 with the source's sound."""
 
     @property
@@ -50,8 +67,8 @@ class RenderWriter(Writer[RenderExport]):
         return self.spec.style != "ids" or self.spec.uses_objects
 
     @property
-    def shortest_chunk(self) -> int:
-        return shortest_chunk(self.result, self.spec, self.spec.style)
+    def style(self) -> str:
+        return self.spec.style
 
     def check(self) -> None:
         super().check()
@@ -96,14 +113,11 @@ class RenderWriter(Writer[RenderExport]):
                 yield study.frame, picture, study.rgb
 
 
-class LinesWriter(Writer[LinesExport]):
+class LinesWriter(StyleWriter[LinesExport]):
     """The ink on transparency."""
 
     cost = _COSTS["cartoon"]
-
-    @property
-    def shortest_chunk(self) -> int:
-        return shortest_chunk(self.result, self.spec, "lines")
+    style = "lines"
 
     @property
     def container(self) -> Container:

@@ -12,11 +12,10 @@ from segcore.errors import ResultError
 from segcore.results.checks import check_ids
 from segcore.results.exports.containers import Archive
 from segcore.results.exports.job import ExportJob
-from segcore.results.exports.render import shortest_chunk, studies_of
+from segcore.results.exports.render import StyleWriter, studies_of
 from segcore.results.exports.spec import SvgExport
 from segcore.results.exports.svg_ink import svg_ink
 from segcore.results.exports.svg_points import points_text
-from segcore.results.exports.writer import Writer
 from segcore.results.styles.borders import OUTSIDE, Borders, trace_borders
 from segcore.results.styles.cartoon import INK, ink_lines
 from segcore.results.styles.palettes import FixedColours
@@ -25,7 +24,7 @@ from segcore.results.styles.rasters import size_of
 _FIT_ERROR = 0.3
 
 
-class SvgWriter(Writer[SvgExport]):
+class SvgWriter(StyleWriter[SvgExport]):
     """An SVG file for each frame."""
 
     container = Archive("{frame}.svg")
@@ -49,8 +48,8 @@ class SvgWriter(Writer[SvgExport]):
         return 0.04 + 0.08 * self.needs_source
 
     @property
-    def shortest_chunk(self) -> int:
-        return shortest_chunk(self.result, self.spec, "lines") if self.needs_source else 8
+    def style(self) -> str | None:
+        return "lines" if self.needs_source else None
 
     def check(self) -> None:
         super().check()

@@ -130,14 +130,16 @@ def _nested(tracking: ObjectTracking) -> Nested:
 
 
 def _borders(writer: Writer[Any], job: ExportJob) -> list[int]:
-    """Of equal chunks: short enough to let other work in, and two to eight if that is worth it."""
+    """Of chunks of equal work: short enough to let other work in, and up to eight if that pays."""
     frames = len(job.whole)
     seconds = writer.cost * job.size[0] * job.size[1] / 1e6 * frames
     worth_sharing = 1 if writer.in_order else min(max(seconds / _SHORTEST_SECONDS, 1), 8)
     shared = 2 ** int(math.log2(worth_sharing))
     most = max(frames // (2 * writer.shortest_chunk) * 2, 1)  # Even, to suit two cores.
     count = min(max(math.ceil(seconds / _LONGEST_SECONDS), shared), most)
-    return [job.whole.start + frames * number // count for number in range(count + 1)]
+    lead_in = min(writer.lead_in, frames // 4)
+    ends = (lead_in + (frames - lead_in) * number // count for number in range(1, count + 1))
+    return [job.whole.start + border for border in (0, *ends)]
 
 
 def _parts(step: Step, workspace: Workspace) -> Iterator[Part]:

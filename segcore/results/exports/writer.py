@@ -44,8 +44,13 @@ class Writer(ABC, Generic[_Spec]):
 
     @property
     def shortest_chunk(self) -> int:
-        """Frames. Raise it if each chunk has a cost of its own, such as looking back."""
+        """Frames. Raise it if each chunk has a cost of its own, such as a `lead_in`."""
         return 8
+
+    @property
+    def lead_in(self) -> int:
+        """The frames' worth of work that each chunk but the first spends on looking back."""
+        return 0
 
     def check(self) -> None:
         """Raise ResultError if the export cannot be made. It must be quick, and reads no frame."""
