@@ -13,7 +13,7 @@ from functools import lru_cache
 
 import httpx
 
-from segcore.client.models import Job
+from segcore.client.models.jobs import Job
 from segcore.errors import SegcoreError
 from worker.backend import Backend
 from worker.jobs.records import JobRecord

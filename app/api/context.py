@@ -14,7 +14,7 @@ from fastapi import Depends, Path, Query, Request
 from app.api import reading
 from app.api.readers import Gone, Readers
 from app.api.turns import Turn
-from segcore.client.models import Job
+from segcore.client.models.jobs import Job
 from segcore.video.metadata import VideoInfo
 from worker.backend import Backend
 from worker.jobs.queue import positions

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from segcore.client.models import Kind, Lane
+from segcore.client.models.jobs import Kind, Lane
 from worker.jobs import totals
 from worker.jobs.steps import LEASES
 from worker.jobs.workers import live_workers

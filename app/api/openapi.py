@@ -11,7 +11,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from app.api.auth import link_opens
-from segcore.client.models import JobEvent, JobRequest, Problem, UploadRequest
+from segcore.client.models.jobs import JobEvent, JobRequest
+from segcore.client.models.service import Problem
+from segcore.client.models.videos import UploadRequest
 from segcore.version import __version__
 
 _REF = "#/components/schemas/{model}"

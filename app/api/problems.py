@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.inputs import describe, field_errors
-from segcore.client.models import FieldError, Problem
+from segcore.client.models.service import FieldError, Problem
 from segcore.errors import SegcoreError
 from worker.errors import Conflict, NotFound, QueueFull, TooLarge, Unavailable, is_disk_full
 from worker.stores.object_store import StorageRefused

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.inputs import describe
-from segcore.client.models import DraftPrompts
+from segcore.client.models.objects import DraftPrompts
 from segcore.errors import SegcoreError
 from segcore.objects.prompts import Prompts
 from segcore.params import Params

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Union, get_args
 
 from pydantic import Field, create_model
 
-from segcore.client.models import JobOptions
+from segcore.client.models.jobs import JobOptions
 from segcore.results.exports.spec import ExportSpec
 
 ExportRequest: Any = Annotated[

@@ -9,7 +9,7 @@ from app.cli import options
 from app.cli.bars import Bars, progress_bars
 
 if TYPE_CHECKING:
-    from segcore.client.models import Job
+    from segcore.client.models.jobs import Job
     from segcore.client.transport import TransferCallback
 
 

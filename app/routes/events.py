@@ -11,7 +11,7 @@ from fastapi.sse import EventSourceResponse, format_sse_event
 
 from app.api.context import Context, Ctx, Id
 from app.api.problems import documented
-from segcore.client.models import Job, JobEvent
+from segcore.client.models.jobs import Job, JobEvent
 from worker.errors import NotFound, Unavailable
 from worker.jobs.records import JobRecord, read_note
 

@@ -19,7 +19,7 @@ from app.api.conditions import CONDITIONAL, RangedFile, not_modified
 from app.api.context import Context, Ctx, Id
 from app.api.openapi import binary
 from app.api.problems import Refusal, documented
-from segcore.client.models import Artefact, Links, LinksRequest
+from segcore.client.models.jobs import Artefact, Links, LinksRequest
 from segcore.formats.manifest import MANIFEST, SUPERVOXELS
 from worker.errors import Conflict, NotFound
 from worker.jobs.records import JobRecord, VideoRecord, owned, read_note

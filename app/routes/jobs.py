@@ -8,7 +8,8 @@ from fastapi import APIRouter
 from app.api.context import Ctx, Cursor, Id, Limit
 from app.api.paging import newest_first
 from app.api.problems import documented
-from segcore.client.models import Job, JobPage, Kind, Status, WebhookSecret
+from segcore.client.models.jobs import Job, JobPage, Kind, Status
+from segcore.client.models.service import WebhookSecret
 from worker import webhooks
 from worker.jobs import deletion, machine
 from worker.jobs.records import JobRecord, job_index

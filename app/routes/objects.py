@@ -16,7 +16,7 @@ from app.api.context import Context, Ctx, Id
 from app.api.openapi import binary
 from app.api.problems import Refusal, documented
 from app.routes.files import FILE_ANSWERS, file_headers, serve
-from segcore.client.models import (
+from segcore.client.models.objects import (
     DraftPrompts,
     ObjectRequest,
     PreviewRequest,

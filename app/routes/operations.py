@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from app.api.metrics import ServiceCollector
 from app.api.problems import Refusal
-from segcore.client.models import Health, Readiness
+from segcore.client.models.service import Health, Readiness
 from segcore.version import __version__
 from worker.backend import Backend
 from worker.jobs.workers import live_workers

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Body, Path, Request, Response
 from app.api.conditions import CONDITIONAL, check_conditions, not_modified
 from app.api.context import Context, Ctx
 from app.api.problems import documented
-from segcore.client.models import SET_NAME, ParameterSet, ParameterSets, ParamsJson
+from segcore.client.models.jobs import SET_NAME, ParamsJson
+from segcore.client.models.service import ParameterSet, ParameterSets
 from segcore.params import Params
 from worker.jobs.records import ParameterSetRecord, owned
 from worker.stores.database import Transaction, now, stamp

@@ -17,7 +17,8 @@ from app.api.openapi import form_or_json
 from app.api.problems import documented
 from app.api.schemas import ExportRequest
 from app.routes.parameter_sets import find_set
-from segcore.client.models import DraftPrompts, Job, JobOptions, JobRequest
+from segcore.client.models.jobs import Job, JobOptions, JobRequest
+from segcore.client.models.objects import DraftPrompts
 from segcore.errors import SegcoreError
 from segcore.params import Params, overlay
 from segcore.results.exports.spec import ExportSpec, parse_spec

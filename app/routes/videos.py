@@ -11,7 +11,7 @@ from app.api.forms import Upload, read_body, stream_body
 from app.api.openapi import binary, form_or_json
 from app.api.paging import newest_first
 from app.api.problems import documented
-from segcore.client.models import (
+from segcore.client.models.videos import (
     NewVideo,
     Part,
     Parts,

@@ -14,16 +14,9 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from segcore.client.downloads import save_files, save_result
-from segcore.client.models import (
-    IncludedJob,
-    Job,
-    JobOptions,
-    JobRequest,
-    Links,
-    TrackedObject,
-    TrackedObjects,
-    Video,
-)
+from segcore.client.models.jobs import IncludedJob, Job, JobOptions, JobRequest, Links
+from segcore.client.models.objects import TrackedObject, TrackedObjects
+from segcore.client.models.videos import Video
 from segcore.client.transport import ServiceError, TransferCallback, Transport
 from segcore.client.uploads import as_one_file, sent_name, upload_in_parts
 from segcore.objects.prompts import Prompts

@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
-from segcore.client.models import Artefact, Job, TrackedObject
+from segcore.client.models.jobs import Artefact, Job
+from segcore.client.models.objects import TrackedObject
 from segcore.client.transport import ServiceError, TransferCallback, Transport
 from segcore.formats.destination import replacing_result
 from segcore.formats.manifest import MANIFEST, SUPERVOXELS

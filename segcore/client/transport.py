@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 import httpx
 from pydantic import BaseModel
 
-from segcore.client.models import Problem
+from segcore.client.models.service import Problem
 from segcore.errors import SegcoreError
 
 TransferCallback = Callable[[int, int], None]

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
-from segcore.client.models import NewVideo, Part, Parts, UploadRequest, Video
+from segcore.client.models.videos import NewVideo, Part, Parts, UploadRequest, Video
 from segcore.client.transport import ServiceError, TransferCallback, Transport
 from segcore.video.sequence import frame_files
 

@@ -9,7 +9,9 @@ from itertools import chain
 
 import pytest
 
-from segcore.client.models import Artefact, DraftPrompts, JobError
+from segcore.client.models.base import JobError
+from segcore.client.models.jobs import Artefact
+from segcore.client.models.objects import DraftPrompts
 from segcore.params import Params
 from segcore.results.exports.spec import parse_spec
 from tests.worker.support import (

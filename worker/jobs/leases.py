@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from segcore.pipeline.steps import Step
 from segcore.version import __version__
 from segcore.video.metadata import VideoInfo

@@ -10,7 +10,8 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
-from segcore.client.models import Artefact, JobError, Status
+from segcore.client.models.base import JobError
+from segcore.client.models.jobs import Artefact, Status
 from worker.jobs import objects, steps, totals
 from worker.jobs.records import JobRecord, Note, ObjectCopy, VideoRecord, has_ended, owned
 from worker.jobs.tombstones import bury

@@ -3,7 +3,8 @@
 import hashlib
 from datetime import timedelta
 
-from segcore.client.models import DraftPrompts, Job, TrackedObject
+from segcore.client.models.jobs import Job
+from segcore.client.models.objects import DraftPrompts, TrackedObject
 from worker.errors import NotFound
 from worker.jobs.records import JobRecord, Note, ObjectCopy, ObjectRecord, has_ended, read_note
 from worker.jobs.tombstones import bury

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import ClassVar, NamedTuple
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from segcore.errors import SegcoreError
 from segcore.objects.prompts import Prompts, Tracker
 from worker.errors import QueueFull

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from segcore.client.models import Lane
+from segcore.client.models.jobs import Lane
 from segcore.params import Params
 from segcore.video.metadata import VideoInfo
 from worker.jobs.records import JobRecord, Note, Queue, read_note

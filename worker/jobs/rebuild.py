@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from worker.backend import Backend
 from worker.errors import NotFound
 from worker.jobs import machine, objects

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, model_validator
 
-from segcore.client.models import MAX_PRIORITY, Artefact, IncludedJob, Job, Video
+from segcore.client.models.jobs import MAX_PRIORITY, Artefact, IncludedJob, Job
+from segcore.client.models.videos import Video
 from segcore.objects.prompts import Tracker
 from segcore.params.upgrade import upgrade_v1
 from worker.errors import NotFound

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from segcore.client.models import Artefact, IncludedJob, Job
+from segcore.client.models.jobs import Artefact, IncludedJob, Job
 
 _J = TypeVar("_J", Job, IncludedJob)
 

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, get_args
 
 from pydantic import BaseModel, Field
 
-from segcore.client.models import JobProgress
+from segcore.client.models.jobs import JobProgress
 from segcore.pipeline.steps import Step
 from segcore.progress import Phase
 from worker.jobs.records import JobRecord, Queue, Run, Stage, Timed

@@ -10,7 +10,8 @@ from uuid import uuid4
 
 from pydantic_core import to_json
 
-from segcore.client.models import MAX_OBJECTS, DraftPrompts, IncludedJob, JobProgress
+from segcore.client.models.jobs import MAX_OBJECTS, IncludedJob, JobProgress
+from segcore.client.models.objects import DraftPrompts
 from segcore.errors import SegcoreError
 from segcore.params import Params
 from segcore.results.exports.spec import ExportSpec

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from uuid import uuid4
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from segcore.errors import SegcoreError, VideoError
 from segcore.video.metadata import VideoInfo
 from worker.backend import Backend

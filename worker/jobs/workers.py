@@ -1,6 +1,6 @@
 """Which workers are alive, and what they can do."""
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from segcore.objects.prompts import Tracker, TrackerChoice
 from segcore.objects.trackers import choose_tracker
 from worker.jobs import machine

@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from worker.backend import Backend
 from worker.errors import is_disk_full
 from worker.jobs import leases

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from worker.jobs.leases import Outcome
 from worker.run.child import Stopped
 

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 import cv2
 from pydantic import ValidationError
 
-from segcore.client.models import Artefact
+from segcore.client.models.jobs import Artefact
 from segcore.errors import SegcoreError
 from segcore.formats.manifest import MANIFEST, Manifest
 from segcore.formats.objects import StoredObject, object_file

@@ -6,7 +6,7 @@ import threading
 import time
 from functools import cache, partial
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from segcore.errors import SegcoreError
 from worker.backend import Backend
 from worker.errors import Unavailable

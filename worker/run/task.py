@@ -13,7 +13,7 @@ from typing import cast
 
 from celery import current_app, shared_task, signals
 
-from segcore.client.models import JobError
+from segcore.client.models.base import JobError
 from segcore.errors import SegcoreError
 from worker.backend import Backend
 from worker.broker import RUN_STEP
