@@ -13,7 +13,7 @@ from app.api.bodies import IMAGE_START, JsonGauge
 from app.api.openapi import document
 from segcore import Params
 from segcore._util.bounded import BoundedModel
-from segcore.client import models
+from segcore.client.models.jobs import JobRequest
 from segcore.results.exports.spec import parse_spec
 from tests.harness.service import Deployment, problem
 
@@ -58,8 +58,8 @@ def test_every_model_in_a_request_is_bounded():
         (parse_spec, {"kind": "coco"} | dict.fromkeys(map(str, range(MANY)), 0)),
         (Params.model_validate, {"outputs": [0] * MANY}),
         (Params.model_validate, {"tracking": dict.fromkeys(map(str, range(MANY)), 0)}),
-        (models.JobRequest.model_validate, {"exports": [{"kind": "matte", "ids": [0]}] * MANY}),
-        (models.JobRequest.model_validate, {"objects": {f"a{n}": 0 for n in range(MANY)}}),
+        (JobRequest.model_validate, {"exports": [{"kind": "matte", "ids": [0]}] * MANY}),
+        (JobRequest.model_validate, {"objects": {f"a{n}": 0 for n in range(MANY)}}),
     ],
 )
 def test_few_errors_are_built(validate, given):
