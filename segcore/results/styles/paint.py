@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Self
 
 import cv2
@@ -71,14 +71,26 @@ def painted_over(source: Bytes, layers: Sequence[tuple[Bytes, Floats, float]]) -
     """
     if not layers:
         return source
-    planes = [cv2.split(attachment) for _, attachment, _ in layers]
-    visible = [box_mean(each[2], 3) for each in planes]
+    laid = [warped(rgba, _offsets(planes)) for rgba, planes, _ in layers]
+    covered = reduce(np.maximum, (cv2.extractChannel(each, 3) for each in laid))
+    left, top, width, height = cv2.boundingRect(covered)
+    if not width:
+        return source
+    box = np.s_[top : top + height, left : left + width]
+    visible = [box_mean(planes[box][..., 2], 3) for _, planes, _ in layers]
     weighted = [shown * np.float32(layer[2]) for shown, layer in zip(visible, layers, strict=True)]
     unit = np.maximum.reduce(visible) / (np.add.reduce(weighted) + np.float32(1e-6))
-    paint = np.zeros((*source.shape[:2], 4), np.uint8)
-    for (rgba, _, _), (across, down, _), weight in zip(layers, planes, weighted, strict=True):
-        laid = warped(rgba, cv2.merge([across, down]))
+    paint = np.zeros((height, width, 4), np.uint8)
+    for rgba, weight in zip(laid, weighted, strict=True):
         share = cv2.merge([cv2.convertScaleAbs(weight * unit)] * 4)
-        cv2.add(paint, cv2.multiply(laid, share, scale=1 / 255), paint)
-    under = cv2.multiply(source, cv2.merge([255 - paint[..., 3]] * 3), scale=1 / 255)
-    return np.asarray(cv2.add(under, cv2.cvtColor(paint, cv2.COLOR_RGBA2RGB)), np.uint8)
+        cv2.add(paint, cv2.multiply(rgba[box], share, scale=1 / 255), paint)
+    under = cv2.multiply(source[box], cv2.merge([255 - paint[..., 3]] * 3), scale=1 / 255)
+    picture = source.copy()
+    picture[box] = cv2.add(under, cv2.cvtColor(paint, cv2.COLOR_RGBA2RGB))
+    return picture
+
+
+def _offsets(planes: Floats) -> Floats:
+    offsets = np.empty((*planes.shape[:2], 2), np.float32)
+    cv2.mixChannels([planes], [offsets], [0, 0, 1, 1])
+    return offsets

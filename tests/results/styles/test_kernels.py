@@ -5,6 +5,7 @@ import pytest
 from segcore.results.styles.curves import Curves
 from segcore.results.styles.filters import structure_tensor
 from segcore.results.styles.ink import Lines, coverage
+from segcore.results.styles.paint import painted_over
 from segcore.results.styles.rasters import gradients, stays_inside, warped
 
 
@@ -42,3 +43,13 @@ def test_offsets_lead_from_each_pixel_to_a_place_inside_the_frame_or_not():
     y, x = np.indices((9, 21)) + np.moveaxis(offsets, 2, 0)[::-1].astype(int)
     assert np.array_equal(stays_inside(offsets), (x == x.clip(0, 20)) & (y == y.clip(0, 8)))
     assert np.array_equal(warped(rgb, offsets), rgb[y.clip(0, 8), x.clip(0, 20)])
+
+
+@pytest.mark.parametrize("size", [(0, 0), (1, 1), (1, 3), (4, 1), (2, 2), (5, 7)])
+def test_paint_of_any_size_changes_only_the_pixels_that_it_covers(size):
+    source, rgba = np.full((12, 16, 3), 100, np.uint8), np.zeros((12, 16, 4), np.uint8)
+    rgba[3 : 3 + size[0], 4 : 4 + size[1]] = 200, 0, 0, 255
+    planes = np.full(source.shape, (2, 0, 255), np.float32)
+    wanted = source.copy()
+    wanted[3 : 3 + size[0], 2 : 2 + size[1]] = 200, 0, 0
+    assert np.array_equal(painted_over(source, [(rgba, planes, 1)]), wanted)
