@@ -1,25 +1,18 @@
 """How a correction spreads from its frame to others.
 
-The object is tracked again from the corrected frame, but the new masks replace the old ones only
-where they continue the change, as the flow carries it. All else stays as the user has seen it.
+What it adds and what it removes are each followed as a patch, and laid over the old masks. All else
+stays as the user has seen it. Only an object that was thought to be gone is tracked anew in full.
 """
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats, Mask
-from segcore.objects.cues.histograms import COLOURS, blended, colour_bins, histogram, smoothed
-from segcore.objects.cues.motion import Motion
-from segcore.objects.cues.pixels import describe, distance_to, pieces_at
-from segcore.objects.cues.window import Window, bounding_box
-from segcore.objects.interface import Picture
+from segcore._util.arrays import Mask
+from segcore.objects.cues.pixels import pieces_at
+from segcore.objects.cues.window import centre_of, shifted
+from segcore.objects.patches import Patch, Tracked
 from segcore.objects.prompts import FramePrompts
-
-_PIXELS = 25_000
-_ALIKE, _RATE = 0.6, 0.05
-_GROWTH = 0.15  # A change can reach this share of its size further in each frame.
 
 
 @dataclass(frozen=True)
@@ -30,12 +23,15 @@ class Change:
     removed: Mask
     revives: bool = False
     """The object was thought to be gone, and has been so in every frame since."""
-    colours: Floats | None = None
-    """A running histogram of the added and the removed pixels, once the change has been carried."""
+    guessed: bool = True
+    """Whether clicks alone made it, so that its outline may be wrong."""
+    patches: tuple[Patch, ...] | None = None
+    """Those that are still being followed, once it has left its own frame."""
 
     @classmethod
-    def between(cls, before: Mask, after: Mask) -> "Change":
-        return cls(after & ~before, before & ~after, bool(after.any() and not before.any()))
+    def between(cls, before: Mask, after: Mask, guessed: bool = True) -> "Change":
+        revives = bool(after.any() and not before.any())
+        return cls(after & ~before, before & ~after, revives, guessed)
 
     @property
     def area(self) -> int:
@@ -43,16 +39,18 @@ class Change:
 
     @property
     def alive(self) -> bool:
-        return self.revives or self.area > 0
+        return self.revives or self.area > 0 or bool(self.patches)
 
     def applied(self, mask: Mask) -> Mask:
         return (mask | self.added) & ~self.removed
 
     def under(self, later: "Change") -> "Change":
         """Together with a change that overrules it."""
+        if not (later.alive and self.alive):
+            return later if later.alive else self
         added = (self.added & ~later.removed) | later.added
         removed = (self.removed & ~later.added) | later.removed
-        return Change(added, removed, self.revives or later.revives)
+        return Change(added, removed, self.revives or later.revives, later.guessed)
 
     def obeying(self, prompts: FramePrompts) -> "Change":
         """Without the pieces that the prompts on its frame contradict."""
@@ -65,48 +63,29 @@ class Change:
         added = self.added & ~pieces_at(self.added, outside)
         return replace(self, added=added, removed=self.removed & ~pieces_at(self.removed, inside))
 
-    def carried(self, last: Picture, picture: Picture, old: Mask, new: Mask) -> "Change":
-        """In the next picture, where tracking gave the `old` mask before and gives `new` now."""
-        added, removed = new & ~old, old & ~new
+    def carried(self, last: Tracked, now: Tracked, fresh: Mask, caution: float) -> "Change":
+        """In the next picture, where tracking from the corrected frame gives the `fresh` mask."""
+        if self.revives and not now.mask.any():
+            return Change(fresh, now.mask, revives=True, guessed=False)
+        changed = {True: self.added, False: self.removed}
+        patches = self.patches
+        if patches is None:
+            patches = tuple(
+                Patch.of(last, pixels, adds, self.guessed, caution)
+                for adds, pixels in changed.items()
+                if pixels.any()
+            )
+        found, kept = dict.fromkeys(changed, np.zeros_like(fresh)), []
+        for patch in patches:
+            if followed := patch.followed(changed[patch.adds], last, now, fresh):
+                found[patch.adds], onward = followed
+                kept.append(onward)
+        return Change(found[True], found[False], False, self.guessed, tuple(kept))
+
+    def moved(self, last: Mask, old: Mask, fresh: Mask) -> "Change":
+        """In a frame that the tracker was not shown, where it goes along with the `old` mask."""
         if self.revives and not old.any():
-            return Change(added, removed, revives=True)
-        if not self.area:
-            return Change(self.added, self.removed)
-        frame, box = picture.size, bounding_box(self.added | self.removed)
-        margin = max(0.4 * np.sqrt(np.count_nonzero(old | new)), 0.05 * max(frame))
-        window = Window.around(box, margin, frame, _PIXELS)
-        now, before = (describe(window.crop(one.rgb)) for one in (picture, last))
-        motion = Motion(now, before)
-        known = self._colours(window, before) if self.colours is None else self.colours
-        change = Change(
-            _continued(self.added, added, window, motion),
-            _continued(self.removed, removed, window, motion),
-        )
-        # A change that has slid onto something of other colours is no longer what the user meant.
-        colours = change._colours(window, now)
-        adds, removes = np.sqrt(known * colours).reshape(-1, 2).sum(0) > _ALIKE
-        known = blended(known, colours, _RATE, _RATE)
-        return Change(change.added & adds, change.removed & removes, colours=known)
-
-    def within(self, old: Mask, new: Mask) -> "Change":
-        """In a frame that the tracker was not shown."""
-        added, removed = new & ~old, old & ~new
-        if not (self.revives and not old.any()):
-            added, removed = pieces_at(added, self.added), pieces_at(removed, self.removed)
-        return replace(self, added=added, removed=removed)
-
-    def _colours(self, window: Window, features: Floats) -> Floats:
-        sides = window.cover(self.added), window.cover(self.removed)
-        counts = smoothed(smoothed(histogram(colour_bins(features), *sides, COLOURS)))
-        return np.asarray(counts / (counts.reshape(-1, 2).sum(0) + 1e-9), np.float32)
-
-
-def _continued(changed: Mask, differing: Mask, window: Window, motion: Motion) -> Mask:
-    """The differing pixels at or beside the place to which the changed ones have moved."""
-    carried = motion.carry(window.cover(changed)) > 0.5
-    # Two runs of a tracker differ in slivers all along the outline. Those carry nothing.
-    cells = (window.cover(differing) > 0.5).view(np.uint8)
-    solid = cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
-    reach = 1.5 + _GROWTH * np.sqrt(np.count_nonzero(carried))
-    kept = pieces_at(solid & (distance_to(carried) <= reach), carried)
-    return differing & window.paste(2.5 - distance_to(kept), differing.shape[::-1])
+            return replace(self, added=fresh)
+        way = centre_of(old) - centre_of(last) if last.any() and old.any() else np.zeros(2)
+        added, removed = (shifted(pixels, way) > 0.5 for pixels in (self.added, self.removed))
+        return replace(self, added=added & ~old, removed=removed & old)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Mask
-from segcore.objects.cues.window import centre_of
+from segcore.objects.cues.window import centre_of, shifted
 from segcore.objects.interface import AnyTracker, Picture
 from segcore.objects.light import Light
 
@@ -30,7 +30,7 @@ class Follower:
     def __init__(
         self, tracker: AnyTracker, picture: Picture, mask: Mask, state: Any, light: Light
     ) -> None:
-        self._tracker, self.mask = tracker, mask
+        self.tracker, self.mask = tracker, mask
         self.picture = replace(picture, rgb=light.shown(picture.rgb))
         self.state, self.light = state, light
 
@@ -56,7 +56,7 @@ class Follower:
                 else:
                     waiting.append(frame)
 
-        for mask, state in self._tracker.follow(self.state, self.picture, shown()):
+        for mask, state in self.tracker.follow(self.state, self.picture, shown()):
             skipped = list(takewhile(lambda frame: isinstance(frame, str), waiting))
             before = self.mask
             for place, kind in enumerate(skipped, 1):
@@ -77,11 +77,5 @@ def _between(first: Mask, second: Mask, share: float) -> Mask:
         return first if share <= 0.5 else second
     way = centre_of(second) - centre_of(first)
     sigma = 0.03 * np.sqrt(np.count_nonzero(first)) + 0.5
-    blend = np.zeros(first.shape, np.float32)
-    for mask, weight, shift in (
-        (first, 1 - share, share * way),
-        (second, share, (share - 1) * way),
-    ):
-        move = np.column_stack([np.eye(2), shift])
-        blend += weight * cv2.warpAffine(mask.astype(np.float32), move, mask.shape[::-1])
+    blend = (1 - share) * shifted(first, share * way) + share * shifted(second, (share - 1) * way)
     return np.asarray(cv2.GaussianBlur(blend, (0, 0), sigma) > 0.45)

@@ -71,6 +71,11 @@ class Tracker(Protocol[_State]):
     @property
     def state_type(self) -> type[_State]: ...
 
+    @property
+    def caution(self) -> float:
+        """How soon a doubtful correction fades. The less often it errs, the higher this is."""
+        ...
+
     def from_box(self, scene: Scene, box: BoxPrompt) -> Mask:
         """The thing that a box is drawn round."""
         ...

@@ -15,7 +15,7 @@ from segcore.objects.loading import load_tracker
 from segcore.objects.prompts import Prompts, Tracker
 from segcore.objects.revision import Revision
 from segcore.objects.selection import select
-from segcore.objects.trackers import available_trackers, choose_tracker
+from segcore.objects.trackers import available_trackers, local_tracker
 from segcore.objects.warm import warm_up
 
 _scenes: deque[tuple[Manifest, int, Scene]] = deque(maxlen=4)
@@ -33,7 +33,7 @@ def preview(result: StoredResult, name: str | None, prompts: Prompts, frame: int
     with ExitStack() as stack:
         earlier = stack.enter_context(objects.open(name)) if name in objects.records else None
         ran = earlier.record.tracker if earlier else None
-        tracker = choose_tracker(prompts.tracker, available_trackers(), ran)
+        tracker = local_tracker(prompts.tracker, ran)
         revision = Revision(result.manifest, prompts, tracker, earlier)
         mask = _own_mask(result, revision, tracker, frame)
     if name is None:

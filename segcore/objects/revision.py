@@ -64,11 +64,14 @@ class Revision:
         )
         return ShotRevision(frames, None, tuple(changed))
 
+    def only_adds_clicks(self, frame: int) -> bool:
+        return self.prompts.get(frame, _NOTHING).extends(self._before.get(frame, _NOTHING))
+
     def correction(self, frame: int) -> tuple[FramePrompts, Mask | None]:
         """For a changed frame of a corrected shot: the prompts to apply, and to which mask."""
         assert self.earlier is not None
         said = self.prompts.get(frame, _NOTHING)
-        if said.extends(self._before.get(frame, _NOTHING)):
+        if self.only_adds_clicks(frame):
             return FramePrompts(clicks=said.clicks), self.earlier.mask(frame)
         return said, self.guess(frame)
 

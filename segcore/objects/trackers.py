@@ -7,19 +7,28 @@ from importlib import metadata
 
 from segcore.errors import SegcoreError
 from segcore.objects.prompts import Tracker, TrackerChoice
-
-SAM2_SETTING = "SEGCORE_SAM2"
-"""Names a folder of weights to use in place of the hub's, or is `off` to hide the tracker."""
+from segcore.objects.sam2.weights import SAM2_SETTING, weights_in_reach
 
 _NEEDS = {"torch": (2, 13), "transformers": (5, 27)}  # As the extra has them.
 
 
 def available_trackers() -> tuple[Tracker, ...]:
     """The trackers that this process can run, best last."""
+    return ("graph", "sam2") if _has_extra() and weights_in_reach() else ("graph",)
+
+
+def local_tracker(choice: TrackerChoice, earlier: Tracker | None = None) -> Tracker:
+    """`choose_tracker` for this process. It asks the hub only if the answer depends on it."""
+    if choice == "graph" or (choice, earlier) == ("auto", "graph"):
+        return "graph"
+    if choice == "sam2" and _has_extra():
+        return choice
+    return choose_tracker(choice, available_trackers(), earlier)
+
+
+def _has_extra() -> bool:
     hidden = os.environ.get(SAM2_SETTING, "").lower() == "off"
-    if hidden or not all(_version(name) >= least for name, least in _NEEDS.items()):
-        return ("graph",)
-    return ("graph", "sam2")
+    return not hidden and all(_version(name) >= least for name, least in _NEEDS.items())
 
 
 @cache
@@ -39,8 +48,9 @@ def choose_tracker(
     if choice not in available:
         raise SegcoreError(
             "tracker_unavailable",
-            "The `sam2` tracker is missing, too old or switched off. Install the extra "
-            "`segcore[sam2]` where the tracking runs (`make sam2` in a clone, or the Docker "
-            f"target `sam2`), and see that {SAM2_SETTING} is not `off`. Or choose `graph`.",
+            "The `sam2` tracker is missing, too old, switched off or without its weights. Install "
+            "the extra `segcore[sam2]` where the tracking runs (`make sam2` in a clone, or the "
+            f"Docker target `sam2`), and see that {SAM2_SETTING} is not `off`. With no network, "
+            "it must name a folder of weights. Or choose `graph`.",
         )
     return choice

@@ -1,11 +1,16 @@
 """How further prompts change an object."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from segcore.objects.corrections import Change
+from segcore.objects.cues.pixels import distance_to
+from segcore.objects.cues.window import overlap
 from segcore.objects.graph import following
 from segcore.objects.interface import Picture
+from segcore.objects.patches import Tracked
 from tests.objects.scenes import Clip, ball, cat, render
 
 pytestmark = pytest.mark.slow
@@ -17,6 +22,11 @@ def tracked(monkeypatch):
     calls, advance = [], following.advance
     monkeypatch.setattr(following, "advance", lambda *given: calls.append(1) or advance(*given))
     return calls
+
+
+def as_tracked(pictures, truth, masks):
+    frames = zip(pictures, truth, masks, strict=True)
+    return [Tracked(Picture(rgb, ids, None), mask) for rgb, ids, mask in frames]
 
 
 def shares(clip, sprite):
@@ -139,11 +149,43 @@ def test_the_preview_is_what_tracking_stores(pair):
 
 def test_a_change_does_not_slide_onto_a_part_of_other_colours():
     pictures, truth = render(cat((50, 60)), ball((82, 48)), frames=2)
-    last, picture = (Picture(rgb, ids, None) for rgb, ids in zip(pictures, truth, strict=True))
+    last, now = as_tracked(pictures, truth, truth > 0)
     change = Change.between(truth[0] > 0, truth[0] == 1)
-    assert change.carried(last, picture, truth[1] > 0, truth[1] == 1).area == (truth[1] == 2).sum()
-    picture.rgb[truth[1] == 2] = picture.rgb[truth[1] == 2, ::-1]
-    assert not change.carried(last, picture, truth[1] > 0, truth[1] == 1).alive
+    assert overlap(change.carried(last, now, truth[1] == 1, 0).removed, truth[1] == 2) > 0.95
+    now.picture.rgb[truth[1] == 2] = now.picture.rgb[truth[1] == 2, ::-1]
+    assert not change.carried(last, now, truth[1] == 1, 0).alive
+
+
+@pytest.mark.parametrize("caution", [0, 0.35])
+@pytest.mark.parametrize("adds", [True, False])
+def test_a_clear_change_lasts_though_the_tracker_repeats_its_mistake(adds, caution):
+    pictures, truth = render(cat((50, 60)), ball((79, 48), side=16), frames=24)
+    wrong, right = (truth == 1, truth > 0) if adds else (truth > 0, truth == 1)
+    wrong[8:12] = right[8:12]  # For a while it is right by itself.
+    frames, change = as_tracked(pictures, truth, wrong), Change.between(wrong[0], right[0])
+    for last, now, ids in zip(frames, frames[1:], truth[1:], strict=False):
+        change = change.carried(last, now, now.mask, caution)
+        assert (change.applied(now.mask)[ids == 2] == adds).mean() > 0.85
+        assert not (change.added | change.removed)[distance_to(ids == 2) > 3].any()
+
+
+def test_a_doubtful_change_fades():
+    pictures, truth = render(cat((50, 60)), frames=12)
+    frames = as_tracked(pictures, truth, truth > 0)
+    change = Change.between(truth[0] > 0, (truth[0] > 0) & (np.arange(192) < 66))
+    for last, now in pairwise(frames):
+        change = change.carried(last, now, now.mask, 0.35)
+    assert not change.alive
+
+
+@pytest.mark.parametrize("offset", [(0, 0), (6, -5), (-7, 4)])
+@pytest.mark.parametrize("adds", [True, False])
+def test_a_click_anywhere_well_inside_a_thing_takes_all_of_it(pair, adds, offset):
+    pair.result.mark_object("it", masks=[pair.mask(0, *((1,) if adds else (1, 2)))])
+    click = pair.click(8, 2, adds)
+    click |= {"x": click["x"] + offset[0], "y": click["y"] + offset[1]}
+    shown = pair.result.preview_object("it", 8, clicks=[click])
+    assert overlap(shown != pair.found()[8], pair.thing(2)[8]) > 0.85
 
 
 def test_a_click_on_a_thin_line_does_not_take_what_lies_behind_it(tmp_path):
@@ -152,5 +194,5 @@ def test_a_click_on_a_thin_line_does_not_take_what_lies_behind_it(tmp_path):
     clip = Clip.of(tmp_path, pictures, truth)
     prompts = {"masks": [clip.mask(0, 1)], "clicks": [{"x": 100, "y": 60}]}
     added = clip.result.preview_object("it", 0, **prompts) & ~clip.thing(1)[0]
-    assert added[60, 100]
+    assert added[60, 80:].all()
     assert not added[:57].any() and not added[64:].any()

@@ -160,7 +160,7 @@ def test_a_box_is_clipped_on_every_side(pair):
 
 
 def test_an_old_transformers_leaves_auto_with_graph(monkeypatch):
-    monkeypatch.delenv("SEGCORE_SAM2", raising=False)
+    monkeypatch.setenv("SEGCORE_SAM2", "weights")
     versions = {"torch": (2, 13), "transformers": (4, 57)}
     monkeypatch.setattr("segcore.objects.trackers._version", versions.get)
     assert available_trackers() == ("graph",)

@@ -1,6 +1,8 @@
 """The learned tracker, with its real weights."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -66,3 +68,17 @@ def test_a_folder_without_weights_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("SEGCORE_SAM2", str(tmp_path))
     with pytest.raises(SegcoreError, match=r"config\.json"):
         weights_folder()
+
+
+def test_auto_takes_graph_where_the_weights_cannot_be_fetched(pair, tmp_path):
+    def mark(*options):
+        words = ["object", str(pair.result.folder), "it", "--box", "0,26,36,48,48", *options]
+        command = [sys.executable, "-c", "from app.cli import cli; cli()", *words]
+        offline = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1", "SEGCORE_SAM2": ""}
+        return subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
+
+    done = mark()
+    assert "tracked by graph" in done.stdout
+    assert "SEGCORE_SAM2" in done.stderr
+    refused = mark("--tracker", "sam2")
+    assert refused.returncode and "could not be fetched" in refused.stderr

@@ -67,6 +67,24 @@ class EdgeFilter:
         return values
 
 
+class Geodesic:
+    """Distances through some pixels, in which an edge is long and the usual texture is short."""
+
+    def __init__(self, channels: Floats, passable: Mask) -> None:
+        """`channels` is (3 or more, H, W), beginning with Lab."""
+        steps = np.zeros((2, *passable.shape), np.float32)
+        _colour_steps(np.stack([blurred(plane, 0.8) for plane in channels[:3]]), steps)
+        usual = float(np.median(steps))
+        self._steps = steps**2 / (steps + 2 * usual + 0.5) + (0.1 * usual + 0.05)
+        self._steps[:, ~passable] = 1e4
+
+    def __call__(self, seeds: Mask) -> Floats:
+        """From the nearest seed, along paths that wind no more than a few times."""
+        distances = np.where(seeds, np.float32(0), np.float32(1e6))
+        _sweep(distances, *self._steps)
+        return distances
+
+
 def outline(scores: Floats, window: Window, rgb: Bytes) -> Mask:
     """The frame's mask of the positive scores on a grid, with its edges on the picture's own."""
     frame = rgb.shape[1], rgb.shape[0]
@@ -107,3 +125,19 @@ def _down_and_up(values: Floats, passed: Floats) -> None:
         row, other, share = values[y], values[source], passed[max(y, source)]
         for x in range(width):
             row[x] += share[x] * (other[x] - row[x])
+
+
+@kernel
+def _sweep(distances: Floats, across: Floats, down: Floats) -> None:
+    height, width = distances.shape
+    for _ in range(3):
+        for turn in range(2 * height - 1):
+            y = turn if turn < height else 2 * height - 2 - turn
+            source = max(y - 1, 0) if turn < height else y + 1
+            row, other, steps = distances[y], distances[source], down[max(y, source)]
+            for x in range(width):
+                row[x] = min(row[x], other[x] + steps[x])
+            for x in range(1, width):
+                row[x] = min(row[x], row[x - 1] + across[y, x])
+            for x in range(width - 1, 0, -1):
+                row[x - 1] = min(row[x - 1], row[x] + across[y, x])

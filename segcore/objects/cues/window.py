@@ -28,6 +28,12 @@ def centre_of(mask: Mask) -> Doubles:
     return np.asarray(np.array([moments["m10"], moments["m01"]]) / moments["m00"])
 
 
+def shifted(mask: Mask, way: Doubles) -> Floats:
+    """The share of each pixel that a mask covers, once it has moved by (dx, dy)."""
+    move = np.column_stack([np.eye(2), way])
+    return np.asarray(cv2.warpAffine(mask.astype(np.float32), move, mask.shape[::-1]), np.float32)
+
+
 def filled(box: Box, frame: Size) -> Mask:
     """A frame's mask of as much of a box as lies in it."""
     left, top, width, height = box

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from segcore._util.arrays import Mask
-from segcore.objects.graph import choosing, following, parts
+from segcore.objects.clicks.parts import part_at
+from segcore.objects.graph import choosing, following
 from segcore.objects.graph.state import GraphState, start
 from segcore.objects.interface import Picture
 
@@ -12,10 +13,11 @@ class GraphTracker:
     """A `Tracker` that needs no model."""
 
     state_type = GraphState
+    caution = 0.0
     from_box = staticmethod(choosing.from_box)
     from_rough = staticmethod(choosing.from_rough)
     from_clicks = staticmethod(choosing.from_clicks)
-    part_at = staticmethod(parts.part_at)
+    part_at = staticmethod(part_at)
     start = staticmethod(start)
 
     def follow(

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from segcore._util.arrays import Mask
+from segcore.objects.clicks import parts
 from segcore.objects.cues.pixels import distance_to
-from segcore.objects.cues.window import bounding_box, filled, overlap
+from segcore.objects.cues.window import Window, bounding_box, filled, overlap
 from segcore.objects.graph import choosing as without_model
-from segcore.objects.graph.parts import centred_on, near_click
 from segcore.objects.interface import Scene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2.model import Point, Sam2
@@ -15,6 +17,7 @@ from segcore.objects.sam2.views import View, close_up, whole_frame
 
 _MOST_POINTS = 32
 _SURE, _ALIKE = 0.7, 0.25
+_QUALITY_ODDS = 7.3
 
 
 def from_box(model: Sam2, scene: Scene, box: BoxPrompt) -> Mask:
@@ -39,7 +42,7 @@ def from_rough(model: Sam2, scene: Scene, rough: Mask) -> Mask:
 
 
 def from_clicks(model: Sam2, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
-    view = _whole(model, scene)
+    view = _view(model, scene, whole_frame(scene.size))
     proposals = view.decode([_point(click) for click in clicks[-_MOST_POINTS:]])
     # One click may mean a part or the whole, and the model has a head for each reading.
     best = max(proposals[1:], key=lambda one: one.quality) if len(clicks) == 1 else proposals[0]
@@ -47,13 +50,14 @@ def from_clicks(model: Sam2, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> M
 
 
 def part_at(model: Sam2, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
-    """What the model would change, where that is a solid part. Thin ones are past its grid."""
-    part = near_click(scene, mask, click)
-    x, y = _core(mask)
-    view = _whole(model, scene)
-    changed = view.mask(view.decode([_point(click), (x, y, 1)], mask)[0]) != mask
-    solid = centred_on(click, changed & (mask != click.add), mask)
-    return part if solid[y, x] else part | solid
+    """The model's proposals compete with those of the picture, which can be thinner."""
+    view = _round(model, scene, mask | filled((click.x, click.y, 1, 1), scene.size))
+    things = view.decode([(click.x, click.y, 1)])[1:]
+    offers = [parts.Offer(view.mask(thing), _QUALITY_ODDS * thing.quality) for thing in things]
+    corrected = view.decode([_point(click), (*_core(mask), 1)], mask)[0]
+    advice = view.mask(corrected) == click.add
+    offers.append(parts.Offer(advice, _QUALITY_ODDS * corrected.quality))
+    return parts.part_at(scene, mask, click, offers, advice)
 
 
 def _close_up(model: Sam2, scene: Scene, marked: Mask) -> tuple[View, list[Point]]:
@@ -75,9 +79,18 @@ def _core(mask: Mask) -> tuple[int, int]:
     return x, y
 
 
-def _whole(model: Sam2, scene: Scene) -> View:
-    """It serves every click on a frame, so that only the first waits for the encoder."""
-    return scene.cached((model,), lambda: View(model, scene.rgb, whole_frame(scene.size)))
+def _round(model: Sam2, scene: Scene, marked: Mask) -> View:
+    """A close-up that a small change to the marked pixels seldom moves, so that it is reused."""
+    left, top, width, height = bounding_box(marked)
+    step = 2 ** round(np.log2(max(width, height, 8) / 4))
+    low, high = np.array([left, top]) // step, -(np.array([left + width, top + height]) // -step)
+    left, top, width, height = (int(step * value) for value in (*low, *(high - low)))
+    return _view(model, scene, close_up((left, top, width, height), scene.size, margin=0.15))
+
+
+def _view(model: Sam2, scene: Scene, window: Window) -> View:
+    """Only the first click that needs it waits for the encoder."""
+    return scene.cached((model, window), lambda: View(model, scene.rgb, window))
 
 
 def _point(click: ClickPrompt) -> Point:

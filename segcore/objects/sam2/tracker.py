@@ -57,6 +57,7 @@ class Sam2Tracker:
     """A `Tracker` that runs SAM 2.1."""
 
     state_type = Sam2State
+    caution = 0.35
 
     def __init__(self) -> None:
         self._model = Sam2()

@@ -12,7 +12,6 @@ from segcore.objects.cues.pixels import outline
 from segcore.objects.cues.window import Box, Window
 from segcore.objects.sam2.model import SIDE, Memory, Point, Proposal, Sam2
 
-_MARGIN = 0.3  # On each side, as a share of the object's size.
 _LEAST = 0.3  # Of the frame's shorter side, so that the model sees some of the scene.
 _WIDEST = 1.5
 
@@ -21,9 +20,10 @@ def whole_frame(frame: Size) -> Window:
     return Window(0, 0, *frame, SIDE, SIDE)
 
 
-def close_up(box: Box, frame: Size) -> Window:
+def close_up(box: Box, frame: Size, margin: float = 0.3) -> Window:
+    """`margin` is on each side, as a share of the box's size."""
     left, top, width, height = box
-    margin = _MARGIN * np.sqrt(width * height)
+    margin *= np.sqrt(width * height)
     least = max(_LEAST * min(frame), (max(width, height) + 2 * margin) / _WIDEST)
     wide, high = (round(max(side + 2 * margin, least)) for side in (width, height))
     grown = left - (wide - width) // 2, top - (high - height) // 2, wide, high

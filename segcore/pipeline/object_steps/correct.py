@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from segcore._util.arrays import Floats
-from segcore.formats.objects import MaskRuns, to_runs
+from segcore.formats.objects import to_runs
 from segcore.objects.corrections import Change
+from segcore.objects.patches import Tracked
 from segcore.pipeline import files
 from segcore.pipeline.object_steps.job import RunningStep
 from segcore.pipeline.object_steps.masks import Trail, write_masks
@@ -18,10 +18,7 @@ _SPREAD = "spread"
 class _Spread:
     """A correction at the last frame of a step."""
 
-    added: MaskRuns
-    removed: MaskRuns
-    revives: bool
-    colours: Floats | None
+    change: Change
     origin: int
     """The last frame at which prompts added to it."""
     first_area: int
@@ -37,20 +34,21 @@ def correct(job: RunningStep, step: Step) -> Step:
     last_step = None if leg.first == sweep.starts[0] else step.needs[0]
     trail = Trail() if last_step is None else Trail.read(workspace, last_step)
     change, origin, first_area = _change_at(job, sweep, leg, last_step)
-    mask = change.applied(job.mask(current.runs(leg.first)))
+    mask = change.applied(old := job.mask(current.runs(leg.first)))
     masks, revoked = {leg.first: to_runs(mask)}, trail.revoked
 
     if change.alive:
         anew = leg.first in sweep.starts
         follower, found = job.follow(leg, mask if anew else None, None if anew else last_step)
-        last = follower.picture
-        for frame, (new, picture) in found:
+        last = Tracked(follower.picture, old)
+        for frame, (fresh, picture) in found:
             old = job.mask(current.runs(frame))
             if picture is None:
-                here = change.within(old, new)
+                here = change.moved(last.mask, old, fresh)
             else:
-                change = here = change.carried(last, picture, old, new)
-                last = picture
+                now = Tracked(picture, old)
+                change = here = change.carried(last, now, fresh, follower.tracker.caution)
+                last = now
             if (said := job.revision.prompts.get(frame)) is not None:
                 change = here.obeying(said)
                 # Two prompts contradict each other, so each holds for the frames nearer to it.
@@ -67,8 +65,7 @@ def correct(job: RunningStep, step: Step) -> Step:
     write_masks(workspace, masks)
     written = (*trail.written, (step.name, min(masks), max(masks)))
     Trail(written=written, revoked=revoked).write(workspace)
-    fields = to_runs(change.added), to_runs(change.removed), change.revives, change.colours
-    files.write(workspace, _SPREAD, _Spread(*fields, origin, first_area))
+    files.write(workspace, _SPREAD, _Spread(change, origin, first_area))
     onward = leg.last if change.alive else sweep.start_after(leg.first)
     if onward is None or onward == sweep.end:
         return Step(kind="object_corrected", index=number, phase="track", needs=(step.name,))
@@ -82,10 +79,10 @@ def _change_at(
     passing = None
     if last_step is not None:
         left = files.read(job.workspace, last_step, _SPREAD, _Spread)
-        passing = Change(job.mask(left.added), job.mask(left.removed), left.revives, left.colours)
+        passing = left.change
         if leg.first not in sweep.starts:
             return passing, left.origin, left.first_area
     mask, applied = job.prompted(leg.first)
-    own = Change.between(job.mask(applied.before), mask)
+    own = Change.between(job.mask(applied.before), mask, applied.guessed)
     change = own if passing is None else passing.under(own)
     return change, leg.first, change.area

@@ -33,6 +33,8 @@ class Applied:
     """The mask that they replaced."""
     guess: MaskRuns | None
     """What the frame would show without them, if they are only clicks."""
+    guessed: bool
+    """Whether further clicks alone made the difference."""
 
 
 @dataclass(frozen=True)

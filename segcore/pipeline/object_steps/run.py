@@ -17,7 +17,7 @@ from segcore.objects.corrections import Change
 from segcore.objects.footage import read_scene, step_borders
 from segcore.objects.revision import Revision
 from segcore.objects.selection import select
-from segcore.objects.trackers import available_trackers, choose_tracker
+from segcore.objects.trackers import local_tracker
 from segcore.pipeline import files
 from segcore.pipeline.object_steps.correct import correct
 from segcore.pipeline.object_steps.job import APPLIED, INDEX, PLAN, Applied, RunningStep
@@ -55,7 +55,7 @@ def _plan(job: RunningStep) -> list[Step]:
     check_prompts(result.manifest, request.prompts)
     result.require_labels()
     ran = job.earlier.record.tracker if job.earlier else None
-    tracker = choose_tracker(request.prompts.tracker, available_trackers(), ran)
+    tracker = local_tracker(request.prompts.tracker, ran)
     shots = Revision(result.manifest, request.prompts, tracker, job.earlier).shots()
     result.source.plan(job.tick).save(job.workspace.folder / INDEX)
     wanted = result.span(request.first_frame, request.last_frame)
@@ -66,10 +66,11 @@ def _plan(job: RunningStep) -> list[Step]:
 
 def _prompt(job: RunningStep, frame: int) -> None:
     before = guess = base = None
+    guessed = job.revision.only_adds_clicks(frame)
     if (fill := job.plan.prompted[frame]) is not None:
         said = job.revision.prompts[frame]
         before = base = job.mask(read_masks(job.workspace, fill_step(fill))[frame])
-        guess = None if said.outlines else before
+        guess, guessed = (None, False) if said.outlines else (before, True)
     elif job.earlier and any(frame in shot.frames for shot in job.plan.kept):
         said, base = job.revision.correction(frame)
         before, guess = job.earlier.mask(frame), job.revision.guess(frame)
@@ -79,9 +80,8 @@ def _prompt(job: RunningStep, frame: int) -> None:
     scene = read_scene(job.result, frame, job.request.regions)
     runs = to_runs(select(tracker, scene, job.result.manifest, said, base, job.tick))
     write_masks(job.workspace, {frame: runs})
-    applied = Applied(
-        runs if before is None else to_runs(before), None if guess is None else to_runs(guess)
-    )
+    replaced = runs if before is None else to_runs(before)
+    applied = Applied(replaced, None if guess is None else to_runs(guess), guessed)
     files.write(job.workspace, APPLIED, applied)
 
 
