@@ -5,12 +5,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from segcore.evaluation.sample import Motion, Sprite, ellipse, photo
 from segcore.objects.corrections import Change
 from segcore.objects.cues.pixels import distance_to
 from segcore.objects.cues.window import overlap
 from segcore.objects.graph import following
 from segcore.objects.interface import Picture
 from segcore.objects.patches import Tracked
+from segcore.results.mattes import Mattes
 from tests.objects.scenes import Clip, ball, cat, render
 
 pytestmark = pytest.mark.slow
@@ -167,6 +169,16 @@ def test_a_clear_change_lasts_though_the_tracker_repeats_its_mistake(adds, cauti
         change = change.carried(last, now, now.mask, caution)
         assert (change.applied(now.mask)[ids == 2] == adds).mean() > 0.85
         assert not (change.added | change.removed)[distance_to(ids == 2) > 3].any()
+
+
+def test_a_click_on_a_thing_of_many_colours_adds_it_in_every_frame(tmp_path):
+    cup = Sprite(photo("coffee", (40, 34)), Motion((140, 40), (-1, 1)), ellipse((40, 34)))
+    clip = Clip.of(tmp_path, *render(cat((50, 60)), cup))
+    clip.result.mark_object("it", masks=[clip.mask(0, 1) | {"rough": True}])
+    clip.result.mark_object("it", clicks=[clip.click(8, 2)])
+    assert shares(clip, 2).min() > 0.8
+    mattes = Mattes.of_objects(clip.result, ["it"])
+    assert mattes.alpha(8)[clip.thing(2)[8]].mean() > 0.85 * 255
 
 
 def test_a_doubtful_change_fades():

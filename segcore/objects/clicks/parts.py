@@ -21,7 +21,7 @@ from segcore.objects.cues.window import filled
 from segcore.objects.interface import Scene
 from segcore.objects.prompts import ClickPrompt
 
-_REGION_ODDS = 1.7
+_REGION_ODDS, _PIECE_ODDS = 1.7, 4.0
 _THIN = 4  # Half the width, in pixels, below which a part may be a piece of a line.
 
 
@@ -56,9 +56,11 @@ def _likeliest(
     near = Vicinity(scene, mask, click)
     window, is_open = near.window, mask != click.add
     offers = [Offer(scene.regions == scene.regions[click.y, click.x], _REGION_ODDS), *offers]
+    clicked = filled((click.x, click.y, 1, 1), scene.size)
+    if np.count_nonzero(piece := pieces_at(is_open, clicked)) < np.count_nonzero(mask) / 2:
+        offers.append(Offer(piece, _PIECE_ODDS))  # A stray piece of the mask, or a hole in it.
     offered = [window.cover(offer.mask) > 0.5 for offer in offers]
     parts = [clicked_piece(near, one) for one in (*offered, *proposals(near))]
-    clicked = filled((click.x, click.y, 1, 1), scene.size)
     if not any(part.any() for part in parts):
         return clicked
     advised = np.zeros_like(near.away) if advice is None else window.cover(advice)
@@ -101,7 +103,9 @@ def _score(near: Vicinity, part: Mask, advised: Floats) -> float:
         (3.1, _mean(near.moves[part])),
         (1.4, _mean(near.like_path[part])),
         (-4.1, _mean(near.like_path[ring])),
-        (6.0, _mean(advised[part]) - _mean(advised[ring])),
+        (5.0, _mean(advised[part]) - _mean(advised[ring])),
+        # What stands clear of a plain background is a thing, wherever on it the click lies.
+        (70.0, max(_mean(near.unusual[part]) + _mean(1 - near.unusual[ring]) - 1.55, 0)),
     ]
     return float(sum(weight * value for weight, value in terms))
 

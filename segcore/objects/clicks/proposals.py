@@ -30,7 +30,7 @@ def clicked_piece(near: Vicinity, proposal: Mask) -> Mask:
 
 
 def _level_sets(near: Vicinity) -> Iterator[Mask]:
-    """Of three scores, which differ in how much they trust colour, motion and nearness."""
+    """Of four scores, which differ in how much they trust colour, motion and nearness."""
     smooth, reach = EdgeFilter(near.features), near.gap + 2
     sides = weighed(0, [(0.4, near.looks), (1.2, near.moves)])
     too_deep = np.maximum(near.depth / (near.gap + 1) - 1, 0)
@@ -38,6 +38,7 @@ def _level_sets(near: Vicinity) -> Iterator[Mask]:
         smooth(near.like_click * near.open, 0.5) - 0.01 * near.away / reach,
         smooth(0.6 * near.like_click + sides, 0.8) - 0.04 * near.away / reach - 0.25 * too_deep,
         smooth(0.8 * near.like_path + sides, 0.8) - 2 * near.off_path / near.size,
+        smooth(near.unusual * near.open + 0.5 * near.moves, 0.7) - 0.2 * near.away / near.size,
     ):
         falling, area = np.sort(scores[near.open])[::-1], 6.0
         while area < 0.6 * len(falling):

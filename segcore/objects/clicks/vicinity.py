@@ -63,6 +63,10 @@ class Vicinity:
             for own in (near, along)
         )
         """Above 0 for colours that are rare further off."""
+        border = (self.open & (self.away > 0.75 * margin * window.scale)).astype(np.float32)
+        usual = smoothed(histogram(bins, border, border, COLOURS))[..., 0].ravel()
+        self.unusual: Floats = (1 / (1 + 1000 * usual)).take(bins)
+        """From 0 to 1, for colours that the window's border lacks."""
         across = histogram(bins, (~self.open).astype(np.float32), rest, COLOURS)
         self.looks = contrast(smoothed(across), 1e-4).take(bins)
         """From -1 to 1: whether a cell has a colour of the side that the click asks for."""
