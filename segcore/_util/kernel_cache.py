@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, environment, runtime
+from numba.core import caching, environment
+from numba.core.runtime import nrt
 
 _NEWEST_TESTED = (0, 68)
 
@@ -41,7 +42,7 @@ class _Cache:
         return getattr(self._files, name)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        runtime.rtsys.initialize(context)  # type: ignore[no-untyped-call]
+        nrt.rtsys.initialize(context)  # type: ignore[no-untyped-call]
         return self._files._load_overload(signature, context)
 
 
