@@ -42,6 +42,14 @@ class SupervoxelFrame:
         """(H, W) indices into the other arrays."""
         return self.runs.painted(self.runs.values)
 
+    def as_stored(self) -> Self:
+        """With its motions rounded as they are in the file."""
+        motions, arrivals = (
+            np.rint(given * _STEPS_PER_PIXEL) / _STEPS_PER_PIXEL
+            for given in (self.motions, self.arrivals)
+        )
+        return replace(self, motions=motions, arrivals=arrivals)
+
 
 @dataclass(frozen=True)
 class ChunkFrames:

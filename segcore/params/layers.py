@@ -18,7 +18,7 @@ class Layering(Group):
     window: int = Field(64, ge=8, le=160)
     """Frames decided at a time, with half as many again as look-ahead. `merging.window` caps it."""
     proposals: int = Field(12, ge=1, le=64)
-    """Places in a window from which a new layer is tried."""
+    """Places in a window from which a new layer is tried, and half as many in a second round."""
     layer_cost: float = Field(20.0, ge=0, le=10_000)
     """What a layer must gain in each frame of some stretch of time. More gives fewer layers."""
     limbs: bool = True
@@ -41,7 +41,7 @@ class Layering(Group):
     """Cost of changing layer from one frame to the next. More gives less flicker."""
     hold: float = Field(3.0, ge=0, le=50)
     """Reward for staying in a layer while that stands still."""
-    rounds: int = Field(3, ge=1, le=20)
+    rounds: int = Field(2, ge=1, le=20)
     """Rounds of fitting and labelling once the layers are chosen."""
 
 

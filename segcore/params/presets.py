@@ -77,6 +77,8 @@ _LAYERS = {
     "energy": _LAYER_ENERGY,
     "finishing": {
         "smoothing": 2,
+        # The last frame's say shrinks where two sides move apart, as those of all layers do.
+        "steadiness": 64,
         "smooth_tolerance": 25,
         "least_smoothed": 0,
         "edge_tolerance": 25,

@@ -38,12 +38,10 @@ class ChunkStore:
     def content(self, kind: str, chunk: int) -> bytes:
         """One of a chunk's files: its `frames`, `names`, `graph` or `fields`."""
         plan = self._plan
-        if not plan.tracks:
+        measured = len(plan.track_steps) and kind in ("graph", "fields")
+        if not (plan.tracks or measured):
             return self._stored.content(f"{kind}-{chunk}")
-        settled = kind == "names"
-        step = (
-            f"settle-{plan.settle_steps[chunk]}" if settled else f"track-{plan.track_steps[chunk]}"
-        )
+        step = f"settle-{plan.settle_steps[chunk]}" if kind == "names" else plan.track_step(chunk)
         with self._workspace.open(step, f"{kind}-{chunk}") as file:
             return file.read()
 

@@ -48,9 +48,10 @@ class Plan:
     cores: int | None
     """That share the run, if known."""
     track_steps: Ints
-    """For each chunk, the step that tracks it. Empty if the supervoxels are a result's."""
+    """For each chunk, the step that tracks it, or measures a result's supervoxels in it. Empty if
+    the result has their graph too."""
     settle_steps: Ints
-    """Likewise, the step that settles it."""
+    """Likewise, the step that settles it. Empty if the supervoxels are a result's."""
     objects: tuple[str, ...] = ()
     """The result's objects whose outlines the regions obey."""
     object_regions: tuple[int, ...] = ()
@@ -71,11 +72,18 @@ class Plan:
 
     @property
     def tracks(self) -> bool:
-        return len(self.track_steps) > 0
+        return len(self.settle_steps) > 0
 
     @property
     def owners(self) -> int:
         return len(self.objects) + 1
+
+    def track_step(self, chunk: int) -> str:
+        return f"{'track' if self.tracks else 'measure'}-{self.track_steps[chunk]}"
+
+    def chunks_of(self, step: Step) -> list[int]:
+        """Those of a track or measure step."""
+        return list(np.flatnonzero(self.track_steps == step.index).tolist())
 
     def span(self, chunk: int) -> range:
         return range(self.chunks[chunk], self.chunks[chunk + 1])
@@ -144,8 +152,8 @@ def plan_tracking(
 ) -> list[Step]:
     """Store the plan of a run that tracks, and return its track, settle and pack steps."""
     chunks, cores = chunk_borders(len(index)), resources.cores
-    runs, count = chunk_runs(index, chunks.tolist(), WARM_UP, cores), len(chunks) - 1
-    track_steps = np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs])
+    steps, track_steps = steps_over_chunks("track", index, chunks, cores)
+    count = len(chunks) - 1
     # A stretch waits for the frames just beyond it, so those that wait for the end are one.
     early = int(np.count_nonzero(chunks[1:] + REACH < chunks[-2]))
     firsts = [*range(0, early, STRETCH), early]
@@ -161,22 +169,33 @@ def plan_tracking(
         settle_steps,
         tuple(objects),
         tuple(objects.values()),
-        resources.scratch_bytes // max((3 + index.info.has_alpha) * size[0] * size[1], _LEAST_FILE),
+        frames_to_keep(index, size, resources),
     )
     plan.save(workspace, index)
 
-    steps, share = [], TRACK_SHARE / len(index)
-    for number, run in enumerate(runs):
-        frames = int(chunks[run.stop] - chunks[run.start])
-        steps.append(
-            Step(kind="track", index=number, phase="track", frames=frames, weight=share * frames)
-        )
     for number, stretch in enumerate(stretches):
         near = plan.chunks_in(chunks[stretch.start], chunks[stretch.stop] + REACH)
         needs = [f"track-{step}" for step in np.unique(track_steps[near.start : near.stop])]
         needs += [f"settle-{number - 1}"] if number else []
         steps.append(Step(kind="settle", index=number, phase="track", needs=needs, urgent=True))
     return steps + pack_steps(params, [steps[-1].name])
+
+
+def steps_over_chunks(
+    kind: str, index: FrameIndex, chunks: Ints, cores: int | None
+) -> tuple[list[Step], Ints]:
+    """Track or measure steps, and for each chunk the number of its step."""
+    runs, steps = chunk_runs(index, chunks.tolist(), WARM_UP, cores), []
+    for number, run in enumerate(runs):
+        frames = int(chunks[run.stop] - chunks[run.start])
+        weight = TRACK_SHARE * frames / len(index)
+        steps.append(Step(kind=kind, index=number, phase="track", frames=frames, weight=weight))
+    return steps, np.repeat(np.arange(len(runs), dtype=np.int32), list(map(len, runs)))
+
+
+def frames_to_keep(index: FrameIndex, size: Size, resources: Resources) -> int:
+    each = (3 + index.info.has_alpha) * size[0] * size[1]
+    return resources.scratch_bytes // max(each, _LEAST_FILE)
 
 
 def pack_steps(params: Params, needs: list[str]) -> list[Step]:

@@ -33,7 +33,7 @@ _LONGEST_HOLD = 128  # More repeats than this at the end of a step get steps of 
 def render_steps(plan: Plan, index: FrameIndex, shown: Ints) -> list[Step]:
     """A step either begins on a new picture or repeats another's last, so repeats are exact."""
     borders = shown_borders(plan, shown)
-    share = (1 - TRACK_SHARE if plan.tracks else 1) / plan.frames
+    share = (1 - TRACK_SHARE if len(plan.track_steps) else 1) / plan.frames
     steps: list[Step] = []
 
     def add(parts: list[int], end: int, needs: list[str], repeated: bool) -> None:

@@ -95,7 +95,7 @@ def settle(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
 
     parts = []
     for chunk in chunks:
-        span, source = plan.span(chunk), f"track-{plan.track_steps[chunk]}"
+        span, source = plan.span(chunk), plan.track_step(chunk)
         record = read(workspace, source, f"record-{chunk}", ChunkRecord)
         starts = [start for start in found.starts if start in span]
         carried, names, timeline = _settle_chunk(record, starts, carried, plan.method.drift_memory)
@@ -152,7 +152,7 @@ def number_step(windows: int) -> Step:
 def _shot_records(workspace: Workspace, plan: Plan, chunks: range) -> list[NDArray[Any]]:
     records = []
     for chunk in chunks:
-        with workspace.open(f"track-{plan.track_steps[chunk]}", f"shots-{chunk}.npy") as file:
+        with workspace.open(plan.track_step(chunk), f"shots-{chunk}.npy") as file:
             records.append(np.lib.format.read_array(file))
     return records
 

@@ -52,8 +52,8 @@ def source_frames(numbers: list[int], workspace: Workspace, plan: Plan) -> Gener
 
 
 def _kept(number: int, workspace: Workspace, plan: Plan) -> SourceFrame:
-    step = plan.track_steps[plan.chunks_in(number, number + 1)[0]]
-    with workspace.open(f"track-{step}", f"picture-{number}") as file:
+    step = plan.track_step(plan.chunks_in(number, number + 1)[0])
+    with workspace.open(step, f"picture-{number}") as file:
         content = np.fromfile(file, np.uint8)
     width, height = plan.size
     rgb, opaque = np.split(content, [3 * width * height])

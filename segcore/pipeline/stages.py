@@ -3,7 +3,8 @@
     plan → track (each run of chunks) → settle (each stretch) → group (each window), pack
          → number → render (each run of chunks), hierarchy → join, assemble
 
-A regrouping of stored supervoxels goes from its plan straight to the group steps.
+A regrouping of stored supervoxels goes from its plan straight to the group steps. For layers it
+measures the supervoxels first.
 """
 
 from collections.abc import Callable, Mapping
@@ -16,15 +17,18 @@ from segcore.params import Params
 from segcore.pipeline.assemble import assemble, join_parts, last_steps, pack
 from segcore.pipeline.files import open_result, write
 from segcore.pipeline.group import group, hierarchy, hierarchy_steps, number_regions
+from segcore.pipeline.measure import measure
 from segcore.pipeline.outlines import budgets
 from segcore.pipeline.plan import (
     CHUNK,
     Plan,
     describe_source,
+    frames_to_keep,
     load_index,
     load_plan,
     pack_steps,
     plan_tracking,
+    steps_over_chunks,
 )
 from segcore.pipeline.render import render, render_steps
 from segcore.pipeline.settle import SettledFrames, group_steps, load_timeline, number_step, settle
@@ -70,23 +74,23 @@ def plan_regrouping(
         specks = {"finishing": {"least_piece": round(_LEAST_SHARE / finest, 6)}}
         params = Params.layered(params.model_dump(), specks)
     needed = max(params.regions, min(finest, _MOST_LABELS / 2))
-    if not stored or stored.most_regions < needed:
+    solvers = {params.layering.solver, manifest.params.get("layering", {}).get("solver")}
+    measures = params.method == "layers" and solvers == {"graph"}
+    if not stored or not (measures or stored.most_regions >= needed):
         if 2 * finest > params.tracking.labels:
             labels = {"tracking": {"labels": min(round(2 * finest), _MOST_LABELS)}}
             params = Params.layered(params.model_dump(), labels)
         return plan_tracking(workspace, params, source, size, index, obeyed, resources)
 
-    none = np.empty(0, np.int32)
+    none, cores = np.empty(0, np.int32), resources.cores
+    measuring: list[Step] = []
+    measure_steps, kept = none, 0
+    if measures:
+        measuring, measure_steps = steps_over_chunks("measure", index, stored.chunks, cores)
+        kept = frames_to_keep(index, size, resources)
+    texts, budget = (params.model_dump_json(), source.model_dump_json()), tuple(counts)
     plan = Plan(
-        params.model_dump_json(),
-        source.model_dump_json(),
-        size,
-        stored.chunks,
-        resources.cores,
-        none,
-        none,
-        tuple(obeyed),
-        tuple(counts),
+        *texts, size, stored.chunks, cores, measure_steps, none, tuple(obeyed), budget, kept
     )
     plan.save(workspace, index)
     shots = np.array([shot.first_frame for shot in manifest.shots], np.int32)
@@ -100,7 +104,13 @@ def plan_regrouping(
         SettledFrames(shots, stored.blocks, stored.tracked, shown, flashes, none, none),
     )
     steps, _ = group_steps(0, stored.blocks.tolist(), shots, plan.frames, 0, plan)
-    return [*steps, number_step(len(steps)), *pack_steps(params, [])]
+    steps = [_after_measuring(step, plan) for step in steps] if measures else steps
+    return [*measuring, *steps, number_step(len(steps)), *pack_steps(params, [])]
+
+
+def _after_measuring(group: Step, plan: Plan) -> Step:
+    measured = map(plan.track_step, plan.chunks_in(*group.numbers("before", "horizon")))
+    return group.model_copy(update={"needs": (*group.needs, *dict.fromkeys(measured))})
 
 
 def run_step(step: Step, workspace: Workspace) -> list[Step]:
@@ -120,6 +130,7 @@ def _number(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
 
 _KINDS: dict[str, Callable[[Step, Workspace, Plan], list[Step]]] = {
     "track": track,
+    "measure": measure,
     "settle": settle,
     "group": group,
     "number": _number,

@@ -70,7 +70,7 @@ class _Picture:
 
 
 def track(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
-    chunks = np.flatnonzero(plan.track_steps == step.index).tolist()
+    chunks = plan.chunks_of(step)
     own = range(plan.chunks[chunks[0]], plan.chunks[chunks[-1] + 1])
     read, cuts = _with_margins(own, plan), plan.params.cuts
     records: dict[int, NDArray[Any]] = {}

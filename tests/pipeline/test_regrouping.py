@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from segcore import Params, Result, segment_video
 from segcore.errors import ResultError
+from segcore.grouping.layers import grouper
 from segcore.pipeline import plan
 from segcore.pipeline.outlines import conformed
 from tests.pipeline.footage import SIZE, SMALL, files_of, labels_of, mask_prompt, moving, pan
@@ -53,6 +54,18 @@ def test_regrouping_gives_what_segmenting_would(first, regions, tmp_path, short_
     )
     assert not tracked and files_of(new) == files_of(fresh)
     assert ids_in_a_frame(new) == pytest.approx(regions, rel=0.3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [{}, {"layers": 2, "outputs": ["labels", "fields"]}])
+def test_layers_are_regrouped_without_tracking_to_what_segmenting_would_give(
+    first, change, tmp_path, short_chunks, monkeypatch
+):
+    given = {"method": "layers", "tracking": SMALL["tracking"], "layering": {"window": 8}}
+    layered = segment_video(first.source.path, tmp_path / "layers", Params(**given))
+    fresh = segment_video(first.source.path, tmp_path / "fresh", Params(**given | change))
+    monkeypatch.delattr(grouper, "advance")
+    assert files_of(layered.regroup(tmp_path / "new", cores=1, **change)) == files_of(fresh)
 
 
 @pytest.mark.slow

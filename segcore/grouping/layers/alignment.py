@@ -17,7 +17,7 @@ def with_gradients(lab: Floats) -> Floats:
     return np.asarray(cv2.merge([lab, *slopes]), np.float32)
 
 
-def align(source: Floats, target: Floats, labels: Ints, motions: Floats) -> Floats:
+def align(source: Floats, target: Floats, labels: Ints, motions: Floats, steps: int = 2) -> Floats:
     """Polish the (N, 2) motions of (H, W) labels between two pictures `with_gradients`.
 
     Returns (N, 6): dx and dy; xx, xy and yy of their covariance; and the share of the label's
@@ -27,7 +27,7 @@ def align(source: Floats, target: Floats, labels: Ints, motions: Floats) -> Floa
     if source.shape != target.shape or source.shape != (*labels.shape, 9):
         raise ValueError(f"shapes differ: {source.shape}, {target.shape}, {labels.shape}")
     motions = motions.astype(np.float64)
-    for _ in range(2):
+    for _ in range(steps):
         sums = np.zeros((len(motions), 20), np.float32)
         _sum_products(source, target, labels, motions.astype(np.float32), sums)
         means = sums[:, 1:].astype(np.float64) / (sums[:, :1] + 1e-3)
@@ -41,9 +41,9 @@ def align(source: Floats, target: Floats, labels: Ints, motions: Floats) -> Floa
         xx, yy = np.maximum(xx, 0), np.maximum(yy, 0)
         xy = np.clip(xy, -np.sqrt(xx * yy), np.sqrt(xx * yy))
         noise = np.maximum(misfit, 0) + _NOISE
-        steps = _inverse(xx + 0.3 * noise, xy, yy + 0.3 * noise)
-        motions[:, 0] -= np.clip(steps[0] * pull_x + steps[1] * pull_y, -1, 1)
-        motions[:, 1] -= np.clip(steps[1] * pull_x + steps[2] * pull_y, -1, 1)
+        gain = _inverse(xx + 0.3 * noise, xy, yy + 0.3 * noise)
+        motions[:, 0] -= np.clip(gain[0] * pull_x + gain[1] * pull_y, -1, 1)
+        motions[:, 1] -= np.clip(gain[1] * pull_x + gain[2] * pull_y, -1, 1)
     scale = sums[:, 0] / noise
     covariance = _inverse(xx * scale + _VAGUEST, xy * scale, yy * scale + _VAGUEST)
     contrast = np.maximum(contrast, 0)

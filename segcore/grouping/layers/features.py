@@ -1,20 +1,41 @@
-"""What one frame shows of each supervoxel: all that the choice of layers rests on."""
+"""What one frame shows of each supervoxel: all that the choice of layers rests on.
+
+It comes from the pictures and the stored supervoxels alone, so a regrouping can measure it again.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from segcore._util.arrays import Floats, Ints
-from segcore._util.graph import sum_rows
+from segcore._util.arrays import Bytes, Floats, Ints
+from segcore._util.graph import adjacency, sum_pairs
+from segcore._util.kernels import kernel
 from segcore.cues.matching import match_labels
+from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.grouping.layers.alignment import align, with_gradients
-from segcore.supervoxels.cues import Cues
-from segcore.supervoxels.handovers import handovers
-from segcore.supervoxels.lifecycle import AREA, COLOUR, PLACE
-from segcore.supervoxels.tracker import TrackerState
+from segcore.supervoxels.cues import to_lab
 
 _UNSEEN = np.array([0, 0, 1e3, 0, 1e3, 0], np.float32)  # The match where there is no frame.
 _FAINTEST = 0.06  # Least overlap that is kept, as a share of a mean label.
+
+
+@dataclass(frozen=True)
+class LabPicture:
+    """A frame at the working size."""
+
+    rgb: Bytes
+    lab: Floats
+    gradients: Floats
+    """As `with_gradients` gives them."""
+
+    @classmethod
+    def of(cls, rgb: Bytes) -> "LabPicture":
+        lab = to_lab(rgb)
+        return cls(rgb, lab, with_gradients(lab))
+
+
+Pictures = tuple[LabPicture | None, LabPicture, LabPicture | None]
+"""A frame between the one before and the next, where its shot has them."""
 
 
 @dataclass(frozen=True)
@@ -33,54 +54,91 @@ class FrameFeatures:
     """(N, 2, 6) as `align` gives them: to the next frame, and to the one before."""
     borders: Ints
     """(E, 2) labels that touch."""
-    edges: Floats
-    """(E, 2) the length of their boundary, and the sum of the gradient along it."""
+    lengths: Floats
+    """(E,) of their boundary."""
     handovers: Ints
     """(F, 2) a label of the frame before, and one here that its pixels went to."""
     overlaps: Floats
     """(F,) how many did, discounted by their change of colour."""
 
 
-def measure_features(last: TrackerState | None, track: TrackerState, cues: Cues) -> FrameFeatures:
-    """Measure a tracked frame against its neighbours in the shot."""
-    labels, sums = track.labels, track.graph.nodes
-    areas, now = sums[:, AREA], with_gradients(cues.lab)
-    lab = sums[:, COLOUR] / areas[:, None]
+def measure_features(
+    frame: SupervoxelFrame, pictures: Pictures, earlier: Ints | None, steps: int = 2
+) -> FrameFeatures:
+    """Measure a frame's supervoxels, given the (H, W) labels of the frame before, if wanted.
+
+    Each match is polished in so many `steps`.
+    """
+    (before, now, after), labels = pictures, frame.labels
+    if labels.shape != now.rgb.shape[:2] or (earlier is not None and earlier.shape != labels.shape):
+        raise ValueError(f"need labels of {now.rgb.shape[:2]}; got {labels.shape}")
+    sums = _sums(labels, now.gradients, now.rgb, len(frame.ids))
+    areas = np.maximum(sums[:, 0], 1)
+    places, looks, rgb = np.split(sums[:, 1:] / areas[:, None], [2, 6], axis=1)
+    borders, edges = adjacency(labels, np.zeros(labels.shape, np.float32))
     matches = np.tile(_UNSEEN, (len(areas), 2, 1))
     passed, overlaps = np.empty((0, 2), np.int32), np.empty(0, np.float32)
-    if cues.following is not None:
-        matches[:, 0] = align(now, with_gradients(cues.following), labels, track.motions)
-    if last is not None:
-        back = match_labels(
-            cues.lab, last.lab, labels, track.graph.pairs, -track.arrivals, -track.motions
-        )
-        matches[:, 1] = align(now, with_gradients(last.lab), labels, back)
-        passed, overlaps = _handovers(last, track, lab)
-    slopes = now[..., 3:].reshape(-1, 6)
-    gradient = np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
-    texture, rgb = (
-        sum_rows(values.reshape(labels.size, -1), labels.ravel(), len(areas)) / areas[:, None]
-        for values in (gradient, cues.rgb.astype(np.float32))
-    )
+    if after:
+        matches[:, 0] = align(now.gradients, after.gradients, labels, frame.motions, steps)
+    if before:
+        back = match_labels(now.lab, before.lab, labels, borders, -frame.arrivals, -frame.motions)
+        matches[:, 1] = align(now.gradients, before.gradients, labels, back, steps)
+        if earlier is not None:
+            passed, overlaps = _handovers(earlier, before, labels, now, -frame.arrivals, looks)
+    size = labels.shape[1], labels.shape[0]
     return FrameFeatures(
-        labels.shape[1],
-        labels.shape[0],
-        areas,
-        sums[:, PLACE] / areas[:, None],
-        np.hstack([lab, texture]),
-        rgb,
-        matches,
-        track.graph.pairs,
-        track.graph.links[:, :2],
-        passed,
-        overlaps,
+        *size, areas, places, looks, rgb, matches, borders, edges[:, 0], passed, overlaps
     )
 
 
-def _handovers(last: TrackerState, track: TrackerState, lab: Floats) -> tuple[Ints, Floats]:
-    pairs, areas = handovers(last, track, track.lab, to_itself=True)
-    before = last.graph.nodes[pairs[:, 0]]
-    step = before[:, COLOUR] / before[:, AREA, None] - lab[pairs[:, 1]]
-    overlaps = areas / (1 + np.square(step).sum(1) / 100)
-    strong = overlaps > _FAINTEST * last.labels.size / len(lab)
+def _handovers(
+    earlier: Ints, before: LabPicture, labels: Ints, now: LabPicture, back: Floats, looks: Floats
+) -> tuple[Ints, Floats]:
+    count = int(earlier.max()) + 1
+    steps = np.rint(back).astype(np.int32)
+    pairs, areas = sum_pairs(*_follow_back(earlier, before.lab, labels, now.lab, steps, count))
+    pairs[:, 1] -= count
+    sums = _sums(earlier, before.gradients, before.rgb, count)[pairs[:, 0]]
+    change = sums[:, 3:6] / np.maximum(sums[:, :1], 1) - looks[pairs[:, 1], :3]
+    overlaps = areas[:, 0] / (1 + np.square(change).sum(1) / 100)
+    strong = overlaps > _FAINTEST * labels.size / len(looks)
     return pairs[strong], overlaps[strong]
+
+
+@kernel
+def _sums(labels: Ints, gradients: Floats, rgb: Bytes, count: int) -> Floats:
+    """For each label: its pixels, and their sums of x, y, Lab, the gradient's length and RGB."""
+    sums = np.zeros((count, 10), np.float32)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            label, slope = np.uint32(labels[y, x]), np.float32(0)
+            for c in range(3):
+                sums[label, 3 + c] += gradients[y, x, c]
+                sums[label, 7 + c] += np.float32(rgb[y, x, c])
+                slope += gradients[y, x, 3 + c] ** 2 + gradients[y, x, 6 + c] ** 2
+            for c, value in enumerate((np.float32(1), np.float32(x), np.float32(y))):
+                sums[label, c] += value
+            sums[label, 6] += np.sqrt(slope)
+    return sums
+
+
+@kernel
+def _follow_back(
+    earlier: Ints, before: Floats, labels: Ints, lab: Floats, steps: Ints, count: int
+) -> tuple[Ints, Floats]:
+    """For a quarter of the pixels: the label that each had, `count` plus its own, and a weight."""
+    height, width = labels.shape
+    pairs, areas = np.empty((labels.size, 2), np.int32), np.empty((labels.size, 1), np.float32)
+    found = 0
+    for y in range(0, height, 2):
+        for x in range(y // 2 % 2, width, 2):
+            label = np.uint32(labels[y, x])
+            u, v = x + steps[label, 0], y + steps[label, 1]
+            if 0 <= u < width and 0 <= v < height:
+                change = np.float32(0)
+                for c in range(3):
+                    change += (lab[y, x, c] - before[v, u, c]) ** 2
+                pairs[found, 0], pairs[found, 1] = earlier[v, u], count + label
+                areas[found, 0] = 4 / (1 + change / 50)
+                found += 1
+    return pairs[:found], areas[:found]

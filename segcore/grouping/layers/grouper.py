@@ -11,7 +11,7 @@ from segcore._util.timing import stage
 from segcore.formats.supervoxels import Seam, SupervoxelFrame
 from segcore.grouping.interface import Assignment, Observation, Summary, frame_ids
 from segcore.grouping.layers.assignments import FrameLayers, assignment_on, layer_sums, summarise
-from segcore.grouping.layers.features import FrameFeatures, measure_features
+from segcore.grouping.layers.features import FrameFeatures, LabPicture, Pictures, measure_features
 from segcore.grouping.layers.fields import edge_distances, fields_picture
 from segcore.grouping.layers.outlines import sharpened
 from segcore.grouping.layers.solver import find_layers
@@ -21,6 +21,16 @@ from segcore.supervoxels.cues import Cues, measure_cues
 from segcore.supervoxels.tracker import TrackerState, advance
 
 _LEAST_LABEL = 30  # Mean pixels in a supervoxel, under which it cannot be matched.
+
+
+_Cues = tuple[Cues, LabPicture | None]  # With the next picture.
+
+
+@dataclass(frozen=True)
+class _Track:
+    state: TrackerState
+    pictures: Pictures
+    frame: SupervoxelFrame
 
 
 @dataclass(frozen=True)
@@ -47,22 +57,30 @@ class GraphLayers:
     def __init__(self, params: Params, window: int, tick: Callable[[], None]) -> None:
         self._params, self.window, self._tick = params, window, tick
 
-    def measure(self, rgb: Bytes, following: Bytes | None) -> Cues:
-        return measure_cues(rgb, following, self._labels(rgb), self._params)
+    def measure(self, rgb: Bytes, following: Bytes | None) -> _Cues:
+        cues = measure_cues(rgb, following, self._labels(rgb), self._params)
+        with stage("evidence"):
+            return cues, None if following is None else LabPicture.of(following)
 
-    def advance(self, last: TrackerState | None, cues: Cues) -> TrackerState:
-        return advance(last, cues, self._labels(cues.rgb), self._params)
+    def advance(self, last: _Track | None, cues: _Cues) -> _Track:
+        measured, after = cues
+        rgb = measured.rgb
+        state = advance(last.state if last else None, measured, self._labels(rgb), self._params)
+        with stage("sharpen"):
+            before, now = last.pictures[1:] if last else (None, None)
+            pictures = before, now or LabPicture.of(rgb), after
+            frame = SupervoxelFrame(Runs.of(state.labels), state.ids, state.motions, state.arrivals)
+            return _Track(state, pictures, sharpened(frame, pictures).as_stored())
 
     @stage("evidence")
     def observe(
-        self, last: TrackerState | None, track: TrackerState, cues: Cues
+        self, last: _Track | None, track: _Track, cues: _Cues
     ) -> Observation[FrameFeatures]:
-        features = measure_features(last, track, cues)
-        fields = _fields(track, features) if "fields" in self._params.outputs else None
-        neighbours = cues.following, last.lab if last else None
-        labels = sharpened(track.labels, track.motions, features, cues.lab, neighbours)
-        frame = SupervoxelFrame(Runs.of(labels), track.ids, track.motions, track.arrivals)
-        return Observation(frame, features, self.drift_memory, fields)
+        frame = track.frame
+        features = measure_features(frame, track.pictures, last.frame.labels if last else None)
+        fields = fields_of(frame, features) if "fields" in self._params.outputs else None
+        # A copy, without the labels that the frame has cached: a whole chunk of these is held.
+        return Observation(replace(frame), features, self.drift_memory, fields)
 
     def block(self, features: Sequence[FrameFeatures]) -> FeatureBlock:
         return FeatureBlock(tuple(features))
@@ -127,8 +145,9 @@ class GraphLayers:
         return max(min(self._params.tracking.labels, rgb[..., 0].size // _LEAST_LABEL), 1)
 
 
-def _fields(track: TrackerState, features: FrameFeatures) -> Bytes:
+def fields_of(frame: SupervoxelFrame, features: FrameFeatures) -> Bytes:
+    """The frame's picture for fields.mp4."""
     forward, backward = features.matches.swapaxes(0, 1)
     motions = np.where(forward[:, 5:] >= backward[:, 5:], forward[:, :2], -backward[:, :2])
-    distances = edge_distances(track.labels, 1)
-    return fields_picture(motions[track.labels], track.labels, features.rgb, distances)
+    distances = edge_distances(frame.labels, 1)
+    return fields_picture(motions[frame.labels], frame.labels, features.rgb, distances)

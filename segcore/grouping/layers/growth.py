@@ -33,11 +33,11 @@ def continue_layers(window: Window, labelling: Labelling, first: int) -> Labelli
     return labelling.with_layers(layers)
 
 
-def add_layers(window: Window, labelling: Labelling) -> Labelling:
-    """Try new layers from the worst explained places, and keep those that lower the energy."""
+def add_layers(window: Window, labelling: Labelling, proposals: int, among: Mask) -> Labelling:
+    """Try layers from the nodes `among` which fit worst, and keep those that lower the energy."""
     costs, graph = _own_costs(window, labelling.layers), window.graph
-    tried = np.arange(len(costs)) < labelling.settled
-    for _ in range(window.params.proposals):
+    tried = ~among | (np.arange(len(costs)) < labelling.settled)
+    for _ in range(proposals):
         seed = int((graph.spread(np.minimum(costs, 20) * ~tried, 8) * ~tried).argmax())
         follower = _Follower(window, costs)
         follower.grow(seed)

@@ -15,6 +15,7 @@ MOST_MOTION = 6.0
 _CONVINCING = 4.0  # Lead over the background's motion at which a node has a full vote on colour.
 _MOVING = 1.0  # Mean lead from which a layer counts as moving.
 _SETTLED = 1e3
+_DOUBT = 4.0  # Far from a boundary, a node stays put if every other layer costs this much more.
 _POCKET = 0.1  # Share of the background under which a separate piece of it is a pocket.
 
 
@@ -76,7 +77,9 @@ def relabel(window: Window, labelling: Labelling) -> Labelling:
     costs[held >= 0, held[held >= 0]] -= params.hold
     costs *= window.weights[:, None]
     costs[nodes[: labelling.settled], layers[: labelling.settled]] -= _SETTLED
-    return labelling.with_layers(names[window.graph.solve(costs, 2)])
+    bound = costs[nodes, layers] + _DOUBT * window.weights
+    doubtful = np.count_nonzero(costs < bound[:, None], axis=1) > 1
+    return labelling.with_layers(names[window.graph.revise(costs, layers, doubtful, 2)])
 
 
 def _open_background(window: Window, layers: Ints, count: int, back: int) -> Mask:

@@ -4,14 +4,16 @@ The tracker goes mostly by colour, so a label can straddle the outline of a thin
 its surroundings. Each pixel shows in the frame before or the one after, and that tells its side.
 """
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints
 from segcore._util.kernels import kernel
+from segcore._util.pieces import Runs
 from segcore.cues.matching import mismatch
-from segcore.grouping.layers.features import FrameFeatures
+from segcore.formats.supervoxels import SupervoxelFrame
+from segcore.grouping.layers.features import Pictures, measure_features
 
 _RIVALS = 2  # Neighbours that a label's pixels may go to.
 _APART = 1.0  # Pixels a frame by which a rival's motion differs.
@@ -22,29 +24,24 @@ _WORSE_SIDE = 0.15  # Weight of the frame that matches worse, where the pixel ma
 _LOYALTY, _SMOOTHNESS = 0.05, 0.25  # Costs of leaving, and of moving unlike all eight neighbours.
 
 
-def sharpened(
-    labels: Ints,
-    motions: Floats,
-    features: FrameFeatures,
-    lab: Floats,
-    neighbours: Sequence[Floats | None],
-) -> Ints:
-    """Revise (H, W) labels, given their frame in Lab and, if any, the next and the one before.
-
-    The tracker's (N, 2) `motions` tell which labels move apart, being smoother than their matches.
-    """
+def sharpened(frame: SupervoxelFrame, pictures: Pictures) -> SupervoxelFrame:
+    """Revise a frame's labels by the frames before and after it."""
+    (before, now, after), labels = pictures, frame.labels
+    if not (before or after):
+        return frame
+    features = measure_features(frame, pictures, None, steps=1)
     textured = (features.looks[:, 3] > _TEXTURED)[features.borders].all(1)
-    choices = _choices(features.borders[textured], motions, features.matches[..., 5].max(1))
-    candidates, lab = choices.take(labels, 0), lab * _TOLERANCE
+    # The tracker's motions tell which labels move apart, being smoother than their matches.
+    choices = _choices(features.borders[textured], frame.motions, features.matches[..., 5].max(1))
+    candidates, lab = choices.take(labels, 0), now.lab * _TOLERANCE
     misses = [
-        mismatch(other * _TOLERANCE, lab, candidates, -features.matches[:, way, :2])
-        for way, other in enumerate(neighbours)
-        if other is not None
+        mismatch(other.lab * _TOLERANCE, lab, candidates, -features.matches[:, way, :2])
+        for way, other in enumerate((after, before))
+        if other
     ]
     revised = labels.copy()
-    if misses:
-        _sweep(labels, choices, misses[0], misses[-1], motions, revised)
-    return revised
+    _sweep(labels, choices, misses[0], misses[-1], frame.motions, revised)
+    return replace(frame, runs=Runs.of(revised))
 
 
 @kernel

@@ -44,6 +44,16 @@ class Potts:
         _choose(costs, self.pairs, self.weights, self._edges, self._starts, messages, labels)
         return labels
 
+    def revise(self, costs: Floats, labels: Ints, doubtful: Mask, sweeps: int) -> Ints:
+        """Like `solve`, for the `doubtful` nodes and those at or beside a boundary of `labels`."""
+        if not len(costs) == len(labels) == len(doubtful) == len(self._starts) // 2:
+            raise ValueError(f"need costs, labels and doubts for {len(self._starts) // 2} nodes")
+        free = _widened(self.pairs, labels, doubtful)
+        own, revised = costs[free].astype(np.float32), labels.copy()
+        pairs, weights = _restricted(self.pairs, self.weights, labels, free, own)
+        revised[free] = Potts.of(len(own), pairs, weights).solve(own, sweeps)
+        return revised
+
     def spread(self, values: Floats | Mask, rounds: int) -> Floats:
         """Blur (N,) values: each round averages a node with its neighbours, by their weights."""
         return _spread(values.astype(np.float32), self.pairs, self.weights, rounds)
@@ -68,6 +78,40 @@ def _connect(pairs: Ints, labels: Ints) -> Ints:
             a, b = root(parents, a), root(parents, b)
             parents[max(a, b)] = min(a, b)
     return parents
+
+
+@kernel
+def _widened(pairs: Ints, labels: Ints, doubtful: Mask) -> Mask:
+    near = doubtful.copy()
+    for e in range(len(pairs)):
+        a, b = np.uint32(pairs[e, 0]), np.uint32(pairs[e, 1])
+        if labels[a] != labels[b]:
+            near[a] = near[b] = True
+    free = near.copy()
+    for e in range(len(pairs)):
+        a, b = np.uint32(pairs[e, 0]), np.uint32(pairs[e, 1])
+        if near[a] | near[b]:
+            free[a] = free[b] = True
+    return free
+
+
+@kernel
+def _restricted(
+    pairs: Ints, weights: Floats, labels: Ints, free: Mask, costs: Floats
+) -> tuple[Ints, Floats]:
+    """The edges among the free nodes. Those to other nodes go into the free ones' `costs`."""
+    numbers = np.cumsum(free) - 1
+    inner, kept, count = np.empty_like(pairs), np.empty_like(weights), 0
+    for e in range(len(pairs)):
+        a, b = np.uint32(pairs[e, 0]), np.uint32(pairs[e, 1])
+        if free[a] & free[b]:
+            inner[count, 0], inner[count, 1], kept[count] = numbers[a], numbers[b], weights[e]
+            count += 1
+        elif free[a]:
+            costs[numbers[a], labels[b]] -= weights[e]
+        elif free[b]:
+            costs[numbers[b], labels[a]] -= weights[e]
+    return inner[:count], kept[:count]
 
 
 @kernel

@@ -86,16 +86,23 @@ def _halves(looks: Floats) -> Bytes:
     return nearest_textons(looks, learn_codebook(ordered[None], 2))
 
 
-def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> Labelling:
-    """Merge the pair that has least to lose, down to `wanted` or until every pair loses."""
-    costs = _MergeCosts(window, labelling)
+def merge_layers(
+    window: Window, labelling: Labelling, wanted: int | None, whole: bool = False
+) -> Labelling:
+    """Merge the pair that has least to lose, down to `wanted` or until every pair loses.
+
+    Until the things are `whole`, with their limbs on, there may be more than `most` of them, and
+    none is taken for another that shows at a different time.
+    """
+    costs = _MergeCosts(window, labelling, whole or bool(wanted))
+    most = wanted or (window.params.most if whole else labelling.count)
     loss_of = cache(costs.loss)
     groups = [frozenset([layer]) for layer in np.unique(labelling.layers).tolist()]
     present = set(labelling.present.tolist())
     while len(groups) > 1:
         back = next(group for group in groups if costs.back in group)
         showing = sum(not group.isdisjoint(present) for group in groups)
-        crowded = showing > (wanted or window.params.most)
+        crowded = showing > most
         loss, a, b = min(
             ((loss_of(a, b, back), a, b) for a, b in combinations(groups, 2)),
             key=lambda trial: trial[0],
@@ -109,8 +116,8 @@ def merge_layers(window: Window, labelling: Labelling, wanted: int | None) -> La
 class _MergeCosts:
     """Prices merges of groups of layers, frame by frame, on a sample of their nodes."""
 
-    def __init__(self, window: Window, labelling: Labelling) -> None:
-        layers, count = labelling.layers, labelling.count
+    def __init__(self, window: Window, labelling: Labelling, across_time: bool) -> None:
+        layers, count, self._across_time = labelling.layers, labelling.count, across_time
         self.back = window.background(layers)
         self._window, self._layers, self._known = window, layers, labelling.known
         scale = (len(layers) / window.length / _USUAL_LABELS) ** 0.5
@@ -146,7 +153,8 @@ class _MergeCosts:
             lives = [self._moments[:, sorted(group), 0].any(1) for group in (a, b)]
             if 2 * (lives[0] & lives[1]).sum() < min(life.sum() for life in lives):
                 # Motion cannot compare these, so they wait for the merges that it can price.
-                barred, loss = self._strangers(a, b), max(loss, _LATE * loss)
+                barred = not self._across_time or self._strangers(a, b)
+                loss = max(loss, _LATE * loss)
             elif cut.sum() < _TOUCH * min(self._outline(a), self._outline(b)):
                 # One model can fit any two patches that lie apart, so that proves nothing.
                 gaps = [self._gap(*pair) for pair in ((a, b), (a, back), (b, back))]

@@ -6,6 +6,7 @@ from segcore._util.arrays import Ints
 from segcore.grouping.layers.growth import add_layers, continue_layers
 from segcore.grouping.layers.labelling import Labelling, relabel
 from segcore.grouping.layers.limbs import join_limbs
+from segcore.grouping.layers.ripples import without_ripples
 from segcore.grouping.layers.selection import merge_layers, split_by_looks, split_pieces
 from segcore.grouping.layers.window import Window
 
@@ -22,11 +23,20 @@ def find_layers(window: Window, earlier: Ints, settled: int, wanted: int | None)
         return labelling
     if 0 < len(earlier) < len(layers):
         labelling = continue_layers(window, labelling, int(window.frames[len(earlier)]))
-    labelling = relabel(window, add_layers(window, labelling))
+    proposals, anywhere = window.params.proposals, np.ones(len(layers), bool)
+    labelling = relabel(window, add_layers(window, labelling, proposals, anywhere))
     labelling = _refined(window, split_by_looks(window, labelling, wanted), 2, wanted)
     labelling = merge_layers(window, split_pieces(window, labelling), wanted)
+    # The first background's motion was a compromise, which can hide a second thing in it.
+    labelling = _refined(window, labelling, 1, wanted)
+    behind = labelling.layers == window.background(labelling.layers)
+    labelling = _refined(window, add_layers(window, labelling, proposals // 2, behind), 1, wanted)
+    labelling = merge_layers(window, labelling, wanted)
     labelling = _refined(window, labelling, window.params.rounds, wanted)
-    return join_limbs(window, labelling) if window.params.limbs and not wanted else labelling
+    if not wanted:
+        labelling = without_ripples(window, labelling)
+        labelling = join_limbs(window, labelling) if window.params.limbs else labelling
+    return merge_layers(window, labelling, wanted, whole=True)
 
 
 def _refined(window: Window, labelling: Labelling, rounds: int, wanted: int | None) -> Labelling:

@@ -18,6 +18,8 @@ from segcore.params.layers import Layering
 PALETTE = 64
 _LIGHTNESS, _TEXTURE = 0.6, 6.0  # Weights beside chroma; shading makes lightness less telling.
 _EDGE_FLOOR = 0.15  # Share of a boundary's cost that even the sharpest edge pays.
+_PLAIN_COST = 4.0  # Added to that cost where there is neither contrast nor texture.
+_FAINT = 1.7  # Mean gradient, in Lab units a pixel, of texture that a codec may distort.
 _RIDGES = 0.02, 1.0  # On the linear and the perspective terms of a motion.
 _BLUR = 0.003  # Variance that interpolation leaves in the best of matches.
 
@@ -80,6 +82,8 @@ class Window:
         matches = np.concatenate([one.matches for one in features])
         matches[..., [2, 4]] += _BLUR
         looks = np.concatenate([one.looks for one in features])
+        # A codec's errors in faint texture are alike over an area, and add up to false layers.
+        matches[..., 5] *= looks[:, 3:] ** 2 / (looks[:, 3:] ** 2 + _FAINT**2)
         looks[:, 0] *= _LIGHTNESS
         looks[:, 3] = _TEXTURE * np.log(looks[:, 3] + 0.5)
         palette = learn_codebook(looks[None, :: len(looks) // 5000 + 1], PALETTE)
@@ -166,6 +170,13 @@ class Window:
         """(N, K) for the motions that `fit` gives."""
         return models.costs(self.places, self.matches, self.frames, fitted)
 
+    def suppleness(self, layers: Ints, count: int) -> Floats:
+        """(T, count) each layer's slack, as a multiple of a rigid one's at its speed."""
+        flows = self.flows(layers, count)
+        speeds = np.abs(flows[..., 1:]).sum(2) / (flows[..., 0] + 1e-6)
+        slack = np.sqrt(self.fit(layers, count)[:, :, 0, models.SLACK])
+        return np.asarray(slack / (self.params.slack + self.params.slack_with_speed * speeds))
+
     def affine_maps(self, layers: Ints, count: int) -> Floats:
         """(T, count, 2, 3) each layer's best affine map of pixels to the next frame."""
         prior = np.array([self.params.slack, 0, 1e-3, 1e9], np.float32)
@@ -219,10 +230,12 @@ def _fade(rows: Floats, keep: float) -> Floats:
 
 
 def _frame_graph(features: FrameFeatures, mean_area: float, params: Layering) -> Potts:
-    length, gradient = features.edges.T
-    step = np.square(
-        features.looks[features.borders[:, 0], :3] - features.looks[features.borders[:, 1], :3]
-    ).sum(1)
-    flatness = 1 / (1 + (step + np.square(gradient / length) / 2) / params.contrast**2)
-    weights = params.boundary * length / mean_area**0.5 * (flatness + _EDGE_FLOOR)
+    """A boundary is cheap across contrast. It is dear inside a plain area such as the sky, whose
+    nodes show no motion, so that the area goes to one layer as a whole."""
+    one, other = features.looks[features.borders.T]
+    step = np.square(one[:, :3] - other[:, :3]).sum(1)
+    texture = np.maximum(one[:, 3], other[:, 3])
+    cost = _EDGE_FLOOR + 1 / (1 + step / params.contrast**2)
+    cost += _PLAIN_COST / (1 + (step + texture**2) / _FAINT**2) ** 2
+    weights = params.boundary * features.lengths / mean_area**0.5 * cost
     return Potts.of(len(features.areas), features.borders, weights)

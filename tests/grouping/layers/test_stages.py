@@ -33,6 +33,18 @@ def test_message_passing_matches_exhaustive_search(seed, shape, labels):
     np.testing.assert_array_equal(found, every[energies.argmin()])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_revising_gives_the_best_labels_that_keep_the_sure_nodes(seed):
+    random, pairs = np.random.default_rng(seed), np.c_[range(11), range(1, 12)]
+    weights, costs = random.uniform(0, 1, 11), random.uniform(0, 3, (12, 2))
+    labels, doubtful = np.int32([0] * 8 + [1] * 4), np.arange(12) == 2
+    every = np.array(list(product(range(2), repeat=12)))
+    every = every[(every == labels)[:, [0, 4, 5, 10, 11]].all(1)]
+    energies = costs[range(12), every].sum(1) + (np.diff(every) != 0) @ weights
+    found = Potts.of(12, pairs, weights).revise(costs, labels, doubtful, 4)
+    np.testing.assert_array_equal(found, every[energies.argmin()])
+
+
 def test_pieces_are_connected_components():
     labels = np.random.default_rng(0).integers(1, 3, (12, 12), np.int32)
     grid = np.arange(144).reshape(12, 12)
