@@ -107,7 +107,7 @@ def main() -> None:
         hero = [
             {"style": "source"},
             {"style": "cartoon"},
-            {"style": "painterly", "brush_size": 1.4},
+            {"style": "painterly", "brush_size": 2},
         ]
         save_animation("hero", [rendered(result, folder, **look) for look in hero], 360, 62)
         edits = [

@@ -53,9 +53,10 @@ def vivid(colours: Bytes) -> Bytes:
 
 
 def skin_likeness(lab: Floats) -> Floats:
-    """From 0 to 1 for (..., 3) CIELAB. Skin of any lightness has a hue between red and yellow."""
+    """From 0 to 1 for (..., 3) CIELAB. Skin of any lightness is a muted red, orange or brown."""
     a, b = lab[..., 1], lab[..., 2]
-    return ramp(np.abs(np.degrees(np.arctan2(b, a)) - 40), 45, 28) * ramp(np.hypot(a, b), 5, 10)
+    hue, chroma = np.degrees(np.arctan2(b, a)), np.hypot(a, b)
+    return ramp(np.abs(hue - 40), 45, 28) * ramp(chroma, 5, 10) * ramp(chroma, 48, 38)
 
 
 def vivid_picture(rgb: Bytes) -> Bytes:

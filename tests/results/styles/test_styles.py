@@ -12,7 +12,7 @@ from segcore.results.result import Result
 from segcore.results.still import still
 from segcore.results.styles.options import Drawing
 from segcore.results.styles.painter import Painter
-from segcore.results.styles.palettes import to_lab, vivid, vivid_picture
+from segcore.results.styles.palettes import skin_likeness, to_lab, vivid, vivid_picture
 from segcore.results.styles.studies import Studies, study_span
 from tests.results.styles.support import picture_of, png_text
 from tests.results.support import as_ids, beep_time, decode, write_result, write_source
@@ -192,6 +192,13 @@ def test_colours_gain_saturation_but_greys_and_ruddy_skin_hardly_do():
     before, after = (np.hypot(*to_lab(each)[:, 1:].T) for each in (colours, vivid(colours)))
     grass, wall, skin = after / before
     assert grass > 1.2 and wall < 1.1 and skin < 1.1
+
+
+def test_skin_of_any_tone_is_told_from_orange_cloth_and_other_colours():
+    skins = np.uint8([[240, 200, 185], [215, 160, 120], [150, 100, 70], [85, 55, 42]])
+    others = np.uint8([[235, 100, 60], [100, 130, 80], [128, 128, 128], [60, 90, 160]])
+    assert skin_likeness(to_lab(skins)).min() > 0.9
+    assert not skin_likeness(to_lab(others)).any()
 
 
 def test_skin_near_features_is_painted_smoother_than_skin_without(known):
