@@ -13,7 +13,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from segcore._util import serialization
-from segcore._util.arrays import Arrays, Floats, Ints
+from segcore._util.arrays import Arrays, Floats, Ints, Longs
 from segcore._util.pieces import Runs
 from segcore.errors import ResultError
 from segcore.formats.manifest import SUPERVOXELS
@@ -58,33 +58,44 @@ class ChunkFrames:
     numbers: Ints
     """(T,) their frame numbers."""
     runs: CodedRuns
-    ends: Ints
-    """(T,) where each frame's rows end in the next two."""
-    id_steps: Ints
-    """Each id less the one before it."""
-    motions: Ints
-    """(N, 4) to the next tracked frame and from the one before, in fractions of a pixel."""
+    rows: Ints
+    """(N, 3) an id, a place in `numbers`, and the id's label in that frame. Sorted."""
+    changes: Ints
+    """(N, 4) for each row, its arrival less the row before's motion, and its own motion less that
+    arrival, in fractions of a pixel. A supervoxel's motion changes little, so these are small."""
 
     @classmethod
     def of(cls, numbers: Sequence[int], frames: Sequence[SupervoxelFrame]) -> Self:
-        motions = np.vstack([np.hstack([frame.motions, frame.arrivals]) for frame in frames])
+        counts = [len(frame.ids) for frame in frames]
+        ids = np.concatenate([frame.ids for frame in frames])
+        places = np.repeat(np.arange(len(frames), dtype=np.int32), counts)
+        labels = np.concatenate([np.arange(count, dtype=np.int32) for count in counts])
+        motions = np.vstack([np.hstack([frame.arrivals, frame.motions]) for frame in frames])
+        order = np.argsort(ids, kind="stable")
+        steps = np.rint(motions.take(order, 0) * _STEPS_PER_PIXEL).astype(np.int32).reshape(-1, 2)
         return cls(
             np.array(numbers, np.int32),
             CodedRuns.of([frame.runs for frame in frames]),
-            np.cumsum([len(frame.ids) for frame in frames], dtype=np.int32),
-            np.diff(np.concatenate([frame.ids for frame in frames]), prepend=np.int32(0)),
-            np.rint(motions * _STEPS_PER_PIXEL).astype(np.int32),
+            np.column_stack([ids, places, labels]).take(order, 0),
+            np.diff(steps, axis=0, prepend=np.int32(0)).reshape(-1, 4),
         )
 
     def frame(self, place: int) -> SupervoxelFrame:
-        rows = slice(self.ends[place - 1] if place else 0, self.ends[place])
-        motions = np.divide(self.motions[rows], _STEPS_PER_PIXEL, dtype=np.float32)
-        runs = self.runs.frame(place, rows.stop - rows.start)
-        return SupervoxelFrame(runs, self._ids[rows], motions[:, :2].copy(), motions[:, 2:].copy())
+        starts, ids, motions = self._by_frame
+        own = slice(starts[place], starts[place + 1])
+        runs = self.runs.frame(place, own.stop - own.start)
+        return SupervoxelFrame(runs, ids[own], motions[own, 2:].copy(), motions[own, :2].copy())
 
     @cached_property
-    def _ids(self) -> Ints:
-        return np.cumsum(self.id_steps, dtype=np.int32)
+    def _by_frame(self) -> tuple[Longs, Ints, Floats]:
+        """Where each frame starts in the next two: the ids, and their arrivals and motions."""
+        ids, places, labels = self.rows.T
+        starts = np.cumsum([0, *np.bincount(places)])
+        order = np.zeros(len(ids), np.intp)
+        order[starts[places] + labels] = np.arange(len(ids))
+        steps = np.cumsum(self.changes.reshape(-1, 2), 0, dtype=np.int32).reshape(-1, 4)
+        motions = np.divide(steps.take(order, 0), _STEPS_PER_PIXEL, dtype=np.float32)
+        return starts, ids[order], motions
 
 
 @dataclass(frozen=True)

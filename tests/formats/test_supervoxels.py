@@ -63,3 +63,19 @@ def test_stored_values_come_back_and_damage_is_noticed():
     for damaged in (content[:-50], content[:500] + b"\0" * 9 + content[509:], b""):
         with pytest.raises(ValueError, match="not a stored Sample"):
             serialization.loads(Sample, damaged)
+
+
+@pytest.mark.parametrize("shape", [(500,), (3, 400), (400, 3), (50, 60), (10, 10, 10)])
+@pytest.mark.parametrize("spread", [0, 100, 1 << 31])
+def test_whole_numbers_of_any_size_come_back(shape, spread):
+    noise = RNG.integers(-spread, max(spread, 1), shape, np.int32)
+    rows = noise, np.sort(noise, 0), np.asfortranarray(noise)
+    back = serialization.loads(Sample, serialization.dumps(Sample("", rows, None)))
+    np.testing.assert_array_equal(back.rows, rows)
+
+
+def test_a_frame_that_is_like_the_last_costs_little_more_than_its_map():
+    ids, motions = RNG.permutation(1000).astype(np.int32), RNG.normal(0, 9, (1000, 2))
+    frame = SupervoxelFrame(Runs.of(MAPS[3]), ids, *[motions.astype(np.float32)] * 2)
+    stored = serialization.dumps(ChunkFrames.of(range(64), [frame] * 64))
+    assert len(stored) < 64 * len(ids)  # A byte for an id and four components of motion.
