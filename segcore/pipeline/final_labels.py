@@ -19,10 +19,11 @@ from segcore.pipeline.group import Numbering
 from segcore.pipeline.plan import Plan
 from segcore.pipeline.region_maps import region_maps
 from segcore.pipeline.rewinding import Rewinding
-from segcore.pipeline.source_frames import SourceFrame, source_frames
+from segcore.pipeline.source_frames import source_frames
 from segcore.pipeline.steps import Workspace
 from segcore.refine.crossfade import Crossfade
 from segcore.refine.frames import SWEEP, GroupedFrame, context, refined, swept_back
+from segcore.video.raw import Pixels
 
 _FADE = 10  # Frames at the end of a chunk that are crossfaded into the next.
 _FURTHEST = 3  # Frames of the video that are read for each frame of context, as some are held.
@@ -126,7 +127,7 @@ def _refined(
 
 def _grouped(
     numbers: list[int],
-    frame_at: Callable[[int], SourceFrame],
+    frame_at: Callable[[int], Pixels],
     store: ChunkStore,
     workspace: Workspace,
     numbering: Numbering,

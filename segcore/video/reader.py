@@ -43,24 +43,24 @@ class Frame:
     source_time: Fraction
     """Seconds from the source's first frame."""
     size: Size
-    _picture: Picture = field(repr=False)
+    picture: Picture = field(repr=False)
     _scalers: Scalers = field(repr=False)
 
     @property
     def patched(self) -> bool:
         """Whether it is damaged in the file, and filled in as a player would."""
-        return self._picture.patched
+        return self.picture.patched
 
     def rgb(self, size: Size | None = None, matted: bool = True) -> Bytes:
         """(H, W, 3) upright sRGB, at the reader's size or area-averaged to (width, height).
 
         If `matted`, it is black where alpha is below a half.
         """
-        return self._picture.rgb(size or self.size, self._scalers, matted)
+        return self.picture.rgb(size or self.size, self._scalers, matted)
 
     def alpha(self, size: Size | None = None) -> Bytes | None:
         """(H, W), from 0 for transparent to 255; None if the source has no alpha."""
-        return self._picture.alpha(size or self.size, self._scalers)
+        return self.picture.alpha(size or self.size, self._scalers)
 
     def opaque(self) -> Mask | None:
         """(H, W) at the reader's size, false where transparent; None without alpha."""

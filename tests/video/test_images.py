@@ -269,3 +269,10 @@ def test_any_image_past_the_pixel_limit_is_refused(tmp_path, side, kind):
     large = saved(np.zeros((side, side), np.uint8), kind)
     path = packed(tmp_path, "folder", {"1.png": saved(numbered(1)), "2.png": large})
     assert refusal(path, limits=Limits(max_pixels=10_000)).code == "too_many_pixels"
+
+
+def test_pngs_with_a_colour_profile_do_not_corrupt_the_heap(tmp_path):
+    content = saved(np.full((8, 8, 3), 200, np.uint8), icc_profile=bytes(200))
+    folder = packed(tmp_path, "folder", {f"{n}.png": content for n in range(200)})
+    with VideoReader(folder) as reader:
+        assert [frame.rgb().min() for frame in reader.frames()] == [200] * 200

@@ -10,7 +10,6 @@ from itertools import chain, islice, pairwise, tee
 import av
 from av import VideoFrame
 from av.container import InputContainer
-from av.sidedata.sidedata import SideDataContainer
 from av.video.stream import VideoStream
 
 from segcore.errors import VideoError
@@ -18,6 +17,7 @@ from segcore.video.decode.container import Data, check_image_size, format_name, 
 from segcore.video.decode.decoder import Decoder, from_the_start
 from segcore.video.decode.packets import BROADCAST, REORDER
 from segcore.video.decode.picture import Orientation, Picture
+from segcore.video.decode.side_data import side_data
 from segcore.video.decode.structure import is_dolby_vision_5
 from segcore.video.decode.survey import Traits
 from segcore.video.decode.timeline import DEFAULT_RATE, damaged
@@ -161,13 +161,12 @@ def _timecode(container: InputContainer, stream: VideoStream) -> str | None:
 
 def _has_ipt_colours(frame: VideoFrame) -> bool:
     """Whether the stream's own metadata shows Dolby Vision with no ordinary base layer."""
-    metadata = SideDataContainer(frame).get("DOVI_METADATA")  # type: ignore[call-arg]
+    metadata = side_data(frame, "DOVI_METADATA")
     if metadata is None:
         return frame.colorspace == _IPT
-    content = bytes(metadata)
     # AVDOVIMetadata opens with the offset of its AVDOVIRpuDataHeader. FFmpeg tells the profile
     # from two of its fields: vdr_rpu_profile and bl_video_full_range_flag.
-    header = content[int.from_bytes(content[:4], "little") :]
+    header = metadata[int.from_bytes(metadata[:4], "little") :]
     return header[4] == 0 and header[10] == 1
 
 

@@ -10,7 +10,6 @@ from typing import Any, Self, cast
 import cv2
 import numpy as np
 from av import VideoFrame
-from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import (
     ColorPrimaries,
     ColorRange,
@@ -22,6 +21,7 @@ from av.video.reformatter import (
 from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes
+from segcore.video.decode.side_data import side_data
 
 Size = tuple[int, int]
 """Width and height."""
@@ -59,11 +59,10 @@ class Orientation:
     @classmethod
     def of(cls, frame: VideoFrame) -> "Orientation":
         """From the display matrix, which decoders also fill from EXIF; to the nearest quarter."""
-        # `frame.side_data` would tie the frame into a reference cycle and so delay its release.
-        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+        matrix = side_data(frame, "DISPLAYMATRIX")
         if matrix is None:
             return cls()
-        a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))  # x' = ax + cy, y' = bx + dy
+        a, b, _, c, d = struct.unpack_from("=5i", matrix)  # x' = ax + cy, y' = bx + dy
         if abs(b) + abs(c) > abs(a) + abs(d):
             return cls(True, c < 0, b < 0)
         return cls(False, a < 0, d < 0)
@@ -164,6 +163,12 @@ class Picture:
         if not self.has_alpha:
             return None
         return self.orientation.apply(self._alpha(self.orientation.turn(size), scalers))
+
+    def plain_yuv(self, size: Size) -> VideoFrame | None:
+        """The decoded frame, if its 4:2:0 planes, matrix and range decide its RGB at this size."""
+        frame, even = self._frame, size[0] % 2 == size[1] % 2 == 0
+        plain = frame.format.name == "yuv420p" and not self.hdr and self._primaries not in _WIDE
+        return frame if plain and even and self.orientation.turn(size) == self.stored_size else None
 
     def _alpha(self, size: Size, scalers: Scalers) -> Bytes:
         rgba = scalers.convert(self._frame, size, "rgba").to_ndarray()
