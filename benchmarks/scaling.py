@@ -161,6 +161,7 @@ def _step_seconds(video: Path) -> dict[str, float]:
 def _replay(seconds: dict[str, float], cores: int) -> float:
     """The wall time of ten minutes, given the CPU seconds of all the steps of each kind."""
     from segcore.params import Params
+    from segcore.pipeline.numbering import number_steps
     from segcore.pipeline.plan import CHUNK, STRETCH
     from segcore.pipeline.schedule import Schedule
     from segcore.pipeline.steps import Step
@@ -182,9 +183,13 @@ def _replay(seconds: dict[str, float], cores: int) -> float:
         add("settle", *near, urgent=True)
     for first in range(0, TEN_MINUTES, window):
         add("group", steps["settle"][: (first + window * 3 // 2) // stretch + 1][-1], urgent=True)
-    add("number", *steps["group"])
-    for kind in ("hierarchy", "pack", *["render"] * len(steps["track"])):
-        add(kind, *steps["number"])
+    add("pack", steps["settle"][-1])
+    early = len(number_steps(len(steps["group"]))[0].needs)
+    for windows in (early, None):
+        add("number", steps["settle"][-1], *steps["group"][:windows], urgent=True)
+    for first in range(0, TEN_MINUTES, CHUNK):
+        add("render", steps["number"][first + CHUNK >= (early - 1) * window])
+    add("hierarchy", steps["number"][-1])
     for kind in ("join-0", "join-1", "assemble"):
         add(kind, *steps["render"], *steps["hierarchy"] * (kind == "assemble"))
 

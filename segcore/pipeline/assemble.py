@@ -33,12 +33,12 @@ from segcore.grouping.interface import Summary
 from segcore.params import Params
 from segcore.pipeline.chunks import ChunkStore
 from segcore.pipeline.files import open_result, read
-from segcore.pipeline.group import load_numbering
+from segcore.pipeline.numbering import load_numbering
 from segcore.pipeline.parts import part_file
 from segcore.pipeline.plan import Plan, load_index
 from segcore.pipeline.region_totals import RegionTotals
-from segcore.pipeline.settle import load_timeline
 from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.timeline import load_timeline
 from segcore.version import __version__
 from segcore.video.decode.container import Location
 from segcore.video.encode.sound import Sound

@@ -15,7 +15,7 @@ from segcore._util.timing import stage, staged
 from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.params import Params
 from segcore.pipeline.chunks import ChunkStore
-from segcore.pipeline.group import Numbering
+from segcore.pipeline.numbering import Numbering
 from segcore.pipeline.plan import Plan
 from segcore.pipeline.region_maps import region_maps
 from segcore.pipeline.rewinding import Rewinding
@@ -151,6 +151,11 @@ def shown_borders(plan: Plan, shown: Ints) -> list[int]:
 def context_frames(plan: Plan) -> tuple[int, int]:
     before, after = context(plan.params)
     return before, after + SWEEP // 2 * plan.params.finishing.backward
+
+
+def frames_read_beyond(plan: Plan) -> int:
+    """The most that rendering reads after the end of its span."""
+    return _FURTHEST * context_frames(plan)[1] + 1
 
 
 def _with_context(chunk: range, shown: Ints, plan: Plan) -> list[int]:

@@ -1,20 +1,21 @@
-"""The steps that turn supervoxels into regions: group, number and hierarchy."""
+"""The steps that turn supervoxels into regions: group and hierarchy."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from segcore._util.arrays import Bytes, Doubles, Floats, Ints
+from segcore._util.arrays import Ints
 from segcore._util.graph import sum_rows
 from segcore.grouping.interface import Assignment, Summary
 from segcore.grouping.methods import method_for
 from segcore.pipeline.chunks import ChunkStore
 from segcore.pipeline.files import open_result, read, write
+from segcore.pipeline.numbering import Numbering, WindowColours, load_numbering
 from segcore.pipeline.outlines import (
     Owned,
     group_by_owner,
@@ -23,41 +24,9 @@ from segcore.pipeline.outlines import (
     supervoxel_owners,
 )
 from segcore.pipeline.plan import Plan
-from segcore.pipeline.previews import mean_colours
 from segcore.pipeline.rewinding import Rewinding
-from segcore.pipeline.settle import SettledFrames
 from segcore.pipeline.steps import Step, Workspace
 from segcore.pipeline.windows import WindowSpan
-
-
-@dataclass(frozen=True)
-class _Colours:
-    """What a window adds to its regions' mean colours."""
-
-    first: int
-    """The window's first frame."""
-    regions: Ints
-    sums: Floats
-
-
-@dataclass(frozen=True)
-class Numbering:
-    """All that rendering needs to know of the whole video."""
-
-    timeline: SettledFrames
-    windows: Ints
-    """The first frame of each."""
-    offsets: Ints
-    """For each shot, the id of its region 0."""
-    colours: Bytes
-    """(max id + 1, 3) RGB by id."""
-
-    def shot_at(self, frame: int) -> int:
-        return int(np.searchsorted(self.timeline.shots, frame, "right")) - 1
-
-    def windows_of(self, shot: int) -> range:
-        borders = np.searchsorted(self.windows, self.timeline.shots[shot : shot + 2])
-        return range(borders[0], borders[1] if len(borders) > 1 else len(self.windows))
 
 
 def group(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
@@ -80,7 +49,7 @@ def group(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
         state, assignment = method.group(state, before, list(blocks.values()), decided)
     regions, rows = np.unique(assignment.regions, return_inverse=True)
     sums = sum_rows(assignment.colours, rows.astype(np.int32), len(regions))
-    write(workspace, "colours", _Colours(window.first, regions, sums))
+    write(workspace, "colours", WindowColours(window.first, regions, sums))
     write(workspace, "assignment", replace(assignment, colours=sums[:0]))
     write(workspace, "state", state)
     return []
@@ -102,32 +71,6 @@ def _with_owners(
             chosen = supervoxel_owners(frame, owners.at(number), plan.owners)
             frames[bisect_right(firsts, number) - 1].append((frame.ids, chosen))
     return list(zip(blocks.values(), frames, strict=True))
-
-
-def number_regions(
-    workspace: Workspace, timeline: SettledFrames, windows: int, owners: int
-) -> Numbering:
-    """Give each shot ids of its own, and each id its mean colour over its life."""
-    sums, firsts, offsets, colours = [], [], [], [np.zeros((1, 3), np.uint8)]
-    for index in range(windows):
-        sums.append(read(workspace, f"group-{index}", "colours", _Colours))
-        firsts.append(sums[-1].first)
-        workspace.report(0)
-    offset = 1
-    for low, high in pairwise([*np.searchsorted(firsts, timeline.shots), windows]):
-        count = max(owners, *(one.regions[-1] + 1 for one in sums[low:high]))
-        total: Doubles = np.zeros((count, 4))
-        for one in sums[low:high]:
-            total[one.regions] += one.sums
-        offsets.append(offset)
-        colours.append(mean_colours(total))
-        offset += len(total)
-    starts = np.array(firsts, np.int32)
-    return Numbering(timeline, starts, np.array(offsets, np.int32), np.concatenate(colours))
-
-
-def load_numbering(workspace: Workspace) -> Numbering:
-    return read(workspace, "number-0", "numbering", Numbering)
 
 
 def hierarchy_steps(numbering: Numbering) -> list[Step]:

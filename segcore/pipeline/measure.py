@@ -20,9 +20,9 @@ from segcore.pipeline.chunks import ChunkStore
 from segcore.pipeline.files import write
 from segcore.pipeline.plan import Plan, open_video
 from segcore.pipeline.rewinding import Rewinding
-from segcore.pipeline.settle import load_timeline
 from segcore.pipeline.source_frames import keep_frame
 from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.timeline import load_timeline
 
 
 def measure(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:

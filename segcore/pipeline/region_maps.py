@@ -11,7 +11,8 @@ from segcore._util.timing import stage, staged
 from segcore.formats.frame_regions import find
 from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.pipeline.chunks import ChunkStore
-from segcore.pipeline.group import Numbering, load_assignment
+from segcore.pipeline.group import load_assignment
+from segcore.pipeline.numbering import Numbering
 from segcore.pipeline.steps import Workspace
 from segcore.refine.crossfade import Crossfade
 

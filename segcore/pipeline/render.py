@@ -14,11 +14,12 @@ from segcore.pipeline.files import open_result, read, write
 from segcore.pipeline.final_labels import (
     Rendered,
     context_frames,
+    frames_read_beyond,
     rendered_frames,
     shown_borders,
     within,
 )
-from segcore.pipeline.group import load_numbering
+from segcore.pipeline.numbering import EARLY, FINAL, load_numbering
 from segcore.pipeline.outlines import conformed, owner_maps
 from segcore.pipeline.parts import PartWriter
 from segcore.pipeline.plan import TRACK_SHARE, Plan, chunk_runs
@@ -30,18 +31,22 @@ from segcore.video.index import FrameIndex
 _LONGEST_HOLD = 128  # More repeats than this at the end of a step get steps of their own.
 
 
-def render_steps(plan: Plan, index: FrameIndex, shown: Ints) -> list[Step]:
-    """A step either begins on a new picture or repeats another's last, so repeats are exact."""
+def render_steps(plan: Plan, index: FrameIndex, shown: Ints, early_end: int) -> list[Step]:
+    """A step either begins on a new picture or repeats another's last, so repeats are exact.
+
+    Those that read no frame from `early_end` on need only the early numbering.
+    """
     borders = shown_borders(plan, shown)
     share = (1 - TRACK_SHARE if len(plan.track_steps) else 1) / plan.frames
     steps: list[Step] = []
 
-    def add(parts: list[int], end: int, needs: list[str], repeated: bool) -> None:
+    def add(parts: list[int], end: int, repeats: list[str], repeated: bool) -> None:
+        numbering = EARLY if end + frames_read_beyond(plan) <= early_end else FINAL
         steps.append(
             Step(
                 kind="render",
                 index=len(steps),
-                needs=needs,
+                needs=[numbering, *repeats],
                 phase="finish",
                 frames=end - parts[0],
                 weight=share * (end - parts[0]),
@@ -66,10 +71,12 @@ def render_steps(plan: Plan, index: FrameIndex, shown: Ints) -> list[Step]:
 
 def render(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     """Each chunk becomes a part of its own, so that no file depends on the length of the steps."""
-    starts, numbering = cast(list[int], step.arguments["parts"]), load_numbering(workspace)
-    span, colours = range(starts[0], starts[0] + step.frames), numbering.colours
-    new = set() if step.needs else set(within(numbering.timeline.shown, span))
-    now = read(workspace, step.needs[0], "last", Rendered) if step.needs else None
+    numbered_by, *repeats = step.needs
+    starts = cast(list[int], step.arguments["parts"])
+    numbering = load_numbering(workspace, numbered_by)
+    span, colours = range(starts[0], starts[0] + step.frames), numbering.palette
+    new = set() if repeats else set(within(numbering.timeline.shown, span))
+    now = read(workspace, repeats[0], "last", Rendered) if repeats else None
     totals = RegionTotals(len(colours))
     with (
         closing(rendered_frames(span, workspace, plan, numbering)) as rendered,

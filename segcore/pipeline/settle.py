@@ -4,7 +4,6 @@ It is serial and cheap, and takes a stretch of chunks at a time, so that groupin
 later chunks are still being tracked.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -17,34 +16,17 @@ from segcore._util.timing import stage
 from segcore.formats.supervoxels import ChunkPart
 from segcore.pipeline.files import read, write
 from segcore.pipeline.held import HeldFrames
-from segcore.pipeline.plan import Plan
+from segcore.pipeline.numbering import number_steps
+from segcore.pipeline.plan import CHUNK, Plan
 from segcore.pipeline.steps import Step, Workspace
+from segcore.pipeline.timeline import SettledFrames
 from segcore.pipeline.track import ChunkRecord, Edge
 from segcore.pipeline.windows import next_windows
 from segcore.supervoxels.stitching import stitch
 from segcore.video import shots
 
-
-@dataclass(frozen=True)
-class SettledFrames:
-    """Lists of frames."""
-
-    shots: Ints
-    """Those that start one."""
-    blocks: Ints
-    """Those that start a block. Every shot starts with one."""
-    tracked: Ints
-    shown: Ints
-    """Those of the tracked frames that are not held."""
-    flashes: Ints
-    patched: Ints
-    """Those that stand in for frames that could not be decoded."""
-    uncut: Ints
-    """Those that `cuts.remove` names, though no shot would start there."""
-
-    @classmethod
-    def joined(cls, parts: Sequence["SettledFrames"]) -> "SettledFrames":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+_UNHURRIED = 8
+"""Chunks before the end in which grouping waits for tracking, to fill the core that ends first."""
 
 
 @dataclass(frozen=True)
@@ -117,14 +99,11 @@ def settle(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     write(
         workspace, "state", _State(carried, before, np.array(blocks, np.int32), count + len(steps))
     )
-    return steps + [number_step(count + len(steps))] * (end == plan.frames)
-
-
-def load_timeline(workspace: Workspace, plan: Plan) -> SettledFrames:
-    """Of the whole video, once it is settled. A regrouping has it from its plan."""
-    steps = [f"settle-{index}" for index in np.unique(plan.settle_steps)] or ["plan-0"]
-    parts = [read(workspace, step, "timeline", SettledFrames) for step in steps]
-    return SettledFrames.joined(parts)
+    if end == plan.frames:
+        return steps + number_steps(count + len(steps))
+    if plan.frames - end < min(_UNHURRIED * CHUNK, end):
+        return [step.model_copy(update={"urgent": False}) for step in steps]
+    return steps
 
 
 def group_steps(
@@ -142,11 +121,6 @@ def group_steps(
     before = blocks[place - 1] if place > places[-2] else before
     steps = [window.step(index) for index, window in enumerate(windows, count)]
     return steps, (before, blocks[place:])
-
-
-def number_step(windows: int) -> Step:
-    needs = [f"group-{index}" for index in range(windows)]
-    return Step(kind="number", phase="track", needs=needs)
 
 
 def _shot_records(workspace: Workspace, plan: Plan, chunks: range) -> list[NDArray[Any]]:

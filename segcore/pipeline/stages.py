@@ -4,7 +4,8 @@
          → number → render (each run of chunks), hierarchy → join, assemble
 
 A regrouping of stored supervoxels goes from its plan straight to the group steps. For layers it
-measures the supervoxels first.
+measures the supervoxels first. In a long video most renders begin before the last groups, after an
+early number step.
 """
 
 from collections.abc import Callable, Mapping
@@ -16,8 +17,9 @@ from segcore.formats.supervoxels import Supervoxels
 from segcore.params import Params
 from segcore.pipeline.assemble import assemble, join_parts, last_steps, pack
 from segcore.pipeline.files import open_result, write
-from segcore.pipeline.group import group, hierarchy, hierarchy_steps, number_regions
+from segcore.pipeline.group import group, hierarchy, hierarchy_steps
 from segcore.pipeline.measure import measure
+from segcore.pipeline.numbering import EARLY, number_regions, number_steps
 from segcore.pipeline.outlines import budgets
 from segcore.pipeline.plan import (
     CHUNK,
@@ -31,8 +33,9 @@ from segcore.pipeline.plan import (
     steps_over_chunks,
 )
 from segcore.pipeline.render import render, render_steps
-from segcore.pipeline.settle import SettledFrames, group_steps, load_timeline, number_step, settle
+from segcore.pipeline.settle import group_steps, settle
 from segcore.pipeline.steps import Resources, Step, Workspace
+from segcore.pipeline.timeline import SettledFrames, load_timeline
 from segcore.pipeline.track import track
 from segcore.video.metadata import Limits
 from segcore.video.reader import VideoReader
@@ -105,7 +108,7 @@ def plan_regrouping(
     )
     steps, _ = group_steps(0, stored.blocks.tolist(), shots, plan.frames, 0, plan)
     steps = [_after_measuring(step, plan) for step in steps] if measures else steps
-    return [*measuring, *steps, number_step(len(steps)), *pack_steps(params, [])]
+    return [*measuring, *steps, *number_steps(len(steps)), *pack_steps(params, [])]
 
 
 def _after_measuring(group: Step, plan: Plan) -> Step:
@@ -119,13 +122,21 @@ def run_step(step: Step, workspace: Workspace) -> list[Step]:
 
 
 def _number(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
-    timeline = load_timeline(workspace, plan)
-    numbering = number_regions(workspace, timeline, len(step.needs), plan.owners)
+    """The first numbering plans all the renders, and the final one the steps after them."""
+    timeline, (windows, early) = load_timeline(workspace, plan), step.numbers("windows", "early")
+    numbering = number_regions(workspace, timeline, windows, early, plan.owners)
     write(workspace, "numbering", numbering)
-    hierarchies = hierarchy_steps(numbering)
-    renders = render_steps(plan, load_index(workspace), timeline.shown)
+    early_end = int(numbering.windows[early - 1]) if early else 0
+    renders = render_steps(plan, load_index(workspace), timeline.shown, early_end)
     longest_first = sorted(renders, key=lambda step: -round(step.frames / CHUNK))
-    return [*hierarchies, *longest_first, *last_steps(plan, renders, hierarchies)]
+    if step.name == EARLY:
+        return longest_first
+    hierarchies = hierarchy_steps(numbering)
+    return [
+        *hierarchies,
+        *([] if early else longest_first),
+        *last_steps(plan, renders, hierarchies),
+    ]
 
 
 _KINDS: dict[str, Callable[[Step, Workspace, Plan], list[Step]]] = {
