@@ -10,7 +10,7 @@ from worker.stores.object_store import StorageRefused
 
 logger = logging.getLogger(__name__)
 
-_RECONNECT_SECONDS = 0.2
+_RECONNECT_SECONDS = 1
 
 
 def repeat(
@@ -54,7 +54,8 @@ def wake_on_change(
     """Set `sooner` whenever an index may have gained a member, so that a chore can poll slowly."""
 
     def listen() -> None:
-        for _ in store.watch(indexes):
-            sooner.set()
+        while not until.is_set():
+            for _ in store.watch(indexes):
+                sooner.set()
 
     repeat(listen, _RECONNECT_SECONDS, until)

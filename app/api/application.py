@@ -52,7 +52,7 @@ def bare_app() -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (jobs, submissions, events, files, frames, objects, videos, parameter_sets):
+    for module in (submissions, jobs, events, files, frames, objects, videos, parameter_sets):
         app.include_router(
             module.router, prefix="/v1", responses=problems.documented(401, 403, 422, 429, 502, 503)
         )

@@ -42,12 +42,8 @@ class Dispatcher:
         launch: Launch,
         stopping: threading.Event,
     ) -> None:
-        self._backend, self._registration, self._warm_processes = (
-            backend,
-            registration,
-            warm_processes,
-        )
-        self._launch, self._stopping = launch, stopping
+        self._backend, self._registration = backend, registration
+        self._warm_processes, self._launch, self._stopping = warm_processes, launch, stopping
         self._computing: dict[threading.Thread, str] = {}
         self._transferring: dict[threading.Thread, str] = {}
         self._lock = threading.Lock()
@@ -73,7 +69,7 @@ class Dispatcher:
         backend, versions = self._backend, self._registration.other_versions
         if versions is None:  # We might take a job from a live worker of another version.
             return
-        if backend.settings.s3_bucket and not backend.disk.has_room():
+        if backend.settings.s3_bucket:
             backend.disk.check()  # Other workers have disks of their own.
         learned: tuple[Queue, ...] = ("sam2",) if self._registration.has_sam2 else ()
         queues: tuple[Queue, ...] = ("engine", "auto", *learned)
