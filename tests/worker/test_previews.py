@@ -6,12 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from segcore.errors import SegcoreError
 from segcore.objects.prompts import Prompts
 from worker.errors import QueueFull
 from worker.jobs import previews
 from worker.jobs.records import Presence
 from worker.jobs.results import ResultLocation
-from worker.run import previewer
+from worker.run import previewer, reading
+from worker.settings import WorkerSettings
 from worker.stores.database import now
 
 
@@ -51,3 +53,14 @@ def test_a_job_keeps_its_worker_when_others_leave():
     staying = [worker for worker in workers if worker.id in chosen.values()]
     assert 1 < len(staying) < len(workers)
     assert chosen == {job: previews.preferred_worker(staying, job, "graph") for job in chosen}
+
+
+def test_a_tracker_without_weights_does_not_keep_a_previewer_from_starting(
+    tmp_path, monkeypatch, caplog
+):
+    def warm():
+        raise SegcoreError("no_weights", "They could not be fetched.")
+
+    monkeypatch.setattr("segcore.objects.preview.warm", warm)
+    reading.warm_previews(WorkerSettings(data_dir=tmp_path))
+    assert [record.cause for record in caplog.records] == ["They could not be fetched."]

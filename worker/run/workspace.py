@@ -19,7 +19,7 @@ from worker.jobs.records import JobRecord, VideoRecord, owned, read_note
 from worker.jobs.steps import StepRecord, StoredFile
 from worker.run.channel import FilesLost, Report, Sender
 from worker.run.child import Stopped
-from worker.stores.object_store import ObjectStore, StorageRefused
+from worker.stores.object_store import StorageRefused
 
 logger = logging.getLogger(__name__)
 
@@ -100,8 +100,9 @@ class StoredWorkspace:
         key, size = self.key_of(step.token, file), step.files[file].bytes
         try:
             if self.backend.settings.s3_bucket and size <= _WHOLE_BYTES:
-                read = _read_often if size <= _SMALL_BYTES else _read
-                return io.BytesIO(self.patiently(partial(read, self.backend.objects, key)))
+                read = self.backend.objects.read
+                fetch = partial(_remembered, read) if size <= _SMALL_BYTES else read
+                return io.BytesIO(self.patiently(partial(fetch, key)))
             return self.open_key(key)
         except NotFound:
             self.fault = FilesLost()
@@ -193,12 +194,10 @@ class StoredWorkspace:
         return self._done_steps[name]
 
 
-def _read(objects: ObjectStore, key: str) -> bytes:
-    return objects.read(key)
-
-
-_read_often = lru_cache(128)(_read)
-"""For files such as the plan, which every step reads. What lies under a key never changes."""
+@lru_cache(128)
+def _remembered(read: Callable[[str], bytes], key: str) -> bytes:
+    """For files such as the plan, which every step reads. What lies under a key never changes."""
+    return read(key)
 
 
 class _PatientFile(io.RawIOBase):

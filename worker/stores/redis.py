@@ -110,7 +110,7 @@ class RedisJobStore:
         return int(self._ask(self._redis.zlexcount, _INDEX + index, f"({after}", f"({before}"))
 
     def watch(self, indexes: Sequence[str]) -> Iterator[None]:
-        with self._redis.pubsub() as listener:  # type: ignore[no-untyped-call]
+        with self._redis.pubsub() as listener:
             self._ask(listener.subscribe, *(_INDEX + index for index in indexes))
             while self._ask(partial(listener.get_message, timeout=_SILENT_SECONDS)):
                 yield
