@@ -309,6 +309,8 @@ def test_exports_are_made_once_told_apart_and_deleted_after_a_question(page, api
     for kind in ("svg", "lines", "labels", "coco", "flow", "coordinates"):
         page.get_by_label("What").select_option(kind)
         export(page)
+        settled(page)
+        expect(page.locator("#frame-error")).to_have_text("")
 
     rows.first.locator(".remove").dblclick()
     expect(rows).to_have_count(8)

@@ -7,6 +7,7 @@ import { inFormsWords, readFields, requireOrder } from "../forms.js";
 const CUT_OUTS = ["webm", "prores", "rgba"];
 const OF_REGIONS = {
   svg: "A zip with an SVG for each frame, whose regions share smooth outlines",
+  lines: "A zip of PNG files with alpha",
   labels: "A zip with a PNG for each frame, in which id = R + 256 G + 65536 B",
   coco: "COCO JSON with a mask for each region in each frame",
   tracks: "JSON with each region’s place, colour, neighbours and motion in each frame",
@@ -40,10 +41,10 @@ export function startExportForm({ root, job, manifest, objects }, regions, style
     }
     const level = { regions: regions.level() };
     const ink = ["lines", "svg"].includes(spec.kind) && style.ink();
-    const picture =
-      spec.kind === "lines"
-        ? still("A zip of PNG files with alpha", { view: "lines", ...level, ...ink })
-        : still(OF_REGIONS[spec.kind], { view: "ids", format: "jpeg", ...level });
+    const lines = { view: "lines", ...level, ...ink };
+    const fills = (view) => ({ view, format: "jpeg", ...level });
+    const bodies = { lines: [lines], svg: [fills("mean"), lines] }[spec.kind] ?? [fills("ids")];
+    const picture = { caption: OF_REGIONS[spec.kind], layers: bodies.map((body) => ({ body })) };
     return { spec: { ...spec, ...level, ...ink }, picture };
   }
 
