@@ -14,6 +14,8 @@ from segcore.formats.supervoxels import Seam, SupervoxelFrame
 BLOCK = 8
 """The most frames in a block."""
 
+_LEAST_SUPERVOXEL = 25  # Mean pixels.
+
 _Cues = TypeVar("_Cues")
 _Track = TypeVar("_Track")
 _Features = TypeVar("_Features")
@@ -124,13 +126,13 @@ class Method(Protocol[_Cues, _Track, _Features, _Block, _State]):
         ...
 
     @property
-    def most_regions(self) -> int:
-        """The most regions that its stored blocks can be regrouped to; 0 if they are not kept."""
-        ...
-
-    @property
     def drift_memory(self) -> Floats:
         """How much of each part of the drift outlasts a chunk."""
+        ...
+
+    def most_regions(self, pixels: int) -> int:
+        """The most regions that its stored blocks can be regrouped to, at a working size of so many
+        pixels; 0 if they are not kept."""
         ...
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> _Cues:
@@ -176,6 +178,11 @@ class Method(Protocol[_Cues, _Track, _Features, _Block, _State]):
 
 
 AnyMethod = Method[Any, Any, Any, Any, Any]
+
+
+def supervoxel_count(wanted: int, pixels: int) -> int:
+    """Fewer in a tiny frame, where each would have too few pixels to be matched."""
+    return max(min(wanted, pixels // _LEAST_SUPERVOXEL), 1)
 
 
 def look_ahead(window: int) -> int:

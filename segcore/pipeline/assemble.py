@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Sequence
 from functools import partial
+from math import prod
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from segcore._util import serialization
 from segcore._util.arrays import Longs, Mask
-from segcore._util.sizes import working_size
 from segcore._util.timing import stage
 from segcore.formats.hierarchy import merges_among
 from segcore.formats.manifest import (
@@ -90,7 +90,8 @@ def pack(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
         with workspace.open_result(SUPERVOXELS) as stored, path.open("wb") as copy:
             shutil.copyfileobj(stored, copy)
         return []
-    timeline, most = load_timeline(workspace, plan), plan.method.most_regions
+    timeline = load_timeline(workspace, plan)
+    most = plan.method.most_regions(prod(plan.working_size))
     index = Index(VERSION, plan.chunks, timeline.blocks, timeline.tracked, most)
     with ZipFile(path, "w") as archive, ChunkStore(workspace, plan) as store:
         # Members bear no date, so that equal input gives an equal file.
@@ -114,7 +115,7 @@ def assemble(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
             totals.add_rows(read(workspace, name, "totals", Longs))
         else:
             summaries += read(workspace, name, "summaries", tuple[Summary, ...])
-    working, shots = working_size(plan.size, params.tracking.pixels), []
+    working, shots = plan.working_size, []
     tracked = np.split(timeline.tracked, np.searchsorted(timeline.tracked, timeline.shots[1:]))
     ends = [*timeline.shots[1:].tolist(), plan.frames]
     for summary, own, end, offset in zip(summaries, tracked, ends, numbering.offsets, strict=True):

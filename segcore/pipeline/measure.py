@@ -11,7 +11,6 @@ from itertools import pairwise
 import numpy as np
 
 from segcore._util.serialization import pack
-from segcore._util.sizes import working_size
 from segcore._util.timing import stage, staged
 from segcore.formats.supervoxels import ChunkFrames, ChunkGraph, ChunkNames
 from segcore.grouping.layers.features import FrameFeatures, LabPicture, measure_features
@@ -31,7 +30,7 @@ def measure(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
     own = range(plan.chunks[chunks[0]], plan.chunks[chunks[-1] + 1])
     tracked, shots = timeline.tracked.tolist(), set(timeline.shots.tolist())
     low, high = np.searchsorted(tracked, [own.start, own.stop])
-    first, size = max(low - 1, 0), working_size(plan.size, plan.params.tracking.pixels)
+    first = max(low - 1, 0)
     wanted = tracked[first : high + 1]
 
     def pictures() -> Iterator[LabPicture]:
@@ -39,7 +38,7 @@ def measure(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
             frame = next(frame for frame in frames if frame.index == number)
             if number in own:
                 keep_frame(frame, workspace, plan)
-            yield LabPicture.of(frame.rgb(size))
+            yield LabPicture.of(frame.rgb(plan.working_size))
 
     def measured(stored: ChunkFrames, names: ChunkNames) -> Iterator[FrameFeatures]:
         seam = names[0].seam

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from segcore._util.arrays import Ints
-from segcore._util.sizes import Size
+from segcore._util.sizes import Size, working_size
 from segcore.formats.manifest import Source
 from segcore.grouping.interface import BLOCK, AnyMethod
 from segcore.grouping.methods import method_for
@@ -57,6 +57,8 @@ class Plan:
     object_regions: tuple[int, ...] = ()
     kept_frames: int = 0
     """How many of the first frames the track steps keep decoded, for rendering."""
+    finest: int = 0
+    """As `method_for` takes it."""
 
     @cached_property
     def params(self) -> Params:
@@ -64,11 +66,15 @@ class Plan:
 
     @cached_property
     def method(self) -> AnyMethod:
-        return method_for(self.params)
+        return method_for(self.params, finest=self.finest)
 
     @property
     def frames(self) -> int:
         return int(self.chunks[-1])
+
+    @property
+    def working_size(self) -> Size:
+        return working_size(self.size, self.params.tracking.pixels)
 
     @property
     def tracks(self) -> bool:
@@ -149,6 +155,7 @@ def plan_tracking(
     index: FrameIndex,
     objects: Mapping[str, int],
     resources: Resources,
+    finest: int = 0,
 ) -> list[Step]:
     """Store the plan of a run that tracks, and return its track, settle and pack steps."""
     chunks, cores = chunk_borders(len(index)), resources.cores
@@ -170,6 +177,7 @@ def plan_tracking(
         tuple(objects),
         tuple(objects.values()),
         frames_to_keep(index, size, resources),
+        finest,
     )
     plan.save(workspace, index)
 

@@ -76,14 +76,11 @@ def plan_regrouping(
     if finest * params.finishing.least_piece > _LEAST_SHARE:
         specks = {"finishing": {"least_piece": round(_LEAST_SHARE / finest, 6)}}
         params = Params.layered(params.model_dump(), specks)
-    needed = max(params.regions, min(finest, _MOST_LABELS / 2))
+    needed = max(params.regions, min(round(finest), _MOST_LABELS // 2))
     solvers = {params.layering.solver, manifest.params.get("layering", {}).get("solver")}
     measures = params.method == "layers" and solvers == {"graph"}
     if not stored or not (measures or stored.most_regions >= needed):
-        if 2 * finest > params.tracking.labels:
-            labels = {"tracking": {"labels": min(round(2 * finest), _MOST_LABELS)}}
-            params = Params.layered(params.model_dump(), labels)
-        return plan_tracking(workspace, params, source, size, index, obeyed, resources)
+        return plan_tracking(workspace, params, source, size, index, obeyed, resources, needed)
 
     none, cores = np.empty(0, np.int32), resources.cores
     measuring: list[Step] = []

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.serialization import pack
-from segcore._util.sizes import working_size
 from segcore._util.timing import stage, staged
 from segcore.formats.supervoxels import ChunkFrames, ChunkGraph, SupervoxelFrame
 from segcore.grouping.interface import BLOCK, Observation
@@ -78,7 +77,7 @@ def track(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
         open_video(workspace, plan.params) as reader,
         closing(measure(reader, read.start, read.stop, cuts.add, cuts.remove)) as measured,
     ):
-        size = working_size(reader.size, plan.params.tracking.pixels)
+        size = plan.working_size
 
         def pictures() -> Iterator[_Picture]:
             for one in measured:

@@ -217,3 +217,9 @@ def test_chunks_are_nearly_equal_and_cover_the_frames(frames):
     borders = plan.chunk_borders(frames)
     assert (borders[0], borders[-1]) == (0, frames)
     assert min(frames, 8) <= np.diff(borders).min() <= np.diff(borders).max() <= 24
+
+
+def test_the_supervoxels_of_a_tiny_video_are_at_most_twice_its_labels(tmp_path):
+    source = write_source(tmp_path / "in.mkv", moving(16))
+    files = files_of(segment_video(source, tmp_path / "out", Params(regions=30), threads=1))
+    assert len(files["supervoxels.zip"]) <= 2 * len(files["labels.mkv"])

@@ -9,7 +9,7 @@ from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.pieces import Runs
 from segcore._util.timing import stage
 from segcore.formats.supervoxels import Seam, SupervoxelFrame
-from segcore.grouping.interface import Assignment, Observation, Summary, frame_ids
+from segcore.grouping.interface import Assignment, Observation, Summary, frame_ids, supervoxel_count
 from segcore.grouping.layers.assignments import FrameLayers, assignment_on, layer_sums, summarise
 from segcore.grouping.layers.features import FrameFeatures, LabPicture, Pictures, measure_features
 from segcore.grouping.layers.fields import edge_distances, fields_picture
@@ -19,9 +19,6 @@ from segcore.grouping.layers.window import Window
 from segcore.params import Params
 from segcore.supervoxels.cues import Cues, measure_cues
 from segcore.supervoxels.tracker import TrackerState, advance
-
-_LEAST_LABEL = 30  # Mean pixels in a supervoxel, under which it cannot be matched.
-
 
 _Cues = tuple[Cues, LabPicture | None]  # With the next picture.
 
@@ -51,11 +48,13 @@ class GraphLayers:
 
     block_type = FeatureBlock
     state_type = LayerState
-    most_regions = 0
     drift_memory = np.empty(0, np.float32)
 
     def __init__(self, params: Params, window: int, tick: Callable[[], None]) -> None:
         self._params, self.window, self._tick = params, window, tick
+
+    def most_regions(self, pixels: int) -> int:
+        return 0
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> _Cues:
         cues = measure_cues(rgb, following, self._labels(rgb), self._params)
@@ -142,7 +141,7 @@ class GraphLayers:
         return summarise(assignments)
 
     def _labels(self, rgb: Bytes) -> int:
-        return max(min(self._params.tracking.labels, rgb[..., 0].size // _LEAST_LABEL), 1)
+        return supervoxel_count(self._params.tracking.labels, rgb[..., 0].size)
 
 
 def fields_of(frame: SupervoxelFrame, features: FrameFeatures) -> Bytes:

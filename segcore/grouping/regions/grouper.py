@@ -10,7 +10,7 @@ from segcore._util.graph import Graph
 from segcore._util.pieces import Runs
 from segcore._util.timing import stage
 from segcore.formats.supervoxels import Seam, SupervoxelFrame
-from segcore.grouping.interface import BLOCK, Assignment, Observation, Summary
+from segcore.grouping.interface import BLOCK, Assignment, Observation, Summary, supervoxel_count
 from segcore.grouping.regions.blocks import Block
 from segcore.grouping.regions.components import FrameComponents
 from segcore.grouping.regions.windows import MergeState, decide, hierarchy
@@ -35,17 +35,18 @@ class Regions:
     drift_memory = np.array([0.8, 1, 1], np.float32)
     """The drift is log exposure, and the pan in x and y. A new light becomes the usual one."""
 
-    def __init__(self, params: Params, window: int) -> None:
-        self._params = params
-        self._labels = max(params.tracking.labels, 2 * params.regions)
-        self.window = window
-        self.most_regions = self._labels * 5 // 6
+    def __init__(self, params: Params, window: int, finest: int = 0) -> None:
+        self._params, self.window = params, window
+        self._least_labels = 2 * max(params.regions, finest)
+
+    def most_regions(self, pixels: int) -> int:
+        return self._labels(pixels) * 5 // 6
 
     def measure(self, rgb: Bytes, following: Bytes | None) -> Cues:
-        return measure_cues(rgb, following, self._labels, self._params)
+        return measure_cues(rgb, following, self._labels(rgb[..., 0].size), self._params)
 
     def advance(self, last: TrackerState | None, cues: Cues) -> TrackerState:
-        return advance(last, cues, self._labels, self._params)
+        return advance(last, cues, self._labels(cues.rgb[..., 0].size), self._params)
 
     @stage("evidence")
     def observe(
@@ -94,3 +95,6 @@ class Regions:
     @stage("merge")
     def summarise(self, assignments: Sequence[Assignment]) -> Summary:
         return hierarchy(assignments, self._params.regions, self._params.merging)
+
+    def _labels(self, pixels: int) -> int:
+        return max(supervoxel_count(self._params.tracking.labels, pixels), self._least_labels)

@@ -66,13 +66,15 @@ class JointLayers:
 
     block_type = LayerBlock
     state_type = KnownLayers
-    most_regions = 0
     drift_memory = np.empty(0, np.float32)
 
     def __init__(self, params: Params, window: int) -> None:
         self._params, self.window = params, window
 
     @stage("intensity")
+    def most_regions(self, pixels: int) -> int:
+        return 0
+
     def measure(self, rgb: Bytes, following: Bytes | None) -> Pictures:
         grey = _grey(rgb)
         return Pictures(rgb, grey, _grey(following), first_segments(grey, self._params.joint))
