@@ -34,7 +34,7 @@ class _Cache:
     @cached_property
     def _files(self) -> Any:
         """Made on first use, because numba writes a file to find out which folder it may use."""
-        cache: Any = caching.FunctionCache(self._function)  # type: ignore[no-untyped-call]
+        cache: Any = caching.FunctionCache(self._function)
         cache._cache_file._load_data = partial(_unpickle, Path(cache.cache_path))
         return cache
 
@@ -42,7 +42,7 @@ class _Cache:
         return getattr(self._files, name)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        nrt.rtsys.initialize(context)  # type: ignore[no-untyped-call]
+        nrt.rtsys.initialize(context)
         return self._files._load_overload(signature, context)
 
 
@@ -53,8 +53,8 @@ def _unpickle(folder: Path, name: str) -> Any:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(module, name)
-        if found is environment._rebuild_env:
+        found: Any = super().find_class(module, name)
+        if (module, name) == (environment.__name__, "_rebuild_env"):
             # It would import the module of each function that the kernel calls, for the sake of
             # globals that only object mode reads.
             return lambda _, *rest: found(__name__, *rest)

@@ -27,7 +27,7 @@ class Runs:
 
     def pieces(self) -> tuple[Ints, int]:
         """Number the four-connected pieces. Returns each run's piece, and how many there are."""
-        return compact(_connect(self.values, self.lengths, self.width))
+        return compact(connect(_overlaps(self.lengths, self.width), self.values))
 
     def contacts(self, chosen: Mask) -> Ints:
         """Rows of two runs that touch and the length along which they do, if either is `chosen`."""
@@ -85,11 +85,11 @@ def _overlaps(lengths: Ints, width: int) -> Ints:
 
 
 @kernel
-def _connect(values: Ints, lengths: Ints, width: int) -> Ints:
+def connect(pairs: Ints, values: Ints) -> Ints:
+    """The union-find forest in which each of the (E, 2) pairs is joined if its values are equal."""
     parents = np.arange(len(values), dtype=np.int32)
-    overlaps = _overlaps(lengths, width)
-    for i in range(len(overlaps)):
-        a, b = overlaps[i, 0], overlaps[i, 1]
+    for i in range(len(pairs)):
+        a, b = pairs[i, 0], pairs[i, 1]
         if values[a] == values[b]:
             a, b = root(parents, a), root(parents, b)
             parents[max(a, b)] = min(a, b)

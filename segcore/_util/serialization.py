@@ -39,7 +39,8 @@ def dumps(value: object) -> bytes:
     Each array's first bytes come before its second bytes and so on, which compresses far better.
     A long int32 array is stored as `_narrowed` gives it.
     """
-    listing, planes = [], []
+    listing = []
+    planes: list[Bytes] = []
     for name, array in pack(value).items():
         narrow = array.dtype == np.int32 and array.size >= _LONG
         coding, own = _narrowed(array) if narrow else (None, list(_planes(array.ravel())))

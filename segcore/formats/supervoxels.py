@@ -45,7 +45,7 @@ class SupervoxelFrame:
     def as_stored(self) -> Self:
         """With its motions rounded as they are in the file."""
         motions, arrivals = (
-            np.rint(given * _STEPS_PER_PIXEL) / _STEPS_PER_PIXEL
+            np.divide(np.rint(given * _STEPS_PER_PIXEL), _STEPS_PER_PIXEL, dtype=np.float32)
             for given in (self.motions, self.arrivals)
         )
         return replace(self, motions=motions, arrivals=arrivals)

@@ -58,12 +58,12 @@ class Regrouping(Group):
         return [_PLAN, Step(kind="objects", phase="track", output=True)]
 
     def run(self, step: Step, workspace: Workspace) -> Sequence[Step]:
-        from segcore.pipeline import stages
+        from segcore.pipeline import regrouping, stages
 
         if step.name == _PLAN.name:
             with workspace.open_result(MANIFEST) as file:
                 params = regroup_params(Manifest.parse(file.read()), self.changes, self.objects)
-            return stages.plan_regrouping(workspace, params, self.objects, self.resources)
+            return regrouping.plan_regrouping(workspace, params, self.objects, self.resources)
         if step.kind == "objects":
             return _copy_objects(workspace)
         return stages.run_step(step, workspace)

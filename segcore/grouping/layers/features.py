@@ -74,7 +74,9 @@ def measure_features(
         raise ValueError(f"need labels of {now.rgb.shape[:2]}; got {labels.shape}")
     sums = _sums(labels, now.gradients, now.rgb, len(frame.ids))
     areas = np.maximum(sums[:, 0], 1)
-    places, looks, rgb = np.split(sums[:, 1:] / areas[:, None], [2, 6], axis=1)
+    places, looks, rgb = np.split(
+        np.divide(sums[:, 1:], areas[:, None], dtype=np.float32), [2, 6], axis=1
+    )
     borders, edges = adjacency(labels, np.zeros(labels.shape, np.float32))
     matches = np.tile(_UNSEEN, (len(areas), 2, 1))
     passed, overlaps = np.empty((0, 2), np.int32), np.empty(0, np.float32)

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcore._util.arrays import Floats, Ints, Mask
-from segcore._util.graph import compact, root
+from segcore._util.graph import compact
 from segcore._util.kernels import kernel
+from segcore._util.pieces import connect
 
 
 @dataclass(frozen=True)
@@ -66,18 +67,7 @@ class Potts:
         """Number the connected pieces of nodes that have the same label."""
         if 2 * len(labels) + 1 != len(self._starts):
             raise ValueError(f"need labels for {len(self._starts) // 2} nodes; got {len(labels)}")
-        return compact(_connect(self.pairs, labels))[0]
-
-
-@kernel
-def _connect(pairs: Ints, labels: Ints) -> Ints:
-    parents = np.arange(len(labels), dtype=np.int32)
-    for e in range(len(pairs)):
-        a, b = pairs[e, 0], pairs[e, 1]
-        if labels[a] == labels[b]:
-            a, b = root(parents, a), root(parents, b)
-            parents[max(a, b)] = min(a, b)
-    return parents
+        return compact(connect(self.pairs, labels))[0]
 
 
 @kernel

@@ -19,7 +19,9 @@ def without_ripples(window: Window, labelling: Labelling) -> Labelling:
     layers, count = labelling.layers, labelling.count
     back = window.background(layers)
     shown = window.by_frame(layers, count)
-    on_rim = window.by_frame(layers, count, np.float32(window.rims > _RIM * window.areas)) > 0
+    on_rim = (
+        window.by_frame(layers, count, (window.rims > _RIM * window.areas).astype(np.float32)) > 0
+    )
     unbounded = on_rim.sum(0) > _ON_RIM * np.count_nonzero(shown, axis=0)
     unbounded[: labelling.known] = unbounded[back] = False
     if not unbounded.any():
