@@ -40,13 +40,18 @@ class Runs:
 def _encode(labels: Ints) -> tuple[Ints, Ints]:
     flat, width = labels.reshape(-1), labels.shape[1]
     ends = np.empty(labels.size + 1, np.int32)
-    count = np.uint32(0)
-    for start in range(0, labels.size, width):
-        for i in range(np.uint32(start + 1), np.uint32(start + width)):
-            ends[count] = i
-            count += np.uint32(flat[i] != flat[i - np.uint32(1)])
-        ends[count] = start + width
-        count += np.uint32(1)
+    words = np.zeros(width // 8 + 1, np.uint64)  # So that eight equal pixels are passed at once.
+    last, count = words.view(np.uint8), np.uint32(0)
+    last[width - 1] = 1
+    for y in range(len(labels)):
+        row = labels[y]
+        for x in range(width - 1):
+            last[x] = row[x] != row[x + 1]
+        for word in range(len(words)):
+            if words[word]:
+                for x in range(8):
+                    ends[count] = y * width + 8 * word + x + 1
+                    count += last[np.uint32(8 * word + x)]
     values, lengths = np.empty(count, np.int32), np.empty(count, np.int32)
     for run in range(count):
         values[run], lengths[run] = flat[ends[run] - 1], ends[run] - (ends[run - 1] if run else 0)

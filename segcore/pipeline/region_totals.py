@@ -4,11 +4,11 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Ints, Longs
 from segcore._util.kernels import kernel
+from segcore._util.pieces import Runs
 from segcore.formats.manifest import Regions
 
-# All but the area are running maxima. Minima are kept as distances below _FAR, so that a row of
-# zeros means "not seen" and untouched pages of a large table cost no memory.
-_FIRST, _LEFT, _TOP, _LAST, _RIGHT, _BOTTOM = range(6)
+# A row of the extents has the least frame, x and y, and then the greatest. The least are kept as
+# distances below _FAR, so that zeros mean "not seen" and untouched pages cost no memory.
 _FAR = 1 << 30
 
 
@@ -21,10 +21,12 @@ class RegionTotals:
 
     def add(self, frame: int, labels: Ints) -> None:
         """Count one frame of (H, W) labels."""
-        if not _add_runs(labels, frame, self._area, self._extent):
+        runs = Runs.of(labels)
+        if not 0 <= runs.values.min() <= runs.values.max() < len(self._area):
             raise ValueError(
                 f"labels must lie in 0..{len(self._area) - 1}; got {labels.min()}..{labels.max()}"
             )
+        _add_runs(runs.values, runs.lengths, runs.width, frame, self._area, self._extent)
 
     def rows(self) -> Longs:
         """(N, 8) the counts of the ids that were seen, for `add_rows`."""
@@ -40,7 +42,7 @@ class RegionTotals:
     def regions(self, colours: Bytes) -> Regions:
         """The manifest's table, given (max id + 1, 3) colours."""
         ids = np.flatnonzero(self._area[1:]) + 1
-        low, high = _FAR - self._extent[ids, :_LAST], self._extent[ids, _LAST:]
+        low, high = _FAR - self._extent[ids, :3], self._extent[ids, 3:]
         return Regions(
             id=ids.astype(np.int32),
             colour=colours[ids],
@@ -52,22 +54,13 @@ class RegionTotals:
 
 
 @kernel
-def _add_runs(labels: Ints, frame: int, area: Longs, extent: Ints) -> bool:
-    height, width = labels.shape
-    for y in range(height):
-        row = labels[y]
-        x = 0
-        while x < width:
-            region, left = row[x], x
-            while x < width and row[np.uint32(x)] == region:  # Unsigned: no wrap-around check.
-                x += 1
-            if not 0 <= region < len(area):
-                return False
-            area[region] += x - left
-            extent[region, _FIRST] = max(extent[region, _FIRST], _FAR - frame)
-            extent[region, _LEFT] = max(extent[region, _LEFT], _FAR - left)
-            extent[region, _TOP] = max(extent[region, _TOP], _FAR - y)
-            extent[region, _LAST] = max(extent[region, _LAST], frame)
-            extent[region, _RIGHT] = max(extent[region, _RIGHT], x - 1)
-            extent[region, _BOTTOM] = max(extent[region, _BOTTOM], y)
-    return True
+def _add_runs(
+    values: Ints, lengths: Ints, width: int, frame: int, area: Longs, extent: Ints
+) -> None:
+    x = y = 0
+    for run in range(len(values)):
+        region, end = np.uint32(values[run]), x + lengths[run]
+        area[region] += lengths[run]
+        for column, value in enumerate((_FAR - frame, _FAR - x, _FAR - y, frame, end - 1, y)):
+            extent[region, column] = max(extent[region, column], value)
+        x, y = (0, y + 1) if end == width else (end, y)
