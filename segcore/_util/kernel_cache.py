@@ -1,22 +1,24 @@
 """Loading compiled kernels without preparing numba's compiler.
 
 With `cache=True`, numba imports its implementations of Python and NumPy, and through them SciPy,
-before it loads the first kernel. That takes a third of a second of every process, and machine code
+before it loads the first kernel. That takes 0.4 s of every process, and machine code
 needs none of it. This reads and writes the same files through numba's private API, so it is used
 only with the releases that it was tested on.
 """
 
 import pickle
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding as llvm  # type: ignore[import-untyped]
 from numba.core import caching, environment
 from numba.core.runtime import nrt
 
 _NEWEST_TESTED = (0, 68)
+_NO_BITCODE = llvm.parse_assembly("").as_bitcode()
 
 
 def enable_caching(compiled: Any) -> None:
@@ -43,7 +45,16 @@ class _Cache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         nrt.rtsys.initialize(context)
-        return self._files._load_overload(signature, context)
+        files, codegen = self._files, context.codegen()
+        stored = files._cache_file.load(files._index_key(signature, codegen))
+        if stored is None:
+            return None
+        # The bitcode beside the machine code is parsed only if a new kernel calls this one.
+        (name, kind, (code, bitcode)), function, *rest = stored
+        codegen._engine._defined_symbols.add(function.llvm_cpython_wrapper_name)
+        loaded = files._impl.rebuild(context, ((name, kind, (code, _NO_BITCODE)), function, *rest))
+        loaded.library._get_module_for_linking = cache(partial(llvm.parse_bitcode, bitcode))
+        return loaded
 
 
 def _unpickle(folder: Path, name: str) -> Any:
