@@ -42,19 +42,22 @@ def cores(bench: Bench) -> Iterator[str]:
 
 def regrouping(bench: Bench) -> Iterator[str]:
     rows, frames = [], bench.frames(200)
-    for size in ("240p", "480p"):
+    cases = [(size, "--regions", 100, (30, 300)) for size in ("240p", "480p")]
+    cases += [("480p", "--regions", 300, (300,)), ("480p", "--layers", 3, (2,))]
+    for size, option, count, wanted in cases:
         first = bench.path("result")
-        run = meters.command("segment", bench.video(frames, size), "-o", first)
+        run = meters.command("segment", bench.video(frames, size), "-o", first, option, count)
         sizes = [(first / name).stat().st_size for name in ("labels.mkv", "supervoxels.zip")]
-        again = [
-            meters.command("regroup", first, "-o", bench.path("result"), "--regions", regions)
-            for regions in (30, 300)
-        ]
-        shares = (f"{cost.cpu / run.cpu:.2f}" for cost in again)
+        again = {
+            number: meters.command("regroup", first, "-o", bench.path("result"), option, number)
+            for number in wanted
+        }
+        shares = ", ".join(f"{cost.cpu / run.cpu:.2f} to {n}" for n, cost in again.items())
         stored = (f"{size / frames / 1000:.1f}" for size in sizes)
-        rows.append([size, f"{run.cpu:.1f}", *shares, *stored, f"{sizes[1] / sizes[0]:.2f}"])
+        name = f"{size}, {count} {option.lstrip('-')}"
+        rows.append([name, f"{run.cpu:.1f}", shares, *stored, f"{sizes[1] / sizes[0]:.2f}"])
     yield f"Whole commands on {frames} frames. Regrouping is a share of the run's CPU time."
-    header = ["Run, CPU s", "To 30", "To 300", "Labels, kB a frame", "Supervoxels", "Ratio"]
+    header = ["Run, CPU s", "Regrouping", "Labels, kB a frame", "Supervoxels", "Ratio"]
     yield table(["", *header], rows)
 
 

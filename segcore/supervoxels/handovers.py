@@ -8,18 +8,22 @@ from segcore._util.kernels import kernel
 from segcore.supervoxels.tracker import TrackerState
 
 
-def handovers(
-    last: TrackerState, track: TrackerState, lab: Floats, to_itself: bool
-) -> tuple[Ints, Floats]:
-    """Follow the pixels of `last` into `track`, whose picture is the (H, W, 3) `lab`.
+def handovers(last: TrackerState, track: TrackerState, lab: Floats) -> tuple[Ints, Floats]:
+    """`follow` from `last` into `track`, whose picture is `lab`, less what each label keeps."""
+    return follow(last.labels, last.lab, last.motions, track.labels, lab, track.sources)
 
-    Returns (E, 2) labels, of the earlier frame and of the later, and (E,) pixels. One that changed
-    colour counts for less, since it may have been hidden. Unless `to_itself`, what a supervoxel
-    keeps is left out.
+
+def follow(
+    labels: Ints, lab: Floats, motions: Floats, others: Ints, other_lab: Floats, sources: Ints
+) -> tuple[Ints, Floats]:
+    """Follow the pixels of (H, W) labels along their (N, 2) motions into another frame.
+
+    Returns (E, 2) labels, of this frame and of the other, and (E,) pixels. One that changed colour
+    counts for less, since it may have been hidden. What another label takes from its entry in
+    `sources` is left out.
     """
-    sources = np.full_like(track.sources, -1) if to_itself else track.sources
-    steps = np.rint(last.motions).astype(np.int32)
-    pairs, areas = sum_pairs(*_follow(last.labels, last.lab, steps, track.labels, lab, sources))
+    steps = np.rint(motions).astype(np.int32)
+    pairs, areas = sum_pairs(*_follow(labels, lab, steps, others, other_lab, sources))
     pairs[:, 1] -= len(steps)
     return pairs, areas[:, 0]
 

@@ -71,7 +71,7 @@ def observe(last: TrackerState | None, track: TrackerState, cues: Cues) -> Evide
     links = np.zeros((len(pairs), HANDOVER + 1), np.float32)
     links[:, :HANDOVER] = track.graph.links / np.float32(np.sqrt(pixels))
     if last is not None and last.black == track.black:
-        passed, areas = handovers(last, track, cues.lab, to_itself=False)
+        passed, areas = handovers(last, track, cues.lab)
         passed[:, 0] = rows[passed[:, 0]]
         pairs, links = (
             np.vstack([pairs, passed]),

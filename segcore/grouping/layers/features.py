@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Ints
-from segcore._util.graph import adjacency, sum_pairs
+from segcore._util.graph import adjacency
 from segcore._util.kernels import kernel
 from segcore.cues.matching import match_labels
 from segcore.formats.supervoxels import SupervoxelFrame
 from segcore.grouping.layers.alignment import align, with_gradients
 from segcore.supervoxels.cues import to_lab
+from segcore.supervoxels.handovers import follow
 
 _UNSEEN = np.array([0, 0, 1e3, 0, 1e3, 0], np.float32)  # The match where there is no frame.
 _FAINTEST = 0.06  # Least overlap that is kept, as a share of a mean label.
@@ -97,12 +98,11 @@ def _handovers(
     earlier: Ints, before: LabPicture, labels: Ints, now: LabPicture, back: Floats, looks: Floats
 ) -> tuple[Ints, Floats]:
     count = int(earlier.max()) + 1
-    steps = np.rint(back).astype(np.int32)
-    pairs, areas = sum_pairs(*_follow_back(earlier, before.lab, labels, now.lab, steps, count))
-    pairs[:, 1] -= count
+    pairs, areas = follow(labels, now.lab, back, earlier, before.lab, np.full(count, -1, np.int32))
+    pairs = pairs[:, ::-1]
     sums = _sums(earlier, before.gradients, before.rgb, count)[pairs[:, 0]]
     change = sums[:, 3:6] / np.maximum(sums[:, :1], 1) - looks[pairs[:, 1], :3]
-    overlaps = areas[:, 0] / (1 + np.square(change).sum(1) / 100)
+    overlaps = areas / (1 + np.square(change).sum(1) / 100)
     strong = overlaps > _FAINTEST * labels.size / len(looks)
     return pairs[strong], overlaps[strong]
 
@@ -122,25 +122,3 @@ def _sums(labels: Ints, gradients: Floats, rgb: Bytes, count: int) -> Floats:
                 sums[label, c] += value
             sums[label, 6] += np.sqrt(slope)
     return sums
-
-
-@kernel
-def _follow_back(
-    earlier: Ints, before: Floats, labels: Ints, lab: Floats, steps: Ints, count: int
-) -> tuple[Ints, Floats]:
-    """For a quarter of the pixels: the label that each had, `count` plus its own, and a weight."""
-    height, width = labels.shape
-    pairs, areas = np.empty((labels.size, 2), np.int32), np.empty((labels.size, 1), np.float32)
-    found = 0
-    for y in range(0, height, 2):
-        for x in range(y // 2 % 2, width, 2):
-            label = np.uint32(labels[y, x])
-            u, v = x + steps[label, 0], y + steps[label, 1]
-            if 0 <= u < width and 0 <= v < height:
-                change = np.float32(0)
-                for c in range(3):
-                    change += (lab[y, x, c] - before[v, u, c]) ** 2
-                pairs[found, 0], pairs[found, 1] = earlier[v, u], count + label
-                areas[found, 0] = 4 / (1 + change / 50)
-                found += 1
-    return pairs[:found], areas[:found]
