@@ -171,7 +171,7 @@ def test_a_clear_change_lasts_though_the_tracker_repeats_its_mistake(adds, cauti
         assert not (change.added | change.removed)[distance_to(ids == 2) > 3].any()
 
 
-def test_a_click_on_a_thing_of_many_colours_adds_it_in_every_frame(tmp_path):
+def test_a_click_on_a_thing_of_many_colours_adds_or_removes_all_of_it(tmp_path):
     cup = Sprite(photo("coffee", (40, 34)), Motion((140, 40), (-1, 1)), ellipse((40, 34)))
     clip = Clip.of(tmp_path, *render(cat((50, 60)), cup))
     clip.result.mark_object("it", masks=[clip.mask(0, 1) | {"rough": True}])
@@ -179,6 +179,9 @@ def test_a_click_on_a_thing_of_many_colours_adds_it_in_every_frame(tmp_path):
     assert shares(clip, 2).min() > 0.8
     mattes = Mattes.of_objects(clip.result, ["it"])
     assert mattes.alpha(8)[clip.thing(2)[8]].mean() > 0.85 * 255
+    clip.result.mark_object("it", masks=[clip.mask(0, 1, 2)], replace=True)
+    clip.result.mark_object("it", clicks=[clip.click(4, 2, add=False)])
+    assert shares(clip, 2)[3:].max() < 0.1
 
 
 def test_a_doubtful_change_fades():

@@ -21,7 +21,7 @@ from segcore.objects.cues.window import filled
 from segcore.objects.interface import Scene
 from segcore.objects.prompts import ClickPrompt
 
-_REGION_ODDS, _PIECE_ODDS = 1.7, 4.0
+_REGION_ODDS = 1.7
 _THIN = 4  # Half the width, in pixels, below which a part may be a piece of a line.
 
 
@@ -44,6 +44,11 @@ def part_at(
 
     `advice` has the pixels that a model would put on the side that the click asks for.
     """
+    piece = pieces_at(mask != click.add, filled((click.x, click.y, 1, 1), scene.size))
+    if np.count_nonzero(piece) < np.count_nonzero(mask) / 2:  # A stray piece, or a hole.
+        depth = distance_to(~piece)
+        if depth[click.y, click.x] > max(0.3 * depth.max(), 2):
+            return piece
     part = _likeliest(scene, mask, click, offers, advice)
     if click.add and distance_to(~part).max() < _THIN and (line := line_at(scene.rgb, click)).any():
         return line & ~mask
@@ -57,8 +62,6 @@ def _likeliest(
     window, is_open = near.window, mask != click.add
     offers = [Offer(scene.regions == scene.regions[click.y, click.x], _REGION_ODDS), *offers]
     clicked = filled((click.x, click.y, 1, 1), scene.size)
-    if np.count_nonzero(piece := pieces_at(is_open, clicked)) < np.count_nonzero(mask) / 2:
-        offers.append(Offer(piece, _PIECE_ODDS))  # A stray piece of the mask, or a hole in it.
     offered = [window.cover(offer.mask) > 0.5 for offer in offers]
     parts = [clicked_piece(near, one) for one in (*offered, *proposals(near))]
     if not any(part.any() for part in parts):
