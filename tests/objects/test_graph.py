@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import binary_dilation
 
+from segcore.evaluation.sample import Motion, Sprite, ellipse, photo
 from segcore.objects.cues.window import bounding_box
 from segcore.objects.masks import mask_text
 from tests.objects.scenes import Clip, ball, cat, render
@@ -25,6 +26,14 @@ def test_a_box_finds_what_it_is_drawn_round(pair):
     box = {"frame": 4, "left": left, "top": top, "width": width, "height": height}
     pair.result.mark_object("it", boxes=[box])
     assert pair.scores(1, 2).min() > 0.88
+
+
+def test_a_box_finds_a_large_still_thing_of_which_only_a_part_moves(tmp_path):
+    body = Sprite(photo("astronaut", (84, 96)) // 3, Motion((96, 62)), ellipse((84, 96)))
+    shelf = Sprite(photo("astronaut", (30, 112)) // 3, Motion((25, 56)))
+    clip = Clip.of(tmp_path, *render(body, shelf, ball((80, 60), (3, 1)), frames=8))
+    clip.result.mark_object("it", boxes=[{"left": 52, "top": 12, "width": 88, "height": 100}])
+    assert clip.scores(1, 3).min() > 0.9
 
 
 def test_a_rough_mask_moves_onto_the_edges(pair):

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from segcore._util.arrays import Mask
-from segcore.objects.clicks.vicinity import CROSS, Vicinity
-from segcore.objects.cues.pixels import EdgeFilter, weighed
+from segcore.objects.clicks.vicinity import Vicinity
+from segcore.objects.cues.pixels import CROSS, EdgeFilter, weighed
 
 _GROWTH = 1.7  # From the area of one level set to the next.
 

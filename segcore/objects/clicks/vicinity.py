@@ -1,6 +1,5 @@
 """What the picture round a click says about the mistake that it points at."""
 
-import cv2
 import numpy as np
 
 from segcore._util.arrays import Floats, Mask
@@ -14,7 +13,7 @@ from segcore.objects.cues.histograms import (
     surroundings,
 )
 from segcore.objects.cues.motion import Motion
-from segcore.objects.cues.pixels import Geodesic, blurred, describe, distance_to
+from segcore.objects.cues.pixels import Geodesic, describe, distance_to, edge_strength
 from segcore.objects.cues.window import Window
 from segcore.objects.interface import Scene
 from segcore.objects.prompts import ClickPrompt
@@ -77,13 +76,4 @@ class Vicinity:
             alike, own_flow = motion.evidence(inside, surroundings(inside))
             self.moves += (0.4 * alike + 0.6 * own_flow) * (2 * click.add - 1) / len(others)
 
-        slopes = np.zeros_like(inside)
-        for plane, weight in zip(features, (1, 2, 2), strict=False):
-            plane = blurred(plane, 0.8)
-            slopes += weight / 8 * np.hypot(cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1))
-        slopes = np.asarray(cv2.dilate(slopes, CROSS), np.float32)
-        self.edges: Floats = slopes / (slopes + 2 * np.median(slopes[self.open]) + 1)
-        """From 0 to 1, against the texture round about."""
-
-
-CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+        self.edges = edge_strength(features, self.open)

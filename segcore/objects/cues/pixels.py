@@ -9,6 +9,8 @@ from segcore._util.arrays import Bytes, Floats, Mask
 from segcore._util.kernels import kernel
 from segcore.objects.cues.window import Window, bounding_box
 
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
 _EDGE = 30.0  # The step in colour that lets 1/e of a score through.
 _FINEST = 1_000_000  # Pixels of a window, past which an outline is only interpolated.
 
@@ -25,6 +27,16 @@ def describe(rgb: Bytes) -> Floats:
 def blurred(values: Floats, sigma: float) -> Floats:
     side = 2 * int(2.5 * sigma) + 1
     return np.asarray(cv2.GaussianBlur(values, (side, side), sigma), np.float32)
+
+
+def edge_strength(features: Floats, usual: Mask) -> Floats:
+    """(H, W) from 0 to 1, against the texture of the `usual` pixels. An edge is 3 pixels wide."""
+    slopes = np.zeros(usual.shape, np.float32)
+    for plane, weight in zip(features, (1, 2, 2), strict=False):
+        plane = blurred(plane, 0.8)
+        slopes += weight / 8 * np.hypot(cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1))
+    slopes = np.asarray(cv2.dilate(slopes, CROSS), np.float32)
+    return np.asarray(slopes / (slopes + 2 * np.median(slopes[usual]) + 1), np.float32)
 
 
 def weighed(bias: float, cues: Sequence[tuple[float, Floats]]) -> Floats:

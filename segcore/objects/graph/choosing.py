@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
@@ -17,7 +18,7 @@ from segcore.objects.cues.histograms import (
     surroundings,
 )
 from segcore.objects.cues.motion import Motion
-from segcore.objects.cues.pixels import describe, distance_to, outline, weighed
+from segcore.objects.cues.pixels import describe, distance_to, edge_strength, outline, weighed
 from segcore.objects.cues.shares import Shares, painted, pooled
 from segcore.objects.cues.window import Window, bounding_box, filled
 from segcore.objects.graph.barrier import barrier
@@ -25,24 +26,31 @@ from segcore.objects.interface import Scene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 
 _PIXELS = 50_000
+_BOX_ODDS = (-3.2, -2.6, -2.0, -1.3, -0.6, 0.2)
 _OUTSIDE = np.float32(-3)
 
 
 def from_box(scene: Scene, box: BoxPrompt) -> Mask:
+    """A thing that moves stands out even against long odds, but one that is still does not.
+
+    So several odds are tried, and their results vote by how well they fit the box.
+    """
     inside = filled((box.left, box.top, box.width, box.height), scene.size)
     marked = _Marked(scene, inside, slack=0)
-    # A small box holds little evidence, and mostly the thing. A large one holds much else.
-    large = float(np.tanh(20 * inside.mean()))
     held = np.clip(3 * marked.shares(scene.coarser()) - 2, -1, 1)
-    prior = weighed(0.2 - 3.2 * large, [(0.3, marked.depth), (0.9 * large, held)])
-    found = marked.chosen(prior, 1) & inside
+    # The regions of a coarse level are too large to say anything of a small box.
+    prior = weighed(0, [(0.3, marked.depth), (0.9 * float(np.tanh(20 * inside.mean())), held)])
+    trials = np.stack([marked.scores(prior + odds, 1) for odds in _BOX_ODDS])
+    weights = softmax([marked.fit(scores > 0) for scores in trials]).astype(np.float32)
+    found = marked.mask(3 * np.tensordot(weights, np.tanh(2 * trials), 1)) & inside
     return found if found.any() else inside
 
 
 def from_rough(scene: Scene, rough: Mask) -> Mask:
     marked = _Marked(scene, rough, slack=0.15)
     fine, coarse = (np.tanh(3 * marked.shares(ids)) for ids in (scene.regions, scene.coarser()))
-    found = marked.chosen(weighed(-1.6, [(1.8, marked.depth), (0.9, fine), (0.3, coarse)]), 0.7)
+    prior = weighed(-1.6, [(1.8, marked.depth), (0.9, fine), (0.3, coarse)])
+    found = marked.mask(marked.scores(prior, 0.7))
     return found if found.any() else rough
 
 
@@ -60,52 +68,77 @@ class _Marked:
         size = float(np.sqrt(np.count_nonzero(mask)))
         margin = max(0.3 * size, 16)
         self._window = window = Window.around(bounding_box(mask), margin, scene.size, _PIXELS, 1.5)
-        self._features, self._cover = describe(window.crop(scene.rgb)), window.cover(mask)
-        inside = self._cover > 0.5
+        self._features = features = describe(window.crop(scene.rgb))
+        cover = window.cover(mask)
+        inside = cover > min(0.5, cover.max() - 1e-3)
         depth = (distance_to(~inside) - distance_to(inside)) / (size * window.scale + 1)
-        self._outside = depth <= -slack
         self.depth: Floats = np.tanh(depth / 0.15)
         """From -1 far outside the marked pixels to 1 deep inside."""
+        self._outside = outside = depth <= -slack
+        _, top, _, height = bounding_box(inside)
+        if not slack and min(outside.shape) > 8:
+            # Where a box lies on the frame's side, its upper corner must stand for what is beyond.
+            outside[top : top + height // 3, [0, -1]] = True
+        walls = barrier(features, outside)
+        self._enclosed = np.tanh(walls / float(np.quantile(walls[~outside], 0.75) + 1))
+        self._held = np.clip(3 * self.shares(scene.regions) - 2, -1, 1)
+        self._first_guess = cover * self._enclosed**2 * (0.6 + 0.4 * self._held)
+        self._moves = self._motion_cue(self._first_guess)
+        self._bins, self._places = colour_bins(features), placed_bins(features, cover)
+        self._edges = edge_strength(features, ~outside)
 
     def shares(self, labels: Ints) -> Floats:
         """For each cell, how far its region is marked, from -1 to 1."""
         regions = FrameRegions(self._window.ids(labels, self._scene.size))
         return painted(regions, Shares.in_frame(labels, self._mask).at(regions), self.depth.shape)
 
-    def chosen(self, prior: Floats, weight: float) -> Mask:
-        """What differs from its surroundings, given log odds and a weight for the picture's say."""
-        features, outside = self._features, self._outside
-        if outside.all():
-            return self._mask
-        walls = barrier(features, outside)
-        enclosed = np.tanh(walls / float(np.quantile(walls[~outside], 0.75) + 1))
-        held = np.clip(3 * self.shares(self._scene.regions) - 2, -1, 1)
-        inside = self._cover * enclosed**2 * (0.6 + 0.4 * held)
-        steady = [(1.25, enclosed), *self._motion_cues(inside)]
-        bins, places = colour_bins(features), placed_bins(features, self._cover)
+    def scores(self, prior: Floats, weight: float) -> Floats:
+        """Above 0 for what differs from its surroundings, given log odds and the picture's say."""
+        outside, bins, places, inside = self._outside, self._bins, self._places, self._first_guess
+        steady = [(1.25, self._enclosed), (1.0, self._moves)]
         for doubt in (0, 0.5, 0.5):  # At first, nothing that is marked counts as surroundings.
             around = surroundings(inside) * np.where(outside, 1, np.float32(doubt))
             colours = smoothed(histogram(bins, inside, around, COLOURS))
             placed = smoothed(histogram(places, inside, around, PLACED_COLOURS), 0.25)
             looks = log_ratio(colours, 2e-5).take(bins), contrast(placed, 2e-5).take(places)
             total = prior + weight * weighed(0, [*steady, (1.3, looks[0]), (0.55, looks[1])])
-            scores = np.where(
-                outside, _OUTSIDE, pooled(np.where(outside, _OUTSIDE, total), features)
-            )
+            scores = pooled(np.where(outside, _OUTSIDE, total), self._features)
+            scores[outside] = _OUTSIDE
             inside = ~outside / (1 + np.exp(-1.5 * scores))
-        scores = np.where(_without_specks(scores > 0), scores, -np.abs(scores))
+        return np.where(_without_specks(scores > 0), scores, -np.abs(scores))
+
+    def fit(self, found: Mask) -> float:
+        """Log odds that some cells are the thing round which the box was drawn."""
+        if not found.any():
+            return -100
+        _, _, stats, _ = cv2.connectedComponentsWithStats(found.view(np.uint8))
+        _, _, width, height, _ = stats[1 + stats[1:, cv2.CC_STAT_AREA].argmax()]
+        area, box = np.count_nonzero(found), np.count_nonzero(~self._outside)
+        rim = found & (distance_to(~np.pad(found, 1))[1:-1, 1:-1] < 1.5)
+        terms = [
+            (4.0, width * height / box),  # It is one piece that reaches every side.
+            (-9.0, (area / box - 0.55) ** 2),
+            (5.0, self._edges[rim].mean()),
+            (-2.5, np.log(np.count_nonzero(rim) / np.sqrt(area))),
+            (3.0, self._moves[found].mean()),
+            (7.0, self._held[found].mean()),
+        ]
+        return float(sum(weight * value for weight, value in terms))
+
+    def mask(self, scores: Floats) -> Mask:
         return outline(scores, self._window, self._scene.rgb)
 
-    def _motion_cues(self, inside: Floats) -> list[tuple[float, Floats]]:
+    def _motion_cue(self, inside: Floats) -> Floats:
         if not (self._scene.neighbours() and self._outside.any()):
-            return []
+            return np.zeros_like(inside)
         around = surroundings(inside) * self._outside
         others = (describe(self._window.crop(other)) for other in self._scene.neighbours())
         motions = (Motion(self._features, other, fine=True) for other in others)
         alike, own_flow = np.mean([motion.evidence(inside, around) for motion in motions], axis=0)
         # Where the surroundings have a flow of their own too, as water has, it says less.
         calm = float(np.clip(1 - 4 * own_flow[self._outside].mean(), 0, 1))
-        return [(1.6, alike), (0.55 + 0.9 * calm, own_flow), (0.7, np.minimum(own_flow, 0.15))]
+        cues = [(1.6, alike), (0.55 + 0.9 * calm, own_flow), (0.7, np.minimum(own_flow, 0.15))]
+        return weighed(0, cues)
 
 
 def _without_specks(mask: Mask) -> Mask:
