@@ -12,6 +12,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Mask
 from segcore._util.latest import LatestCaches
+from segcore._util.memory import keep_freed_memory
 from segcore.errors import ResultError
 from segcore.formats.manifest import Manifest
 from segcore.formats.stored import StoredResult
@@ -84,6 +85,7 @@ class Mattes:
         feather: float = 0,
         invert: bool = False,
     ) -> None:
+        keep_freed_memory()
         self._result, self._edge, self._feather, self._invert = result, edge, feather, invert
         self._recent = _recent.of(result)
         self._mask = _Cursor(masks, len(result)).read

@@ -46,7 +46,8 @@ def test_motion_blur_has_half_the_error_of_the_best_feather(shutter):
     scene = SoftScene(photo("brick", SIZE, (150, 190, 255)), cat, shutter, noise=1)
     masks = [scene.render(t)[1] > 0.5 for t in range(3)]
     rgb, truth, _ = scene.render(1)
-    assert error_ratio(soft_alpha(rgb, masks[1], masks), masks[1], truth) < 0.5
+    for picture in (rgb, subsampled(rgb)):
+        assert error_ratio(soft_alpha(picture, masks[1], masks), masks[1], truth) < 0.5
 
 
 @pytest.mark.parametrize("softness", [0.4, 3])

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Mask
+from segcore.objects.cues.pixels import blurred
 from segcore.objects.matting.chroma import with_sharp_chroma
 from segcore.objects.matting.laplacian import smooth_alpha
 from segcore.objects.matting.priors import priors_at, ramp
@@ -68,9 +69,12 @@ def soft_alpha(rgb: Bytes, mask: Mask, moving: Sequence[Mask] = ()) -> Bytes:
 
     # Where the shape is known better than the colours tell, move towards it.
     shape = ramp(depth, np.maximum(blur, 1.5 / scale))
-    blurred = np.minimum(blur / 5, 1) ** 2
-    crisp = (1 - blurred) * np.exp(-hazy / 2) * 0.8 * trust * np.abs(alpha - shape)
-    alpha += (blurred * blur_shows * (0.12 + 0.3 * trust) + crisp) * (shape - alpha)
+    smeared = np.minimum(blur / 5, 1) ** 2
+    crisp = (1 - smeared) * np.exp(-hazy / 2) * 0.8 * trust * np.abs(alpha - shape)
+    alpha += (smeared * blur_shows * (0.12 + 0.3 * trust) + crisp) * (shape - alpha)
+    if blur.any():  # Motion blur is smooth, so any detail in its alpha came from the background.
+        alphas.ravel()[pixels] = alpha
+        alpha += smeared * (blurred(alphas, 1.5 * scale).ravel()[pixels] - alpha)
     trimap.ravel()[pixels] = ((alpha - _CLIP) * (255 / (1 - 2 * _CLIP)) + 0.5).clip(0, 255)
     matte[window] = trimap
     return matte
