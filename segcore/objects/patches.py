@@ -14,6 +14,7 @@ import numpy as np
 from segcore._util.arrays import Doubles, Floats, Mask
 from segcore.formats.frame_regions import FrameRegions
 from segcore.formats.objects import NO_RUNS, MaskRuns, from_runs, to_runs
+from segcore.objects.cues.anchor import Anchor
 from segcore.objects.cues.histograms import (
     COLOURS,
     blended,
@@ -62,6 +63,7 @@ class Patch:
     """How far from the mask's outline it first reached."""
     attached: bool
     """Whether it first touched that outline."""
+    anchor: Anchor
     supervoxels: Shares
     first_colours: Floats
     colours: Floats
@@ -78,7 +80,8 @@ class Patch:
         """`caution` is the tracker's. It applies to removals, and to slivers along the outline."""
         window, is_open = _window_round(pixels, frame.picture), frame.mask != adds
         features = describe(window.crop(frame.picture.rgb))
-        colours = _colours(features, window.cover(pixels), window.cover(is_open))
+        inside = window.cover(pixels)
+        colours = _colours(features, inside, window.cover(is_open))
         depths = np.minimum(distance_to(~is_open)[pixels], max(frame.picture.size))
         area, whole = np.count_nonzero(pixels), np.count_nonzero(frame.mask | pixels)
         large = area > max(0.2 * whole, 0.01 * pixels.size)
@@ -91,6 +94,7 @@ class Patch:
             share=area / whole,
             depth=float(depths.max()),
             attached=bool(depths.min() < 3),
+            anchor=Anchor(window, features, inside, bounding_box(frame.mask)),
             supervoxels=Shares.in_frame(frame.picture.finest_labels, pixels),
             first_colours=smoothed(colours),
             colours=colours,
@@ -136,6 +140,7 @@ class _Step:
         self._depth = distance_to(self._open < 0.5)
         self._agreed = window.cover(fresh == patch.adds)
         self._votes = self._motion.votes(2 * self._carried - 1)
+        self._anchored = patch.anchor.cue(window, self._features, bounding_box(now.mask))
         self._colour = log_ratio(smoothed(patch.colours), 1e-4).take(self._bins)
 
     def likeness(self) -> float:
@@ -180,6 +185,7 @@ class _Step:
             # Where the flow puts it.
             (0.2, (2 * self._carried - 1) * motion.trust),
             (0.35, self._votes),
+            (2.0, self._anchored),
             (-0.6, away),
             (-1.0, np.tanh(self._depth / (patch.depth * self._window.scale + 2))),
             # What it looks like, and was made of.

@@ -36,6 +36,15 @@ def test_a_box_finds_a_large_still_thing_of_which_only_a_part_moves(tmp_path):
     assert clip.scores(1, 3).min() > 0.9
 
 
+def test_a_still_outline_holds_where_nothing_shows_it(tmp_path):
+    pictures, truth = render(cat((96, 56), (0, 0)), ball((96, 40), (0, 1)), frames=30)
+    clip = Clip.of(tmp_path, pictures, truth)
+    lawn = np.zeros_like(truth[0], bool)
+    lawn[40:72, 110:145] = True
+    clip.result.mark_object("it", masks=[{"png": mask_text(lawn | (truth[0] > 0))}])
+    assert clip.found()[-1][lawn].mean() > 0.85
+
+
 def test_a_rough_mask_moves_onto_the_edges(pair):
     rough = np.roll(binary_dilation(pair.thing(1, 2)[0], iterations=4), 3, axis=0)
     pair.result.mark_object("it", masks=[{"png": mask_text(rough), "rough": True}])

@@ -8,7 +8,6 @@ both trackers make in the clips of the objects' benchmark.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.special import softmax
 
@@ -86,8 +85,9 @@ def _score(near: Vicinity, part: Mask, advised: Floats) -> float:
     depth = distance_to(~np.pad(part, 1))[1:-1, 1:-1]
     rim = part & (depth < 1.2)
     cut = near.edges[rim & (near.depth > 1.5)]  # The rest of the rim is the mask's own outline.
-    grown = cv2.dilate(part.view(np.uint8), np.ones((7, 7), np.uint8)) > 0
-    ring, length = grown & near.open & ~part, np.count_nonzero(rim)
+    away, length = distance_to(part), np.count_nonzero(rim)
+    ring = near.open & ~part & (away < 3.7)
+    beyond = near.unusual[ring & (away > 1.5)]
     share = np.log(area / near.size**2)
     terms = [
         # People click the middle of a mistake, which is usually small and joins the outline.
@@ -108,7 +108,7 @@ def _score(near: Vicinity, part: Mask, advised: Floats) -> float:
         (-4.1, _mean(near.like_path[ring])),
         (5.0, _mean(advised[part]) - _mean(advised[ring])),
         # What stands clear of a plain background is a thing, wherever on it the click lies.
-        (70.0, max(_mean(near.unusual[part]) + _mean(1 - near.unusual[ring]) - 1.55, 0)),
+        (70.0, max(_mean(near.unusual[part]) + _mean(1 - beyond) - 1.55, 0)),
     ]
     return float(sum(weight * value for weight, value in terms))
 

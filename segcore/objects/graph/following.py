@@ -68,7 +68,7 @@ class _Step:
         if sight > 0.5:
             doubt = 0.35 if state.age else 0.05
             shift = best_shift(last.rgb, picture.rgb, state.window, state.belief, shift, doubt)
-        box = state.window.in_frame(bounding_box(state.extent > 0.5))
+        self._box = box = state.window.in_frame(bounding_box(state.extent > 0.5))
         before, window = _windows(box, shift, picture.size)
         self._window, self._size = window, float(np.sqrt(state.area) * window.scale + 3)
 
@@ -117,6 +117,7 @@ class _Step:
             (0.4, np.tanh(distance_to(signed <= 0) / (0.1 * size))),
             (-0.45, np.tanh(distance_to(signed > 0) / (0.3 * size))),
             (-0.65, np.tanh(self._beyond / 0.3)),
+            (3.0, prompted.anchor.cue(self._window, self._features, self._box)),
             # What it looks like.
             (0.9, self._colour),
             (0.5, prompted.colours.take(self._bins)),

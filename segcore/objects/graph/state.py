@@ -6,6 +6,7 @@ import numpy as np
 
 from segcore._util.arrays import Doubles, Floats, Mask
 from segcore._util.sizes import Size
+from segcore.objects.cues.anchor import Anchor
 from segcore.objects.cues.histograms import (
     COLOURS,
     PLACED_COLOURS,
@@ -36,6 +37,7 @@ class Prompted:
     supervoxels: Shares
     regions: Shares
     area: float
+    anchor: Anchor
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,13 @@ def start(picture: Picture, mask: Mask, earlier: GraphState | None = None) -> Gr
     if earlier is not None and not mask.any():
         nowhere = np.zeros_like(earlier.belief)
         return replace(earlier, belief=nowhere, extent=nowhere, has_moved=nowhere)
-    window = window_round(bounding_box(mask), picture.size)
+    window = window_round(box := bounding_box(mask), picture.size)
     features, inside = describe(window.crop(picture.rgb)), window.cover(mask)
     around, area = surroundings(inside), float(np.count_nonzero(mask))
     colours = histogram(colour_bins(features), inside, around, COLOURS)
     supervoxels = Shares.in_frame(picture.finest_labels, mask)
     regions = Shares.in_frame(picture.regions, mask)
+    anchor = Anchor(window, features, inside, box)
     return GraphState(
         window=window,
         belief=inside,
@@ -87,7 +90,7 @@ def start(picture: Picture, mask: Mask, earlier: GraphState | None = None) -> Gr
         placed_colours=histogram(placed_bins(features, inside), inside, around, PLACED_COLOURS),
         rivals=NO_RIVALS if earlier is None else earlier.rivals,
         regions=regions,
-        prompted=Prompted(contrast(smoothed(colours), 1e-4), supervoxels, regions, area),
+        prompted=Prompted(contrast(smoothed(colours), 1e-4), supervoxels, regions, area, anchor),
         likeness=Likeness.of(picture, mask),
         age=0,
     )
