@@ -11,12 +11,12 @@ import numpy as np
 from segcore._util.arrays import Mask
 from segcore.objects.cues.pixels import pieces_at
 from segcore.objects.cues.window import centre_of, shifted
-from segcore.objects.patches import Patch, Tracked
+from segcore.objects.patches import MaskedPicture, Patch
 from segcore.objects.prompts import FramePrompts
 
 
 @dataclass(frozen=True)
-class Change:
+class MaskChange:
     """The pixels of one frame that a correction adds to the object and removes from it."""
 
     added: Mask
@@ -29,7 +29,7 @@ class Change:
     """Those that are still being followed, once it has left its own frame."""
 
     @classmethod
-    def between(cls, before: Mask, after: Mask, guessed: bool = True) -> "Change":
+    def between(cls, before: Mask, after: Mask, guessed: bool = True) -> "MaskChange":
         revives = bool(after.any() and not before.any())
         return cls(after & ~before, before & ~after, revives, guessed)
 
@@ -44,29 +44,31 @@ class Change:
     def applied(self, mask: Mask) -> Mask:
         return (mask | self.added) & ~self.removed
 
-    def under(self, later: "Change") -> "Change":
+    def under(self, later: "MaskChange") -> "MaskChange":
         """Together with a change that overrules it."""
         if not (later.alive and self.alive):
             return later if later.alive else self
         added = (self.added & ~later.removed) | later.added
         removed = (self.removed & ~later.added) | later.removed
-        return Change(added, removed, self.revives or later.revives, later.guessed)
+        return MaskChange(added, removed, self.revives or later.revives, later.guessed)
 
-    def obeying(self, prompts: FramePrompts) -> "Change":
+    def obeying(self, prompts: FramePrompts) -> "MaskChange":
         """Without the pieces that the prompts on its frame contradict."""
         nothing = np.zeros_like(self.added)
         if prompts.exact:
-            return Change(nothing, nothing)
+            return MaskChange(nothing, nothing)
         inside, outside = nothing.copy(), nothing
         for click in prompts.clicks:
             (inside if click.add else outside)[click.y, click.x] = True
         added = self.added & ~pieces_at(self.added, outside)
         return replace(self, added=added, removed=self.removed & ~pieces_at(self.removed, inside))
 
-    def carried(self, last: Tracked, now: Tracked, fresh: Mask, caution: float) -> "Change":
+    def carried(
+        self, last: MaskedPicture, now: MaskedPicture, fresh: Mask, caution: float
+    ) -> "MaskChange":
         """In the next picture, where tracking from the corrected frame gives the `fresh` mask."""
         if self.revives and not now.mask.any():
-            return Change(fresh, now.mask, revives=True, guessed=False)
+            return MaskChange(fresh, now.mask, revives=True, guessed=False)
         changed = {True: self.added, False: self.removed}
         patches = self.patches
         if patches is None:
@@ -80,9 +82,9 @@ class Change:
             if followed := patch.followed(changed[patch.adds], last, now, fresh):
                 found[patch.adds], onward = followed
                 kept.append(onward)
-        return Change(found[True], found[False], False, self.guessed, tuple(kept))
+        return MaskChange(found[True], found[False], False, self.guessed, tuple(kept))
 
-    def moved(self, last: Mask, old: Mask, fresh: Mask) -> "Change":
+    def moved(self, last: Mask, old: Mask, fresh: Mask) -> "MaskChange":
         """In a frame that the tracker was not shown, where it goes along with the `old` mask."""
         if self.revives and not old.any():
             return replace(self, added=fresh)

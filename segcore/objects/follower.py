@@ -11,7 +11,7 @@ import numpy as np
 
 from segcore._util.arrays import Mask
 from segcore.objects.cues.window import centre_of, shifted
-from segcore.objects.interface import AnyTracker, Picture
+from segcore.objects.interface import AnyTracker, TrackerPicture
 from segcore.objects.light import Light
 
 Skipped = Literal["repeat", "flash"]
@@ -20,7 +20,7 @@ Skipped = Literal["repeat", "flash"]
 
 class Followed(NamedTuple):
     mask: Mask
-    picture: Picture | None
+    picture: TrackerPicture | None
     """As the tracker saw it, if it did."""
 
 
@@ -28,7 +28,7 @@ class Follower:
     """A tracker at one frame. A later one can carry on from its `mask`, `state` and `light`."""
 
     def __init__(
-        self, tracker: AnyTracker, picture: Picture, mask: Mask, state: Any, light: Light
+        self, tracker: AnyTracker, picture: TrackerPicture, mask: Mask, state: Any, light: Light
     ) -> None:
         self.tracker, self.mask = tracker, mask
         self.picture = replace(picture, rgb=light.shown(picture.rgb))
@@ -36,20 +36,20 @@ class Follower:
 
     @classmethod
     def start(
-        cls, tracker: AnyTracker, picture: Picture, mask: Mask, earlier: Any = None
+        cls, tracker: AnyTracker, picture: TrackerPicture, mask: Mask, earlier: Any = None
     ) -> "Follower":
         """At a prompted frame."""
         follower = cls(tracker, picture, mask, earlier, Light.of(picture.rgb))
         follower.state = tracker.start(follower.picture, mask, earlier)
         return follower
 
-    def follow(self, frames: Iterable[Picture | Skipped]) -> Iterator[Followed]:
+    def follow(self, frames: Iterable[TrackerPicture | Skipped]) -> Iterator[Followed]:
         """The object in each of the next frames."""
-        waiting: deque[Picture | Skipped] = deque()
+        waiting: deque[TrackerPicture | Skipped] = deque()
 
-        def shown() -> Iterator[Picture]:
+        def shown() -> Iterator[TrackerPicture]:
             for frame in frames:
-                if isinstance(frame, Picture):
+                if isinstance(frame, TrackerPicture):
                     self.light = self.light.following(frame.rgb)
                     waiting.append(picture := replace(frame, rgb=self.light.shown(frame.rgb)))
                     yield picture
@@ -64,7 +64,7 @@ class Follower:
                     self.mask = _between(before, mask, place / (len(skipped) + 1))
                 yield Followed(self.mask, None)
             picture = waiting.popleft()
-            assert isinstance(picture, Picture)
+            assert isinstance(picture, TrackerPicture)
             self.picture, self.mask, self.state = picture, mask, state
             yield Followed(mask, picture)
         for _ in waiting:

@@ -12,7 +12,7 @@ from segcore._util.arrays import Bytes, Ints
 from segcore._util.threads import ahead
 from segcore.formats.stored import StoredResult
 from segcore.objects.follower import Skipped
-from segcore.objects.interface import Picture, Scene
+from segcore.objects.interface import PromptScene, TrackerPicture
 from segcore.objects.light import Light
 from segcore.objects.prompts import Tracker
 
@@ -36,7 +36,7 @@ def step_borders(result: StoredResult, tracker: Tracker) -> list[int]:
     return [borders[run.start] for run in result.source.plan().runs(borders, waste=waste)[1:]]
 
 
-def read_scene(result: StoredResult, frame: int, regions: int | None = None) -> Scene:
+def read_scene(result: StoredResult, frame: int, regions: int | None = None) -> PromptScene:
     """A prompted frame, with the regions of a level."""
     shot, rgb = result.manifest.shot_at(frame), result.source.frame(frame).rgb()
     light, labels = Light.of(rgb), result.labels(frame)
@@ -50,12 +50,12 @@ def read_scene(result: StoredResult, frame: int, regions: int | None = None) -> 
     def coarser() -> Ints:
         return result.level(_COARSE_LEVEL).relabel(labels)
 
-    return Scene(light.shown(rgb), result.level(regions).relabel(labels), coarser, neighbours)
+    return PromptScene(light.shown(rgb), result.level(regions).relabel(labels), coarser, neighbours)
 
 
 def read_frames(
     result: StoredResult, frames: range, tick: Callable[[], None], spare: Callable[[], bool]
-) -> Generator[Picture | Skipped, None, None]:
+) -> Generator[TrackerPicture | Skipped, None, None]:
     """Consecutive frames, rising or falling, of which the first is always a picture.
 
     Each is decoded once, ahead of time while a core is `spare`. `tick` is called for each.
@@ -76,7 +76,7 @@ def read_frames(
                 yield "flash" if flash is not None and flash[frame] else picture
 
 
-def _rising(result: StoredResult, span: range) -> Generator[Picture, None, None]:
+def _rising(result: StoredResult, span: range) -> Generator[TrackerPicture, None, None]:
     with (
         closing(result.source.frames(span)) as frames,
         closing(result.iter_labels(span[0], span[-1])) as labels,
@@ -85,7 +85,9 @@ def _rising(result: StoredResult, span: range) -> Generator[Picture, None, None]
         kept = result.has_supervoxels
         for frame, regions in zip(frames, labels, strict=True):
             step = max(round((regions.size / 100_000) ** 0.5), 1)
-            picture = Picture(frame.rgb(), regions[step // 2 :: step, step // 2 :: step], None)
+            picture = TrackerPicture(
+                frame.rgb(), regions[step // 2 :: step, step // 2 :: step], None
+            )
             if kept:
                 tracked = next(stored)
                 picture = replace(
@@ -94,13 +96,15 @@ def _rising(result: StoredResult, span: range) -> Generator[Picture, None, None]
             yield picture
 
 
-def _reporting(pictures: Iterable[Picture], tick: Callable[[], None]) -> Iterator[Picture]:
+def _reporting(
+    pictures: Iterable[TrackerPicture], tick: Callable[[], None]
+) -> Iterator[TrackerPicture]:
     for picture in pictures:
         tick()
         yield picture
 
 
-def _reversed(pictures: Iterator[Picture]) -> Iterator[Picture]:
+def _reversed(pictures: Iterator[TrackerPicture]) -> Iterator[TrackerPicture]:
     with SpooledTemporaryFile(_IN_MEMORY) as file:
         places = []
         for picture in pictures:

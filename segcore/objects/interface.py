@@ -16,7 +16,7 @@ _CACHED = 512
 
 
 @dataclass(frozen=True)
-class Picture:
+class TrackerPicture:
     """One frame of a result. Its labels cover the whole frame, and may be of any size."""
 
     rgb: Bytes
@@ -36,7 +36,7 @@ class Picture:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class PromptScene:
     """A prompted frame."""
 
     rgb: Bytes
@@ -65,7 +65,7 @@ class Scene:
         return value
 
 
-class Tracker(Protocol[_State]):
+class ObjectTracker(Protocol[_State]):
     """States are dataclasses that `segcore._util.serialization` can save."""
 
     @property
@@ -76,28 +76,28 @@ class Tracker(Protocol[_State]):
         """How soon a doubtful correction fades. The less often it errs, the higher this is."""
         ...
 
-    def from_box(self, scene: Scene, box: BoxPrompt) -> Mask:
+    def from_box(self, scene: PromptScene, box: BoxPrompt) -> Mask:
         """The thing that a box is drawn round."""
         ...
 
-    def from_rough(self, scene: Scene, rough: Mask) -> Mask:
+    def from_rough(self, scene: PromptScene, rough: Mask) -> Mask:
         """The thing that a mask roughly covers."""
         ...
 
-    def from_clicks(self, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
+    def from_clicks(self, scene: PromptScene, clicks: tuple[ClickPrompt, ...]) -> Mask:
         """The thing that clicks alone show. At least one of them adds."""
         ...
 
-    def part_at(self, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
+    def part_at(self, scene: PromptScene, mask: Mask, click: ClickPrompt) -> Mask:
         """The pixels to add or remove for a click that contradicts a mask."""
         ...
 
-    def start(self, picture: Picture, mask: Mask, earlier: _State | None) -> _State:
+    def start(self, picture: TrackerPicture, mask: Mask, earlier: _State | None) -> _State:
         """Take a frame's mask as true. `earlier` is the state in which tracking reached it."""
         ...
 
     def follow(
-        self, state: _State, first: Picture, pictures: Iterable[Picture]
+        self, state: _State, first: TrackerPicture, pictures: Iterable[TrackerPicture]
     ) -> Iterator[tuple[Mask, _State]]:
         """A mask for each of the pictures that come after `first`, forwards or backwards in time.
 
@@ -106,4 +106,4 @@ class Tracker(Protocol[_State]):
         ...
 
 
-AnyTracker = Tracker[Any]
+AnyTracker = ObjectTracker[Any]

@@ -25,11 +25,11 @@ from segcore.objects.cues.histograms import (
     smoothed,
     surroundings,
 )
-from segcore.objects.cues.motion import Motion, best_shift
-from segcore.objects.cues.pixels import describe, distance_to, outline, pieces_at, weighed
-from segcore.objects.cues.shares import Shares, painted, pooled
-from segcore.objects.cues.window import Window, bounding_box
-from segcore.objects.interface import Picture
+from segcore.objects.cues.motion import WindowMotion, best_shift
+from segcore.objects.cues.pixels import describe, distance_to, pieces_at, snapped_mask, weighed
+from segcore.objects.cues.shares import Shares, per_pixel, pooled
+from segcore.objects.cues.window import FrameWindow, bounding_box
+from segcore.objects.interface import TrackerPicture
 
 _PIXELS = 20_000
 _RATE = 0.1
@@ -39,10 +39,10 @@ _IDLE = 8  # Frames in a row in which it may change next to nothing.
 _CLEAR, _MOST_DOUBT = 2.8, 0.35
 
 
-class Tracked(NamedTuple):
+class MaskedPicture(NamedTuple):
     """A frame, with the mask that is being corrected."""
 
-    picture: Picture
+    picture: TrackerPicture
     mask: Mask
 
 
@@ -76,7 +76,9 @@ class Patch:
     """Adds up over frames, and faster for a large patch with weak cues."""
 
     @classmethod
-    def of(cls, frame: Tracked, pixels: Mask, adds: bool, guessed: bool, caution: float) -> "Patch":
+    def of(
+        cls, frame: MaskedPicture, pixels: Mask, adds: bool, guessed: bool, caution: float
+    ) -> "Patch":
         """`caution` is the tracker's. It applies to removals, and to slivers along the outline."""
         window, is_open = _window_round(pixels, frame.picture), frame.mask != adds
         features = describe(window.crop(frame.picture.rgb))
@@ -103,7 +105,7 @@ class Patch:
         )
 
     def followed(
-        self, changed: Mask, last: Tracked, now: Tracked, fresh: Mask
+        self, changed: Mask, last: MaskedPicture, now: MaskedPicture, fresh: Mask
     ) -> "tuple[Mask, Patch] | None":
         """The pixels that it changes in the next frame, given those in the last. None if it ends.
 
@@ -129,11 +131,17 @@ class _Step:
     """A patch, brought onto a window of the next frame."""
 
     def __init__(
-        self, patch: Patch, window: Window, now: Tracked, fresh: Mask, last: Floats, inside: Floats
+        self,
+        patch: Patch,
+        window: FrameWindow,
+        now: MaskedPicture,
+        fresh: Mask,
+        last: Floats,
+        inside: Floats,
     ) -> None:
         self._patch, self._window, self._now = patch, window, now
         self._features = describe(window.crop(now.picture.rgb))
-        self._bins, self._motion = colour_bins(self._features), Motion(self._features, last)
+        self._bins, self._motion = colour_bins(self._features), WindowMotion(self._features, last)
         self._carried = self._motion.carry(inside)
         self._size, self._away = float(np.sqrt(inside.sum())) + 2, distance_to(self._carried > 0.5)
         self._open = window.cover(now.mask != patch.adds)
@@ -162,7 +170,7 @@ class _Step:
         drawn = found | (right & (distance_to(found) < 2))  # No sliver is left along the outline.
         scores = np.where(drawn, np.maximum(scores, 0.5), -np.maximum(np.abs(scores), 0.2))
         is_open = self._now.mask != patch.adds
-        changed = outline(scores, window, picture.rgb) & is_open
+        changed = snapped_mask(scores, window, picture.rgb) & is_open
         hidden = right & (self._carried > 0.5) & (self._colour > 0)
         colours = _colours(self._features, (found | hidden).astype(np.float32), self._open)
         return changed, replace(
@@ -191,7 +199,7 @@ class _Step:
             # What it looks like, and was made of.
             (0.7, self._colour),
             (0.4, log_ratio(patch.first_colours, 1e-4).take(bins)),
-            (0.5, painted(supervoxels, patch.supervoxels.at(supervoxels), bins.shape)),
+            (0.5, per_pixel(supervoxels, patch.supervoxels.at(supervoxels), bins.shape)),
             # Whether it belongs to the other side: by colour, by motion, and to the tracker.
             (0.4, across.take(bins)),
             (0.65 if patch.adds else -0.65, alike),
@@ -214,9 +222,9 @@ class _Step:
         return found
 
 
-def _window_round(pixels: Mask, picture: Picture) -> Window:
+def _window_round(pixels: Mask, picture: TrackerPicture) -> FrameWindow:
     margin = max(0.7 * np.sqrt(np.count_nonzero(pixels)), 0.035 * max(picture.size))
-    return Window.around(bounding_box(pixels), margin, picture.size, _PIXELS, 1.5)
+    return FrameWindow.around(bounding_box(pixels), margin, picture.size, _PIXELS, 1.5)
 
 
 def _colours(features: Floats, inside: Floats, is_open: Floats) -> Floats:

@@ -10,7 +10,7 @@ from segcore.formats.manifest import Manifest
 from segcore.formats.stored import StoredResult
 from segcore.objects.checks import check_prompts
 from segcore.objects.footage import read_scene
-from segcore.objects.interface import Scene
+from segcore.objects.interface import PromptScene
 from segcore.objects.loading import load_tracker
 from segcore.objects.prompts import Prompts, Tracker
 from segcore.objects.revision import Revision
@@ -18,7 +18,7 @@ from segcore.objects.selection import select
 from segcore.objects.trackers import available_trackers, local_tracker
 from segcore.objects.warm import warm_up
 
-_scenes: deque[tuple[Manifest, int, Scene]] = deque(maxlen=4)
+_scenes: deque[tuple[Manifest, int, PromptScene]] = deque(maxlen=4)
 
 
 def preview(result: StoredResult, name: str | None, prompts: Prompts, frame: int) -> Mask:
@@ -62,7 +62,7 @@ def _own_mask(result: StoredResult, revision: Revision, tracker: Tracker, frame:
     return select(load_tracker(tracker), _scene(result, frame), manifest, said, guess)
 
 
-def _scene(result: StoredResult, frame: int) -> Scene:
+def _scene(result: StoredResult, frame: int) -> PromptScene:
     for manifest, index, scene in tuple(_scenes):
         if manifest is result.manifest and index == frame:
             return scene

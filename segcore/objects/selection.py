@@ -11,8 +11,8 @@ from segcore._util.arrays import Mask
 from segcore.formats.manifest import Manifest
 from segcore.formats.objects import from_runs, to_runs
 from segcore.objects.cues.pixels import blurred, describe, distance_to
-from segcore.objects.cues.window import Window, bounding_box
-from segcore.objects.interface import AnyTracker, Scene
+from segcore.objects.cues.window import FrameWindow, bounding_box
+from segcore.objects.interface import AnyTracker, PromptScene
 from segcore.objects.masks import read_mask
 from segcore.objects.prompts import ClickPrompt, FramePrompts, MaskPrompt
 
@@ -21,7 +21,7 @@ _ON_EDGES = 1.38  # How much stronger the edges under an outline are than those 
 
 def select(
     tracker: AnyTracker,
-    scene: Scene,
+    scene: PromptScene,
     manifest: Manifest,
     prompts: FramePrompts,
     guess: Mask | None = None,
@@ -55,7 +55,7 @@ def select(
     return mask
 
 
-def _cached(scene: Scene, key: tuple[object, ...], find: Callable[[], Mask]) -> Mask:
+def _cached(scene: PromptScene, key: tuple[object, ...], find: Callable[[], Mask]) -> Mask:
     return from_runs(scene.cached(key, lambda: to_runs(find())), scene.size)
 
 
@@ -70,16 +70,18 @@ def _sparing(part: Mask, click: ClickPrompt, earlier: list[ClickPrompt]) -> Mask
     return part
 
 
-def _masked(tracker: AnyTracker, scene: Scene, manifest: Manifest, prompt: MaskPrompt) -> Mask:
+def _masked(
+    tracker: AnyTracker, scene: PromptScene, manifest: Manifest, prompt: MaskPrompt
+) -> Mask:
     mask = read_mask(prompt, manifest)
     if prompt.rough and not lies_on_edges(scene, mask):
         return tracker.from_rough(scene, mask)
     return mask
 
 
-def lies_on_edges(scene: Scene, mask: Mask) -> bool:
+def lies_on_edges(scene: PromptScene, mask: Mask) -> bool:
     """Whether an outline follows the picture so well that a tracker could only spoil it."""
-    window = Window.around(bounding_box(mask), 12, scene.size, 250_000)
+    window = FrameWindow.around(bounding_box(mask), 12, scene.size, 250_000)
     inside = window.cover(mask) > 0.5
     depth = distance_to(~inside) - distance_to(inside)
     slopes = [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segcore.objects.interface import Picture, Scene
+from segcore.objects.interface import PromptScene, TrackerPicture
 from segcore.objects.loading import load_tracker
 from segcore.objects.prompts import BoxPrompt, ClickPrompt, Tracker
 
@@ -14,8 +14,8 @@ def warm_up(name: Tracker = "graph") -> None:
     rgb[12:36, 20:44] += 180
     regions = (rgb[..., 0] > 100).astype(np.int32)
     scene, picture = (
-        Scene(rgb, regions, lambda: regions, lambda: [rgb]),
-        Picture(rgb, regions, regions),
+        PromptScene(rgb, regions, lambda: regions, lambda: [rgb]),
+        TrackerPicture(rgb, regions, regions),
     )
     mask = tracker.from_box(scene, BoxPrompt(left=20, top=12, width=24, height=24))
     tracker.part_at(scene, mask, ClickPrompt(x=46, y=20))

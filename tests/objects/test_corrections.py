@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from segcore.evaluation.sample import Motion, Sprite, ellipse, photo
-from segcore.objects.corrections import Change
+from segcore.objects.corrections import MaskChange
 from segcore.objects.cues.pixels import distance_to
 from segcore.objects.cues.window import overlap
 from segcore.objects.graph import following
-from segcore.objects.interface import Picture
-from segcore.objects.patches import Tracked
+from segcore.objects.interface import TrackerPicture
+from segcore.objects.patches import MaskedPicture
 from segcore.results.mattes import Mattes
 from tests.objects.scenes import Clip, ball, cat, render
 
@@ -28,7 +28,7 @@ def tracked(monkeypatch):
 
 def as_tracked(pictures, truth, masks):
     frames = zip(pictures, truth, masks, strict=True)
-    return [Tracked(Picture(rgb, ids, None), mask) for rgb, ids, mask in frames]
+    return [MaskedPicture(TrackerPicture(rgb, ids, None), mask) for rgb, ids, mask in frames]
 
 
 def shares(clip, sprite):
@@ -152,7 +152,7 @@ def test_the_preview_is_what_tracking_stores(pair):
 def test_a_change_does_not_slide_onto_a_part_of_other_colours():
     pictures, truth = render(cat((50, 60)), ball((82, 48)), frames=2)
     last, now = as_tracked(pictures, truth, truth > 0)
-    change = Change.between(truth[0] > 0, truth[0] == 1)
+    change = MaskChange.between(truth[0] > 0, truth[0] == 1)
     assert overlap(change.carried(last, now, truth[1] == 1, 0).removed, truth[1] == 2) > 0.95
     now.picture.rgb[truth[1] == 2] = now.picture.rgb[truth[1] == 2, ::-1]
     assert not change.carried(last, now, truth[1] == 1, 0).alive
@@ -164,7 +164,7 @@ def test_a_clear_change_lasts_though_the_tracker_repeats_its_mistake(adds, cauti
     pictures, truth = render(cat((50, 60)), ball((79, 48), side=16), frames=24)
     wrong, right = (truth == 1, truth > 0) if adds else (truth > 0, truth == 1)
     wrong[8:12] = right[8:12]  # For a while it is right by itself.
-    frames, change = as_tracked(pictures, truth, wrong), Change.between(wrong[0], right[0])
+    frames, change = as_tracked(pictures, truth, wrong), MaskChange.between(wrong[0], right[0])
     for last, now, ids in zip(frames, frames[1:], truth[1:], strict=False):
         change = change.carried(last, now, now.mask, caution)
         assert (change.applied(now.mask)[ids == 2] == adds).mean() > 0.85
@@ -187,7 +187,7 @@ def test_a_click_on_a_thing_of_many_colours_adds_or_removes_all_of_it(tmp_path):
 def test_a_doubtful_change_fades():
     pictures, truth = render(cat((50, 60)), frames=12)
     frames = as_tracked(pictures, truth, truth > 0)
-    change = Change.between(truth[0] > 0, (truth[0] > 0) & (np.arange(192) < 66))
+    change = MaskChange.between(truth[0] > 0, (truth[0] > 0) & (np.arange(192) < 66))
     for last, now in pairwise(frames):
         change = change.carried(last, now, now.mask, 0.35)
     assert not change.alive

@@ -10,7 +10,7 @@ import pytest
 from segcore import SegcoreError
 from segcore._util import serialization
 from segcore.objects.cues.window import bounding_box
-from segcore.objects.interface import Picture
+from segcore.objects.interface import TrackerPicture
 from segcore.objects.loading import load_tracker
 from tests.objects.scenes import Clip, cat, render
 
@@ -55,7 +55,9 @@ def test_it_does_not_move_on_to_its_twin_when_it_has_left(tmp_path):
 
 def test_its_state_stops_growing():
     pictures, truth = render(cat((50, 60)), frames=17)
-    first, *later = (Picture(rgb, ids, None) for rgb, ids in zip(pictures, truth, strict=True))
+    first, *later = (
+        TrackerPicture(rgb, ids, None) for rgb, ids in zip(pictures, truth, strict=True)
+    )
     tracker = load_tracker("sam2")
     states = [s for _, s in tracker.follow(tracker.start(first, truth[0] > 0, None), first, later)]
     sizes = [sum(array.nbytes for array in serialization.pack(s).values()) for s in states[7:]]

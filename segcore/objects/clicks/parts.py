@@ -15,9 +15,9 @@ from segcore._util.arrays import Floats, Mask
 from segcore.objects.clicks.lines import line_at
 from segcore.objects.clicks.proposals import clicked_piece, proposals
 from segcore.objects.clicks.vicinity import Vicinity
-from segcore.objects.cues.pixels import distance_to, outline, pieces_at
+from segcore.objects.cues.pixels import distance_to, pieces_at, snapped_mask
 from segcore.objects.cues.window import filled
-from segcore.objects.interface import Scene
+from segcore.objects.interface import PromptScene
 from segcore.objects.prompts import ClickPrompt
 
 _REGION_ODDS = 1.7
@@ -33,7 +33,7 @@ class Offer(NamedTuple):
 
 
 def part_at(
-    scene: Scene,
+    scene: PromptScene,
     mask: Mask,
     click: ClickPrompt,
     offers: Sequence[Offer] = (),
@@ -55,7 +55,7 @@ def part_at(
 
 
 def _likeliest(
-    scene: Scene, mask: Mask, click: ClickPrompt, offers: Sequence[Offer], advice: Mask | None
+    scene: PromptScene, mask: Mask, click: ClickPrompt, offers: Sequence[Offer], advice: Mask | None
 ) -> Mask:
     near = Vicinity(scene, mask, click)
     window, is_open = near.window, mask != click.add
@@ -73,7 +73,7 @@ def _likeliest(
     votes = np.tensordot(weights, np.stack(parts), 1)
     # Or a sliver would be left along the mask's outline.
     votes[~near.open & (distance_to(votes > 0.5) < 2.5)] = 1
-    part = outline(4 * votes - 2, window, scene.rgb)
+    part = snapped_mask(4 * votes - 2, window, scene.rgb)
     beyond = np.asarray(sum(map(np.multiply, weights, (offer.mask for offer in offers)))) > 0.5
     beyond[window.slices] = part[window.slices]
     return pieces_at((beyond | clicked) & is_open, part | clicked)

@@ -21,11 +21,11 @@ def clicked_piece(near: Vicinity, proposal: Mask) -> Mask:
     """A proposal's piece under the click, without cracks, and without threads that lead off it."""
     square = np.ones((3, 3), np.uint8)
     cells = cv2.morphologyEx((proposal & near.open).view(np.uint8), cv2.MORPH_CLOSE, square)
-    cells &= near.open
+    cells[~near.open] = 0
     solid = cv2.morphologyEx(cells, cv2.MORPH_OPEN, CROSS)
     cells = solid if solid[near.cell] and near.gap > 2.5 else cells
     if cells[near.cell]:
-        cv2.floodFill(cells, None, near.cell[::-1], (2,), flags=8)  # type: ignore[call-overload]
+        cv2.floodFill(cells, None, near.cell[::-1], (2,), flags=8)
     return np.asarray(cells == 2)
 
 
@@ -54,6 +54,6 @@ def _watersheds(near: Vicinity) -> Iterator[Mask]:
             if (far := near.open & (deep | (near.away > reach * near.gap + 3))).any():
                 yield near.from_click < near.geodesic(far)
     from_path = near.geodesic(near.path)
-    for reach in (0.04, 0.07, 0.12, 0.2, 0.32, 0.5):
-        if (far := (near.off_path > reach * near.size + 1) & (near.depth > 2)).any():
+    for share in (0.04, 0.07, 0.12, 0.2, 0.32, 0.5):
+        if (far := (near.off_path > share * near.size + 1) & (near.depth > 2)).any():
             yield from_path < near.geodesic(far)

@@ -12,10 +12,10 @@ from segcore.objects.cues.histograms import (
     smoothed,
     surroundings,
 )
-from segcore.objects.cues.motion import Motion
-from segcore.objects.cues.pixels import Geodesic, describe, distance_to, edge_strength
-from segcore.objects.cues.window import Window
-from segcore.objects.interface import Scene
+from segcore.objects.cues.motion import WindowMotion
+from segcore.objects.cues.pixels import Geodesic, describe, distance_to, edge_strength, weighed
+from segcore.objects.cues.window import FrameWindow
+from segcore.objects.interface import PromptScene
 from segcore.objects.prompts import ClickPrompt
 
 _PIXELS = 32_000
@@ -24,11 +24,11 @@ _PIXELS = 32_000
 class Vicinity:
     """A window round a click that contradicts a mask. Maps and lengths are on its grid."""
 
-    def __init__(self, scene: Scene, mask: Mask, click: ClickPrompt) -> None:
+    def __init__(self, scene: PromptScene, mask: Mask, click: ClickPrompt) -> None:
         gap = float(min(distance_to(mask == click.add)[click.y, click.x], max(scene.size)))
         size = max(float(np.sqrt(np.count_nonzero(mask))), 0.1 * max(scene.size), 2 * gap)
         margin = min(4 * gap + 0.4 * size, 1.1 * size)
-        window = Window.around((click.x, click.y, 1, 1), margin, scene.size, _PIXELS, 1.5)
+        window = FrameWindow.around((click.x, click.y, 1, 1), margin, scene.size, _PIXELS, 1.5)
         self.window, self.size = window, size * window.scale
         self.features = features = describe(window.crop(scene.rgb))
         row = int((click.y + 0.5 - window.top) * window.rows / window.height)
@@ -64,16 +64,17 @@ class Vicinity:
         """Above 0 for colours that are rare further off."""
         border = (self.open & (self.away > 0.75 * margin * window.scale)).astype(np.float32)
         usual = smoothed(histogram(bins, border, border, COLOURS))[..., 0].ravel()
-        self.unusual: Floats = (1 / (1 + 1000 * usual)).take(bins)
+        self.unusual: Floats = np.reciprocal(1 + usual * np.float32(1000)).take(bins)
         """From 0 to 1, for colours that the window's border lacks."""
         across = histogram(bins, (~self.open).astype(np.float32), rest, COLOURS)
         self.looks = contrast(smoothed(across), 1e-4).take(bins)
         """From -1 to 1: whether a cell has a colour of the side that the click asks for."""
-        self.moves = np.zeros_like(inside)
+        self.moves: Floats = np.zeros_like(inside)
         """The same for its motion."""
         for other in (others := scene.neighbours()):
-            motion = Motion(features, describe(window.crop(other)))
+            motion = WindowMotion(features, describe(window.crop(other)))
             alike, own_flow = motion.evidence(inside, surroundings(inside))
-            self.moves += (0.4 * alike + 0.6 * own_flow) * (2 * click.add - 1) / len(others)
+            share = np.float32((1 if click.add else -1) / len(others))
+            self.moves += share * weighed(0, [(0.4, alike), (0.6, own_flow)])
 
         self.edges = edge_strength(features, self.open)

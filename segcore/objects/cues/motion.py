@@ -9,7 +9,7 @@ from segcore._util.arrays import Bytes, Doubles, Floats, Longs
 from segcore._util.kernels import kernel
 from segcore.cues.affine import dominant_motion
 from segcore.objects.cues.histograms import contrast, histogram, smoothed
-from segcore.objects.cues.window import Window, bounding_box
+from segcore.objects.cues.window import FrameWindow, bounding_box
 
 _PATCH, _LEAST_SIDE = 8, 64
 _UNITS = np.array([14, 5, 5, 8], np.float32)[:, None, None]  # A just telling step in each feature.
@@ -28,7 +28,7 @@ _VOTERS = np.array([(0, 0), *_rings((2, 4, 7, 12), 8)], np.int64)
 _PAD = int(_VOTERS.max())
 
 
-class Motion:
+class WindowMotion:
     """Where each pixel of one frame lies in another. Both are as `describe` gives them."""
 
     def __init__(self, now: Floats, other: Floats, fine: bool = False) -> None:
@@ -96,7 +96,7 @@ class Motion:
 
 
 def best_shift(
-    last: Bytes, rgb: Bytes, window: Window, inside: Floats, expected: Doubles, doubt: float
+    last: Bytes, rgb: Bytes, window: FrameWindow, inside: Floats, expected: Doubles, doubt: float
 ) -> Doubles:
     """How far an object has moved, by matching a thumbnail of it. It reaches further than flow.
 
@@ -105,8 +105,8 @@ def best_shift(
     """
     frame, box = (rgb.shape[1], rgb.shape[0]), window.in_frame(bounding_box(inside > 0.5))
     size = max(np.sqrt(box[2] * box[3]), 1)
-    thing = Window.around(box, 1, frame, _THUMBNAIL)
-    area = Window.around(box, max(0.5 * size, 0.06 * max(frame), 1), frame, 1).moved(
+    thing = FrameWindow.around(box, 1, frame, _THUMBNAIL)
+    area = FrameWindow.around(box, max(0.5 * size, 0.06 * max(frame), 1), frame, 1).moved(
         expected, frame
     )
     steps = np.array([thing.width / thing.columns, thing.height / thing.rows])

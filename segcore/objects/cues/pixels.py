@@ -7,7 +7,7 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Mask
 from segcore._util.kernels import kernel
-from segcore.objects.cues.window import Window, bounding_box
+from segcore.objects.cues.window import FrameWindow, bounding_box
 
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -97,7 +97,7 @@ class Geodesic:
         return distances
 
 
-def outline(scores: Floats, window: Window, rgb: Bytes) -> Mask:
+def snapped_mask(scores: Floats, window: FrameWindow, rgb: Bytes) -> Mask:
     """The frame's mask of the positive scores on a grid, with its edges on the picture's own."""
     frame = rgb.shape[1], rgb.shape[0]
     scores = np.tanh(scores)
@@ -105,7 +105,7 @@ def outline(scores: Floats, window: Window, rgb: Bytes) -> Mask:
         if not (scores > 0).any():
             break
         box, zoom = window.in_frame(bounding_box(scores > 0)), min(2 * window.scale, 1)
-        finer = Window.around(box, 2 / window.scale, frame, 4 * _FINEST, zoom)
+        finer = FrameWindow.around(box, 2 / window.scale, frame, 4 * _FINEST, zoom)
         lab = cv2.cvtColor(finer.crop(rgb), cv2.COLOR_RGB2Lab).transpose(2, 0, 1)
         scores = finer.taken_from(window, scores)
         scores = EdgeFilter(lab.astype(np.float32, order="C"))(scores, 0.7)

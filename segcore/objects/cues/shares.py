@@ -7,7 +7,7 @@ import numpy as np
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.cues.pixels import EdgeFilter, blurred, weighed
-from segcore.objects.cues.window import Window
+from segcore.objects.cues.window import FrameWindow
 
 
 def label_means(labels: FrameRegions, values: Floats) -> Floats:
@@ -16,7 +16,7 @@ def label_means(labels: FrameRegions, values: Floats) -> Floats:
     return np.asarray(np.bincount(labels.run_places, runs) / labels.area, np.float32)
 
 
-def painted(labels: FrameRegions, values: Floats, shape: tuple[int, ...]) -> Floats:
+def per_pixel(labels: FrameRegions, values: Floats, shape: tuple[int, ...]) -> Floats:
     """The (H, W) map of (N,) values."""
     return np.repeat(values[labels.run_places], labels.run_lengths).reshape(shape)
 
@@ -26,7 +26,7 @@ def pooled(scores: Floats, features: Floats, supervoxels: FrameRegions | None = 
     votes, edges = np.tanh(scores / 2), EdgeFilter(features)
     wide = shared = edges(edges(votes, 0.92, 2), 0.92, 2)
     if supervoxels is not None:
-        shared = painted(supervoxels, label_means(supervoxels, votes), votes.shape)
+        shared = per_pixel(supervoxels, label_means(supervoxels, votes), votes.shape)
     plain = [(0.15, votes), (0.8, blurred(votes, 1.2)), (0.45, blurred(votes, 4))]
     return weighed(0, [*plain, (0.7, edges(votes, 0.8)), (1.25, wide), (0.45, shared)])
 
@@ -46,7 +46,7 @@ class Shares:
     @classmethod
     def in_frame(cls, labels: Ints, mask: Mask) -> "Shares":
         """Of a frame's labels, at any size, given its mask."""
-        grid = Window(0, 0, mask.shape[1], mask.shape[0], labels.shape[1], labels.shape[0])
+        grid = FrameWindow(0, 0, mask.shape[1], mask.shape[0], labels.shape[1], labels.shape[0])
         return cls.of(FrameRegions(labels), grid.cover(mask))
 
     def at(self, labels: FrameRegions, unknown: Floats | float = 0) -> Floats:

@@ -49,7 +49,7 @@ def overlap(first: Mask, second: Mask) -> float:
 
 
 @dataclass(frozen=True)
-class Window:
+class FrameWindow:
     """A box inside the frame, and the grid of `columns` by `rows` on which it is sampled."""
 
     left: int
@@ -112,7 +112,7 @@ class Window:
     def cover(self, mask: Mask) -> Floats:
         """The share of each cell that a frame's mask covers."""
         part = np.ascontiguousarray(mask[self.slices]).view(np.uint8) * np.uint8(255)
-        whole = Window(0, 0, self.width, self.height, self.columns, self.rows)
+        whole = FrameWindow(0, 0, self.width, self.height, self.columns, self.rows)
         return whole.crop(part) * np.float32(1 / 255)
 
     def ids(self, labels: Ints, frame: Size) -> Ints:
@@ -126,7 +126,7 @@ class Window:
         )
         return np.asarray(labels[ys].take(xs, axis=1))
 
-    def taken_from(self, other: "Window", values: Floats, border: int = _EXTEND) -> Floats:
+    def taken_from(self, other: "FrameWindow", values: Floats, border: int = _EXTEND) -> Floats:
         """Values on another window's grid, on this one's. `border` is OpenCV's, for beyond it."""
         to_other = (np.linalg.inv(other.to_frame) @ self.to_frame)[:2]
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -17,12 +17,12 @@ from segcore.objects.cues.histograms import (
     smoothed,
     surroundings,
 )
-from segcore.objects.cues.motion import Motion
-from segcore.objects.cues.pixels import describe, distance_to, edge_strength, outline, weighed
-from segcore.objects.cues.shares import Shares, painted, pooled
-from segcore.objects.cues.window import Window, bounding_box, filled
+from segcore.objects.cues.motion import WindowMotion
+from segcore.objects.cues.pixels import describe, distance_to, edge_strength, snapped_mask, weighed
+from segcore.objects.cues.shares import Shares, per_pixel, pooled
+from segcore.objects.cues.window import FrameWindow, bounding_box, filled
 from segcore.objects.graph.barrier import barrier
-from segcore.objects.interface import Scene
+from segcore.objects.interface import PromptScene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 
 _PIXELS = 50_000
@@ -30,7 +30,7 @@ _BOX_ODDS = (-3.2, -2.6, -2.0, -1.3, -0.6, 0.2)
 _OUTSIDE = np.float32(-3)
 
 
-def from_box(scene: Scene, box: BoxPrompt) -> Mask:
+def from_box(scene: PromptScene, box: BoxPrompt) -> Mask:
     """A thing that moves stands out even against long odds, but one that is still does not.
 
     So several odds are tried, and their results vote by how well they fit the box.
@@ -46,7 +46,7 @@ def from_box(scene: Scene, box: BoxPrompt) -> Mask:
     return found if found.any() else inside
 
 
-def from_rough(scene: Scene, rough: Mask) -> Mask:
+def from_rough(scene: PromptScene, rough: Mask) -> Mask:
     marked = _Marked(scene, rough, slack=0.15)
     fine, coarse = (np.tanh(3 * marked.shares(ids)) for ids in (scene.regions, scene.coarser()))
     prior = weighed(-1.6, [(1.8, marked.depth), (0.9, fine), (0.3, coarse)])
@@ -54,7 +54,7 @@ def from_rough(scene: Scene, rough: Mask) -> Mask:
     return found if found.any() else rough
 
 
-def from_clicks(scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
+def from_clicks(scene: PromptScene, clicks: tuple[ClickPrompt, ...]) -> Mask:
     """The regions under the clicks that add."""
     ids = [scene.regions[click.y, click.x] for click in clicks if click.add]
     return np.isin(scene.regions, ids)
@@ -63,11 +63,13 @@ def from_clicks(scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
 class _Marked:
     """Pixels that hold an object, but for `slack` times their size, seen in a window round them."""
 
-    def __init__(self, scene: Scene, mask: Mask, slack: float) -> None:
+    def __init__(self, scene: PromptScene, mask: Mask, slack: float) -> None:
         self._scene, self._mask = scene, mask
         size = float(np.sqrt(np.count_nonzero(mask)))
         margin = max(0.3 * size, 16)
-        self._window = window = Window.around(bounding_box(mask), margin, scene.size, _PIXELS, 1.5)
+        self._window = window = FrameWindow.around(
+            bounding_box(mask), margin, scene.size, _PIXELS, 1.5
+        )
         self._features = features = describe(window.crop(scene.rgb))
         cover = window.cover(mask)
         inside = cover > min(0.5, cover.max() - 1e-3)
@@ -90,7 +92,7 @@ class _Marked:
     def shares(self, labels: Ints) -> Floats:
         """For each cell, how far its region is marked, from -1 to 1."""
         regions = FrameRegions(self._window.ids(labels, self._scene.size))
-        return painted(regions, Shares.in_frame(labels, self._mask).at(regions), self.depth.shape)
+        return per_pixel(regions, Shares.in_frame(labels, self._mask).at(regions), self.depth.shape)
 
     def scores(self, prior: Floats, weight: float) -> Floats:
         """Above 0 for what differs from its surroundings, given log odds and the picture's say."""
@@ -126,14 +128,14 @@ class _Marked:
         return float(sum(weight * value for weight, value in terms))
 
     def mask(self, scores: Floats) -> Mask:
-        return outline(scores, self._window, self._scene.rgb)
+        return snapped_mask(scores, self._window, self._scene.rgb)
 
     def _motion_cue(self, inside: Floats) -> Floats:
         if not (self._scene.neighbours() and self._outside.any()):
             return np.zeros_like(inside)
         around = surroundings(inside) * self._outside
         others = (describe(self._window.crop(other)) for other in self._scene.neighbours())
-        motions = (Motion(self._features, other, fine=True) for other in others)
+        motions = (WindowMotion(self._features, other, fine=True) for other in others)
         alike, own_flow = np.mean([motion.evidence(inside, around) for motion in motions], axis=0)
         # Where the surroundings have a flow of their own too, as water has, it says less.
         calm = float(np.clip(1 - 4 * own_flow[self._outside].mean(), 0, 1))

@@ -25,13 +25,20 @@ from segcore.objects.cues.histograms import (
     smoothed,
     surroundings,
 )
-from segcore.objects.cues.motion import Motion, best_shift
-from segcore.objects.cues.pixels import blurred, describe, distance_to, outline, pieces_at, weighed
-from segcore.objects.cues.shares import painted, pooled
-from segcore.objects.cues.window import Box, Window, bounding_box
+from segcore.objects.cues.motion import WindowMotion, best_shift
+from segcore.objects.cues.pixels import (
+    blurred,
+    describe,
+    distance_to,
+    pieces_at,
+    snapped_mask,
+    weighed,
+)
+from segcore.objects.cues.shares import per_pixel, pooled
+from segcore.objects.cues.window import Box, FrameWindow, bounding_box
 from segcore.objects.graph import rivals
 from segcore.objects.graph.state import GraphState, start, window_round
-from segcore.objects.interface import Picture
+from segcore.objects.interface import TrackerPicture
 
 _BIAS = -0.4
 _OWN_RATE, _AROUND_RATE, _REGION_RATE = 0.03, 0.13, 0.2
@@ -39,7 +46,9 @@ _IN_SIGHT = 0.67  # The share of its usual area down to which an object counts a
 _SURVEY = 8  # Frames between two looks at the whole frame.
 
 
-def advance(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, GraphState]:
+def advance(
+    state: GraphState, last: TrackerPicture, picture: TrackerPicture
+) -> tuple[Mask, GraphState]:
     """The object in the next picture."""
     mask = np.zeros(picture.rgb.shape[:2], bool)
     if (state.extent > 0.5).any():
@@ -59,7 +68,7 @@ def advance(state: GraphState, last: Picture, picture: Picture) -> tuple[Mask, G
 class _Step:
     """The state of the last frame, brought onto a window of the next."""
 
-    def __init__(self, state: GraphState, last: Picture, picture: Picture) -> None:
+    def __init__(self, state: GraphState, last: TrackerPicture, picture: TrackerPicture) -> None:
         self._state, self._picture = state, picture
         # While much of the object is hidden, the rest says little of its motion or its colours.
         seen = np.count_nonzero(state.belief > 0.5) / state.window.scale**2
@@ -76,7 +85,7 @@ class _Step:
         self._bins = colour_bins(self._features)
         self._supervoxels = FrameRegions(window.ids(picture.finest_labels, picture.size))
         self._regions = FrameRegions(window.ids(picture.regions, picture.size))
-        self._motion = motion = Motion(self._features, describe(before.crop(last.rgb)))
+        self._motion = motion = WindowMotion(self._features, describe(before.crop(last.rgb)))
         belief, extent, has_moved = (
             before.taken_from(state.window, values, cv2.BORDER_CONSTANT)
             for values in (state.belief, state.extent, state.has_moved)
@@ -101,7 +110,7 @@ class _Step:
         scores = pooled(weighed(_BIAS, self._cues()), self._features, self._supervoxels)
         found = pieces_at(scores > 0, self._beyond < 0.07)
         scores[(scores > 0) & ~found] = -3
-        mask = outline(scores, self._window, self._picture.rgb)
+        mask = snapped_mask(scores, self._window, self._picture.rgb)
         belief = np.reciprocal(1 + np.exp(-1.5 * scores))
         return mask, self._learned(belief, found, int(np.count_nonzero(mask)))
 
@@ -128,9 +137,9 @@ class _Step:
             (0.25, self._has_moved),
             (-3.0, rivals.rivalry(state.rivals, self._paces)),
             # What it was made of.
-            (0.8, painted(supervoxels, prompted.supervoxels.at(supervoxels), shape)),
-            (0.55, painted(regions, prompted.regions.at(regions), shape)),
-            (0.5, painted(regions, state.regions.at(regions), shape)),
+            (0.8, per_pixel(supervoxels, prompted.supervoxels.at(supervoxels), shape)),
+            (0.55, per_pixel(regions, prompted.regions.at(regions), shape)),
+            (0.5, per_pixel(regions, state.regions.at(regions), shape)),
         ]
 
     def _learned(self, belief: Floats, found: Mask, area: int) -> GraphState:
@@ -166,7 +175,7 @@ class _Step:
         )
 
 
-def _windows(box: Box, shift: Doubles, frame: Size) -> tuple[Window, Window]:
+def _windows(box: Box, shift: Doubles, frame: Size) -> tuple[FrameWindow, FrameWindow]:
     """Windows of one size, on a box before and after it has moved."""
     low, high = np.array(box[:2]), np.add(box[:2], box[2:])
     # More of an object may be coming in over the frame's edge, so the window stays on that.

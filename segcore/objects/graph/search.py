@@ -8,8 +8,8 @@ import numpy as np
 from segcore._util.arrays import Floats, Ints, Mask
 from segcore.objects.cues.histograms import COLOURS, colour_bins, contrast, histogram, smoothed
 from segcore.objects.cues.pixels import EdgeFilter, describe
-from segcore.objects.cues.window import Window
-from segcore.objects.interface import Picture
+from segcore.objects.cues.window import FrameWindow
+from segcore.objects.interface import TrackerPicture
 
 _PIXELS = 40_000
 _LEAST_AREA = 0.1  # Of the object's own.
@@ -24,21 +24,21 @@ class Likeness:
     """(*COLOURS, 2) as shares of the frame: the object's colours, and the most seen elsewhere."""
 
     @classmethod
-    def of(cls, picture: Picture, mask: Mask) -> "Likeness":
+    def of(cls, picture: TrackerPicture, mask: Mask) -> "Likeness":
         window, _, bins = _whole_frame(picture)
         inside = window.cover(mask)
         outside = np.asarray(1 - cv2.dilate(inside, np.ones((5, 5), np.uint8)), np.float32)
         areas = np.array([inside.mean(), outside.mean()], np.float32)
         return cls(smoothed(histogram(bins, inside, outside, COLOURS)) * areas)
 
-    def updated(self, picture: Picture, mask: Mask) -> "Likeness":
+    def updated(self, picture: TrackerPicture, mask: Mask) -> "Likeness":
         """Given another frame in which the object is in plain sight."""
         now, counts = Likeness.of(picture, mask).counts, self.counts.copy()
         counts[..., 0] += 0.1 * (now[..., 0] - counts[..., 0])
         counts[..., 1] = np.maximum(0.9 * counts[..., 1], now[..., 1])
         return replace(self, counts=counts)
 
-    def find(self, picture: Picture) -> Mask | None:
+    def find(self, picture: TrackerPicture) -> Mask | None:
         """The largest area that has the object's mixture of colours, if nothing else had it."""
         window, features, bins = _whole_frame(picture)
         own = self.counts[..., 0]
@@ -58,7 +58,7 @@ class Likeness:
         return None
 
 
-def _whole_frame(picture: Picture) -> tuple[Window, Floats, Ints]:
-    window = Window.around((0, 0, *picture.size), 0, picture.size, _PIXELS)
+def _whole_frame(picture: TrackerPicture) -> tuple[FrameWindow, Floats, Ints]:
+    window = FrameWindow.around((0, 0, *picture.size), 0, picture.size, _PIXELS)
     features = describe(window.crop(picture.rgb))
     return window, features, colour_bins(features)

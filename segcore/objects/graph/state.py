@@ -19,10 +19,10 @@ from segcore.objects.cues.histograms import (
 )
 from segcore.objects.cues.pixels import describe
 from segcore.objects.cues.shares import Shares
-from segcore.objects.cues.window import Box, Window, bounding_box
+from segcore.objects.cues.window import Box, FrameWindow, bounding_box
 from segcore.objects.graph.rivals import NO_RIVALS
 from segcore.objects.graph.search import Likeness
-from segcore.objects.interface import Picture
+from segcore.objects.interface import TrackerPicture
 
 _PIXELS, _MOST_ZOOM = 40_000, 1.5
 _MARGIN, _LEAST_MARGIN = 0.23, 20
@@ -44,7 +44,7 @@ class Prompted:
 class GraphState:
     """An object in one frame. Maps are on the window's grid; lengths are in the frame's pixels."""
 
-    window: Window
+    window: FrameWindow
     belief: Floats
     """How likely each cell is to be the object."""
     extent: Floats
@@ -66,7 +66,7 @@ class GraphState:
     """Frames since it was prompted or found again."""
 
 
-def start(picture: Picture, mask: Mask, earlier: GraphState | None = None) -> GraphState:
+def start(picture: TrackerPicture, mask: Mask, earlier: GraphState | None = None) -> GraphState:
     """Learn an object from its mask in one frame."""
     if earlier is not None and not mask.any():
         nowhere = np.zeros_like(earlier.belief)
@@ -96,6 +96,6 @@ def start(picture: Picture, mask: Mask, earlier: GraphState | None = None) -> Gr
     )
 
 
-def window_round(box: Box, frame: Size) -> Window:
+def window_round(box: Box, frame: Size) -> FrameWindow:
     margin = max(_MARGIN * np.sqrt(box[2] * box[3]), _LEAST_MARGIN)
-    return Window.around(box, margin, frame, _PIXELS, _MOST_ZOOM)
+    return FrameWindow.around(box, margin, frame, _PIXELS, _MOST_ZOOM)

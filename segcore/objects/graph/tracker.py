@@ -6,11 +6,11 @@ from segcore._util.arrays import Mask
 from segcore.objects.clicks.parts import part_at
 from segcore.objects.graph import choosing, following
 from segcore.objects.graph.state import GraphState, start
-from segcore.objects.interface import Picture
+from segcore.objects.interface import TrackerPicture
 
 
 class GraphTracker:
-    """A `Tracker` that needs no model."""
+    """An `ObjectTracker` that needs no model."""
 
     state_type = GraphState
     caution = 0.0
@@ -21,7 +21,7 @@ class GraphTracker:
     start = staticmethod(start)
 
     def follow(
-        self, state: GraphState, first: Picture, pictures: Iterable[Picture]
+        self, state: GraphState, first: TrackerPicture, pictures: Iterable[TrackerPicture]
     ) -> Iterator[tuple[Mask, GraphState]]:
         last = first
         for picture in pictures:

@@ -12,7 +12,7 @@ INNER, OUTER = 10, 20
 
 _FAR = 32767
 
-Window = tuple[slice, slice]
+Slices = tuple[slice, slice]
 """Rows and columns of a frame."""
 
 
@@ -21,7 +21,7 @@ def edge_scale(shape: tuple[int, ...]) -> float:
     return float(max(1.0, (shape[0] * shape[1] / (854 * 480)) ** 0.5))
 
 
-def window_round(pixels: Bytes, margin: int) -> Window:
+def window_round(pixels: Bytes, margin: int) -> Slices:
     """The rectangle that holds all that is not 0, and a margin."""
     left, top, width, height = cv2.boundingRect(pixels)
     return (

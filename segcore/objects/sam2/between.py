@@ -15,20 +15,27 @@ from segcore.objects.cues.histograms import (
     smoothed,
     surroundings,
 )
-from segcore.objects.cues.motion import Motion
-from segcore.objects.cues.pixels import EdgeFilter, blurred, describe, distance_to, outline, weighed
-from segcore.objects.cues.shares import Shares, label_means, painted
-from segcore.objects.cues.window import Window, bounding_box, centre_of, overlap
-from segcore.objects.interface import Picture
+from segcore.objects.cues.motion import WindowMotion
+from segcore.objects.cues.pixels import (
+    EdgeFilter,
+    blurred,
+    describe,
+    distance_to,
+    snapped_mask,
+    weighed,
+)
+from segcore.objects.cues.shares import Shares, label_means, per_pixel
+from segcore.objects.cues.window import FrameWindow, bounding_box, centre_of, overlap
+from segcore.objects.interface import TrackerPicture
 
 _PIXELS = 90_000
 
 
 @dataclass(frozen=True)
-class Key:
+class KeyFrame:
     """A frame whose mask the model, or a prompt, has given."""
 
-    picture: Picture
+    picture: TrackerPicture
     mask: Mask
 
     @cached_property
@@ -40,7 +47,9 @@ class Key:
         return Shares.in_frame(self.picture.finest_labels, self.mask)
 
 
-def between(picture: Picture, first: Key, second: Key, share: float) -> tuple[Mask, float]:
+def between(
+    picture: TrackerPicture, first: KeyFrame, second: KeyFrame, share: float
+) -> tuple[Mask, float]:
     """The mask at a `share` of the way, and how far the two keys agree on it, from 0 to 1."""
     keys = [(key, near) for key, near in ((first, 1 - share), (second, share)) if key.mask.any()]
     if not keys:
@@ -52,7 +61,7 @@ def between(picture: Picture, first: Key, second: Key, share: float) -> tuple[Ma
     low, high = boxes[:, :2].min(0), (boxes[:, :2] + boxes[:, 2:]).max(0)
     left, top, width, height = (round(value) for value in (*low, *(high - low)))
     margin = max(0.2 * np.sqrt(width * height), 20)
-    window = Window.around((left, top, width, height), margin, picture.size, _PIXELS, 1.5)
+    window = FrameWindow.around((left, top, width, height), margin, picture.size, _PIXELS, 1.5)
     features = describe(window.crop(picture.rgb))
     bins = colour_bins(features)
     supervoxels = FrameRegions(window.ids(picture.finest_labels, picture.size))
@@ -61,7 +70,7 @@ def between(picture: Picture, first: Key, second: Key, share: float) -> tuple[Ma
     for key, near in keys:
         there = window.moved(key.centre - centre, picture.size)
         seen, inside = describe(there.crop(key.picture.rgb)), there.cover(key.mask)
-        motion = Motion(features, seen)
+        motion = WindowMotion(features, seen)
         signed = 2 * motion.carry(inside) - 1
         colours = smoothed(histogram(colour_bins(seen), inside, surroundings(inside), COLOURS))
         cues = [
@@ -69,13 +78,13 @@ def between(picture: Picture, first: Key, second: Key, share: float) -> tuple[Ma
             (1.6, motion.votes(signed)),
             (1.1, np.tanh((distance_to(signed <= 0) - distance_to(signed > 0)) / 8)),
             (1.0, contrast(colours, 1e-4).take(bins)),
-            (0.6, painted(supervoxels, key.supervoxels.at(supervoxels), bins.shape)),
+            (0.6, per_pixel(supervoxels, key.supervoxels.at(supervoxels), bins.shape)),
         ]
         odds.append(weighed(-0.1, cues))
         says.append(near * (blurred(motion.trust, 3) + 0.05))
         guesses.append(signed > 0)
     votes = np.tanh(np.average(odds, 0, says) / 2)
-    shared = painted(supervoxels, label_means(supervoxels, votes), votes.shape)
+    shared = per_pixel(supervoxels, label_means(supervoxels, votes), votes.shape)
     pools = [(2.2, EdgeFilter(features)(votes, 0.8)), (1.6, blurred(votes, 1.2)), (0.3, shared)]
     agreement = overlap(*guesses) if len(keys) == 2 else 0.0
-    return outline(weighed(0, pools), window, picture.rgb), agreement
+    return snapped_mask(weighed(0, pools), window, picture.rgb), agreement

@@ -8,19 +8,19 @@ import numpy as np
 from segcore._util.arrays import Mask
 from segcore.objects.clicks import parts
 from segcore.objects.cues.pixels import distance_to
-from segcore.objects.cues.window import Window, bounding_box, filled, overlap
+from segcore.objects.cues.window import FrameWindow, bounding_box, filled, overlap
 from segcore.objects.graph import choosing as without_model
-from segcore.objects.interface import Scene
+from segcore.objects.interface import PromptScene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2.model import Point, Sam2
-from segcore.objects.sam2.views import View, close_up, whole_frame
+from segcore.objects.sam2.views import EncodedWindow, close_up, whole_frame
 
 _MOST_POINTS = 32
 _SURE, _ALIKE = 0.7, 0.25
 _QUALITY_ODDS = 7.3
 
 
-def from_box(model: Sam2, scene: Scene, box: BoxPrompt) -> Mask:
+def from_box(model: Sam2, scene: PromptScene, box: BoxPrompt) -> Mask:
     """Of the model's proposals, the one that reaches the box's sides best."""
     inside = filled((box.left, box.top, box.width, box.height), scene.size)
     view, corners = _close_up(model, scene, inside)
@@ -35,13 +35,13 @@ def from_box(model: Sam2, scene: Scene, box: BoxPrompt) -> Mask:
     return found & inside if overlap(found, guess) > _ALIKE else guess
 
 
-def from_rough(model: Sam2, scene: Scene, rough: Mask) -> Mask:
+def from_rough(model: Sam2, scene: PromptScene, rough: Mask) -> Mask:
     """Of the model's proposals, the one that is most like the mask."""
     found, _ = _best(*_close_up(model, scene, rough), partial(overlap, rough))
     return found if overlap(found, rough) > _ALIKE else without_model.from_rough(scene, rough)
 
 
-def from_clicks(model: Sam2, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
+def from_clicks(model: Sam2, scene: PromptScene, clicks: tuple[ClickPrompt, ...]) -> Mask:
     view = _view(model, scene, whole_frame(scene.size))
     proposals = view.decode([_point(click) for click in clicks[-_MOST_POINTS:]])
     # One click may mean a part or the whole, and the model has a head for each reading.
@@ -49,7 +49,7 @@ def from_clicks(model: Sam2, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> M
     return view.mask(best)
 
 
-def part_at(model: Sam2, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
+def part_at(model: Sam2, scene: PromptScene, mask: Mask, click: ClickPrompt) -> Mask:
     """The model's proposals compete with those of the picture, which can be thinner."""
     view = _round(model, scene, mask | filled((click.x, click.y, 1, 1), scene.size))
     things = view.decode([(click.x, click.y, 1)])[1:]
@@ -60,14 +60,16 @@ def part_at(model: Sam2, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
     return parts.part_at(scene, mask, click, offers, advice)
 
 
-def _close_up(model: Sam2, scene: Scene, marked: Mask) -> tuple[View, list[Point]]:
+def _close_up(model: Sam2, scene: PromptScene, marked: Mask) -> tuple[EncodedWindow, list[Point]]:
     """A view of the marked pixels, and the corners of their box."""
     left, top, width, height = box = bounding_box(marked)
     corners: list[Point] = [(left, top, 2), (left + width - 1, top + height - 1, 3)]
-    return View(model, scene.rgb, close_up(box, scene.size)), corners
+    return EncodedWindow(model, scene.rgb, close_up(box, scene.size)), corners
 
 
-def _best(view: View, points: list[Point], fit: Callable[[Mask], float]) -> tuple[Mask, float]:
+def _best(
+    view: EncodedWindow, points: list[Point], fit: Callable[[Mask], float]
+) -> tuple[Mask, float]:
     """The proposal that fits best, with the model's estimate of its quality."""
     offers = ((view.mask(proposal), proposal.quality) for proposal in view.decode(points))
     return max(offers, key=lambda offer: offer[1] + 2 * fit(offer[0]))
@@ -79,7 +81,7 @@ def _core(mask: Mask) -> tuple[int, int]:
     return x, y
 
 
-def _round(model: Sam2, scene: Scene, marked: Mask) -> View:
+def _round(model: Sam2, scene: PromptScene, marked: Mask) -> EncodedWindow:
     """A close-up that a small change to the marked pixels seldom moves, so that it is reused."""
     left, top, width, height = bounding_box(marked)
     step = 2 ** round(np.log2(max(width, height, 8) / 4))
@@ -88,9 +90,9 @@ def _round(model: Sam2, scene: Scene, marked: Mask) -> View:
     return _view(model, scene, close_up((left, top, width, height), scene.size, margin=0.15))
 
 
-def _view(model: Sam2, scene: Scene, window: Window) -> View:
+def _view(model: Sam2, scene: PromptScene, window: FrameWindow) -> EncodedWindow:
     """Only the first click that needs it waits for the encoder."""
-    return scene.cached((model, window), lambda: View(model, scene.rgb, window))
+    return scene.cached((model, window), lambda: EncodedWindow(model, scene.rgb, window))
 
 
 def _point(click: ClickPrompt) -> Point:

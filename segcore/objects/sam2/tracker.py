@@ -13,13 +13,13 @@ import torch
 from segcore._util.arrays import Doubles, Mask
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.cues.shares import Shares
-from segcore.objects.cues.window import Window, bounding_box, centre_of
-from segcore.objects.interface import Picture, Scene
+from segcore.objects.cues.window import FrameWindow, bounding_box, centre_of
+from segcore.objects.interface import PromptScene, TrackerPicture
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2 import choosing
-from segcore.objects.sam2.between import Key, between
+from segcore.objects.sam2.between import KeyFrame, between
 from segcore.objects.sam2.model import Memory, Proposal, Sam2
-from segcore.objects.sam2.views import View, close_up, whole_frame
+from segcore.objects.sam2.views import EncodedWindow, close_up, whole_frame
 
 _GAP = 4  # Frames from one regular key frame to the next.
 _AGREEMENT = 0.8  # Where two keys overlap less than this, the frame half way becomes one.
@@ -47,14 +47,14 @@ class Sam2State:
     """How many further key frames may be spent now."""
 
 
-class _Sighting(NamedTuple):
-    view: View
+class _Detection(NamedTuple):
+    view: EncodedWindow
     proposal: Proposal
     mask: Mask
 
 
 class Sam2Tracker:
-    """A `Tracker` that runs SAM 2.1."""
+    """An `ObjectTracker` that runs SAM 2.1."""
 
     state_type = Sam2State
     caution = 0.35
@@ -67,24 +67,24 @@ class Sam2Tracker:
         torch.set_num_threads(count)
         return self
 
-    def from_box(self, scene: Scene, box: BoxPrompt) -> Mask:
+    def from_box(self, scene: PromptScene, box: BoxPrompt) -> Mask:
         return choosing.from_box(self._model, scene, box)
 
-    def from_rough(self, scene: Scene, rough: Mask) -> Mask:
+    def from_rough(self, scene: PromptScene, rough: Mask) -> Mask:
         return choosing.from_rough(self._model, scene, rough)
 
-    def from_clicks(self, scene: Scene, clicks: tuple[ClickPrompt, ...]) -> Mask:
+    def from_clicks(self, scene: PromptScene, clicks: tuple[ClickPrompt, ...]) -> Mask:
         return choosing.from_clicks(self._model, scene, clicks)
 
-    def part_at(self, scene: Scene, mask: Mask, click: ClickPrompt) -> Mask:
+    def part_at(self, scene: PromptScene, mask: Mask, click: ClickPrompt) -> Mask:
         return choosing.part_at(self._model, scene, mask, click)
 
-    def start(self, picture: Picture, mask: Mask, earlier: Sam2State | None) -> Sam2State:
+    def start(self, picture: TrackerPicture, mask: Mask, earlier: Sam2State | None) -> Sam2State:
         if earlier is not None and not mask.any():
             return replace(earlier, mask=mask, recent=())
         box = bounding_box(mask)
         near, afar = (
-            View(self._model, picture.rgb, window).remember(mask)
+            EncodedWindow(self._model, picture.rgb, window).remember(mask)
             for window in (close_up(box, picture.size), whole_frame(picture.size))
         )
         return Sam2State(
@@ -99,13 +99,13 @@ class Sam2Tracker:
         )
 
     def follow(
-        self, state: Sam2State, first: Picture, pictures: Iterable[Picture]
+        self, state: Sam2State, first: TrackerPicture, pictures: Iterable[TrackerPicture]
     ) -> Iterator[tuple[Mask, Sam2State]]:
-        key, pictures = Key(first, state.mask), iter(pictures)
+        key, pictures = KeyFrame(first, state.mask), iter(pictures)
         while stretch := list(islice(pictures, _GAP)):
             state = self._advanced(state, key, stretch[-1], len(stretch))
             masks, spent = self._filled(
-                state, key, end := Key(stretch[-1], state.mask), stretch[:-1]
+                state, key, end := KeyFrame(stretch[-1], state.mask), stretch[:-1]
             )
             state = replace(
                 state, spare=min(state.spare - spent + _SPARE * len(stretch), _MOST_SPARE)
@@ -114,7 +114,9 @@ class Sam2Tracker:
                 yield mask, state
             key = end
 
-    def _advanced(self, state: Sam2State, key: Key, picture: Picture, frames: int) -> Sam2State:
+    def _advanced(
+        self, state: Sam2State, key: KeyFrame, picture: TrackerPicture, frames: int
+    ) -> Sam2State:
         """At the next key frame."""
         seen = None
         if key.mask.any():
@@ -137,17 +139,17 @@ class Sam2Tracker:
         )
 
     def _seen(
-        self, state: Sam2State, picture: Picture, window: Window, afar: bool = False
-    ) -> _Sighting | None:
-        view = View(self._model, picture.rgb, window)
+        self, state: Sam2State, picture: TrackerPicture, window: FrameWindow, afar: bool = False
+    ) -> _Detection | None:
+        view = EncodedWindow(self._model, picture.rgb, window)
         prompted = (state.afar, *state.prompted[-1:]) if afar else state.prompted
         memories = [(memory, 0) for memory in prompted]
         memories += [(memory, age) for age, memory in enumerate(state.recent, 1)]
         proposal = max(view.recall(memories), key=lambda one: one.quality)
         mask = view.mask(proposal)
-        return _Sighting(view, proposal, mask) if proposal.present > 0 and mask.any() else None
+        return _Detection(view, proposal, mask) if proposal.present > 0 and mask.any() else None
 
-    def _searched(self, state: Sam2State, picture: Picture) -> _Sighting | None:
+    def _searched(self, state: Sam2State, picture: TrackerPicture) -> _Detection | None:
         """Look at the whole frame, and then closely at what that finds."""
         seen = self._seen(state, picture, whole_frame(picture.size), afar=True)
         if seen is None or _was_elsewhere(state.regions, picture, seen.mask):
@@ -156,7 +158,11 @@ class Sam2Tracker:
         return seen if window == seen.view.window else self._seen(state, picture, window)
 
     def _filled(
-        self, state: Sam2State, first: Key, second: Key, pictures: Sequence[Picture]
+        self,
+        state: Sam2State,
+        first: KeyFrame,
+        second: KeyFrame,
+        pictures: Sequence[TrackerPicture],
     ) -> tuple[list[Mask], int]:
         """The masks between two keys, and how many further keys were spent on them."""
         if not pictures:
@@ -172,7 +178,7 @@ class Sam2Tracker:
             return list(others), 0
         window = _window_round(mask if mask.any() else first.mask | second.mask, state.sides)
         seen = self._seen(state, pictures[middle], window)
-        key = Key(pictures[middle], seen.mask if seen else np.zeros_like(mask))
+        key = KeyFrame(pictures[middle], seen.mask if seen else np.zeros_like(mask))
         state = replace(state, spare=(state.spare - 1) / 2)
         before, early = self._filled(state, first, key, pictures[:middle])
         after, late = self._filled(state, key, second, pictures[middle + 1 :])
@@ -188,14 +194,14 @@ def loaded() -> Sam2Tracker:
 _LOADING, _load = Lock(), cache(Sam2Tracker)
 
 
-def _window_round(mask: Mask, least_sides: Doubles) -> Window:
+def _window_round(mask: Mask, least_sides: Doubles) -> FrameWindow:
     left, top, width, height = bounding_box(mask)
     wide, high = max(width, round(least_sides[0])), max(height, round(least_sides[1]))
     box = left - (wide - width) // 2, top - (high - height) // 2, wide, high
     return close_up(box, (mask.shape[1], mask.shape[0]))
 
 
-def _was_elsewhere(before: Shares, picture: Picture, mask: Mask) -> bool:
+def _was_elsewhere(before: Shares, picture: TrackerPicture, mask: Mask) -> bool:
     """Whether a mask is mostly of regions that were in sight together with the object."""
     regions = FrameRegions(picture.regions)
     pixels = (Shares.in_frame(picture.regions, mask).values + 1) / 2 * regions.area

@@ -8,32 +8,32 @@ import numpy as np
 
 from segcore._util.arrays import Bytes, Floats, Mask
 from segcore._util.sizes import Size
-from segcore.objects.cues.pixels import outline
-from segcore.objects.cues.window import Box, Window
+from segcore.objects.cues.pixels import snapped_mask
+from segcore.objects.cues.window import Box, FrameWindow
 from segcore.objects.sam2.model import SIDE, Memory, Point, Proposal, Sam2
 
 _LEAST = 0.3  # Of the frame's shorter side, so that the model sees some of the scene.
 _WIDEST = 1.5
 
 
-def whole_frame(frame: Size) -> Window:
-    return Window(0, 0, *frame, SIDE, SIDE)
+def whole_frame(frame: Size) -> FrameWindow:
+    return FrameWindow(0, 0, *frame, SIDE, SIDE)
 
 
-def close_up(box: Box, frame: Size, margin: float = 0.3) -> Window:
+def close_up(box: Box, frame: Size, margin: float = 0.3) -> FrameWindow:
     """`margin` is on each side, as a share of the box's size."""
     left, top, width, height = box
     margin *= np.sqrt(width * height)
     least = max(_LEAST * min(frame), (max(width, height) + 2 * margin) / _WIDEST)
     wide, high = (round(max(side + 2 * margin, least)) for side in (width, height))
     grown = left - (wide - width) // 2, top - (high - height) // 2, wide, high
-    return replace(Window.around(grown, 0, frame, SIDE**2), columns=SIDE, rows=SIDE)
+    return replace(FrameWindow.around(grown, 0, frame, SIDE**2), columns=SIDE, rows=SIDE)
 
 
-class View:
+class EncodedWindow:
     """An encoded window. Its calls take and give the frame's own pixels."""
 
-    def __init__(self, model: Sam2, rgb: Bytes, window: Window) -> None:
+    def __init__(self, model: Sam2, rgb: Bytes, window: FrameWindow) -> None:
         self.window, self._model, self._rgb = window, model, rgb
         self._encoding = model.encode(window.crop(rgb))
 
@@ -60,7 +60,7 @@ class View:
     def mask(self, proposal: Proposal) -> Mask:
         """Its edges are moved onto the picture's, where that is sharper than the model's grid."""
         grid = replace(self.window, columns=SIDE // 2, rows=SIDE // 2)
-        return outline(_enlarged(proposal.logits, SIDE // 2) / np.float32(3), grid, self._rgb)
+        return snapped_mask(_enlarged(proposal.logits, SIDE // 2) / np.float32(3), grid, self._rgb)
 
     def cuts_off(self, mask: Mask) -> bool:
         """Whether a mask runs into a side of the window that is not the frame's."""

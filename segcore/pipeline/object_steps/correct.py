@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from segcore.formats.objects import to_runs
-from segcore.objects.corrections import Change
-from segcore.objects.patches import Tracked
+from segcore.objects.corrections import MaskChange
+from segcore.objects.patches import MaskedPicture
 from segcore.pipeline import files
 from segcore.pipeline.object_steps.job import RunningStep
 from segcore.pipeline.object_steps.masks import Trail, write_masks
@@ -18,7 +18,7 @@ _SPREAD = "spread"
 class _Spread:
     """A correction at the last frame of a step."""
 
-    change: Change
+    change: MaskChange
     origin: int
     """The last frame at which prompts added to it."""
     first_area: int
@@ -40,13 +40,13 @@ def correct(job: RunningStep, step: Step) -> Step:
     if change.alive:
         anew = leg.first in sweep.starts
         follower, found = job.follow(leg, mask if anew else None, None if anew else last_step)
-        last = Tracked(follower.picture, old)
+        last = MaskedPicture(follower.picture, old)
         for frame, (fresh, picture) in found:
             old = job.mask(current.runs(frame))
             if picture is None:
                 here = change.moved(last.mask, old, fresh)
             else:
-                now = Tracked(picture, old)
+                now = MaskedPicture(picture, old)
                 change = here = change.carried(last, now, fresh, follower.tracker.caution)
                 last = now
             if (said := job.revision.prompts.get(frame)) is not None:
@@ -74,7 +74,7 @@ def correct(job: RunningStep, step: Step) -> Step:
 
 def _change_at(
     job: RunningStep, sweep: Sweep, leg: Leg, last_step: str | None
-) -> tuple[Change, int, int]:
+) -> tuple[MaskChange, int, int]:
     """The change at the start of a leg, with its `origin` and `first_area`."""
     passing = None
     if last_step is not None:
@@ -83,6 +83,6 @@ def _change_at(
         if leg.first not in sweep.starts:
             return passing, left.origin, left.first_area
     mask, applied = job.prompted(leg.first)
-    own = Change.between(job.mask(applied.before), mask, applied.guessed)
+    own = MaskChange.between(job.mask(applied.before), mask, applied.guessed)
     change = own if passing is None else passing.under(own)
     return change, leg.first, change.area

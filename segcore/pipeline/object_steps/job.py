@@ -10,7 +10,7 @@ from segcore._util.arrays import Mask
 from segcore.formats.objects import MaskRuns, StoredObject, from_runs, to_runs
 from segcore.objects.follower import Followed, Follower
 from segcore.objects.footage import read_frames
-from segcore.objects.interface import AnyTracker, Picture
+from segcore.objects.interface import AnyTracker, TrackerPicture
 from segcore.objects.light import Light
 from segcore.objects.loading import load_tracker
 from segcore.objects.revision import Revision
@@ -103,7 +103,7 @@ class RunningStep:
         tracker, workspace = self.prepare(), self.workspace
         frames = read_frames(self.result, leg.frames, self.tick, lambda: workspace.threads > 1)
         first = next(self._resources.enter_context(closing(frames)))
-        assert isinstance(first, Picture)
+        assert isinstance(first, TrackerPicture)
         state = last_step and files.read(workspace, last_step, _STATE, tracker.state_type)
         if mask is not None:
             follower = Follower.start(tracker, first, mask, state)

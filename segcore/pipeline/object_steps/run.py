@@ -13,7 +13,7 @@ from segcore.formats.objects import (
     write_object,
 )
 from segcore.objects.checks import check_prompts
-from segcore.objects.corrections import Change
+from segcore.objects.corrections import MaskChange
 from segcore.objects.footage import read_scene, step_borders
 from segcore.objects.revision import Revision
 from segcore.objects.selection import select
@@ -131,5 +131,5 @@ def _guesses(job: RunningStep, current: CurrentMasks) -> Iterator[tuple[int, Mas
         else:
             continue
         if guess is not None:
-            passing = Change.between(own, job.mask(current.runs(frame)))
+            passing = MaskChange.between(own, job.mask(current.runs(frame)))
             yield frame, to_runs(passing.applied(job.mask(guess)))
