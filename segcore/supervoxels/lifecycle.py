@@ -35,6 +35,7 @@ class Regrouped:
 def regroup(
     labels: Ints,
     examined: Mask,
+    detail: Floats,
     superpixels: Ints,
     lab: Floats,
     flow: Floats,
@@ -45,7 +46,8 @@ def regroup(
 ) -> Regrouped:
     """Turn a cut's (H, W) labels into about `wanted` connected ones.
 
-    `examined` marks the labels that may split. Its last entry stands for the unexplained pixels.
+    `examined` marks the labels that may split, and `detail` multiplies the cost of joining each
+    one's pieces. Their last entries stand for the unexplained pixels.
     Without a `threshold`, as on a first frame, one is found that gives `wanted` labels.
     """
     unexplained = len(examined) - 1
@@ -64,7 +66,8 @@ def regroup(
 
     def join(limit: float) -> tuple[Ints, int]:
         limits = (limit * params.hysteresis, limit, limit / params.hysteresis)
-        return compact(_join(sums.copy(), graph.pairs, owners, unexplained, scales, limits, least))
+        atoms = sums.copy(), graph.pairs, owners, detail[owners]
+        return compact(_join(*atoms, unexplained, scales, limits, least))
 
     if threshold is None:
         threshold = floor
@@ -109,6 +112,7 @@ def _join(
     sums: Floats,
     pairs: Ints,
     owners: Ints,
+    detail: Floats,
     unexplained: int,
     scales: Floats,
     limits: tuple[float, float, float],
@@ -128,6 +132,7 @@ def _join(
         for c in range(8):
             gap = sums[a, c] * m - sums[b, c] * n
             scatter += scales[c] * gap * gap
+        scatter *= max(detail[a], detail[b])
         return scatter / (n * m * (n + m))  # type: ignore[no-any-return]
 
     def join(a: int, b: int) -> None:

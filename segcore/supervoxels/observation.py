@@ -8,12 +8,12 @@ import numpy as np
 from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.graph import Graph
 from segcore._util.kernels import kernel
-from segcore.cues.affine import motion_at
 from segcore.cues.light import fade_gain
 from segcore.cues.textons import STRENGTHS
 from segcore.supervoxels import lifecycle
 from segcore.supervoxels.cues import Cues
 from segcore.supervoxels.handovers import handovers
+from segcore.supervoxels.salience import usual_speed
 from segcore.supervoxels.tracker import TrackerState
 
 # Columns of a node. Areas are shares of a frame, and each column is weighted by area.
@@ -41,14 +41,7 @@ def observe(last: TrackerState | None, track: TrackerState, cues: Cues) -> Evide
     sums, pairs, pixels = track.graph.nodes, track.graph.pairs, track.labels.size
     area = sums[:, lifecycle.AREA, None]
     means = sums / area
-    speed = onward = np.hypot(*track.against_scene.T)
-    # Motion is judged against the frame's usual misfit, which parallax and flow errors raise.
-    usual = 0.5 + 2 * np.median(speed)
-    if last is not None:  # What is about to be hidden, or was just revealed, errs one way only.
-        arrived = track.arrivals - motion_at(last.scene, means[:, lifecycle.PLACE] - track.arrivals)
-        speed = np.hypot(*arrived.T)
-        if cues.following is not None:
-            speed = np.minimum(speed, onward)
+    speed = np.hypot(*track.against_scene.T)
 
     # A row for each label of the frame before: its heir's, or one of its own after all those.
     rows = np.full(len(last.ids) if last else 0, -1, np.int32)
@@ -63,8 +56,8 @@ def observe(last: TrackerState | None, track: TrackerState, cues: Cues) -> Evide
     # Changes of light are undone, or labels born later would look unlike those that they replace.
     gain = round(20 / track.exposure) / 20 if cues.light == 1 else fade_gain(cues.rgb)
     own[:, RGB:PLAIN] = np.minimum(own[:, SHOWN:RGB] * gain, 255)
-    own[:, VOLUME], own[:, SALIENCE] = 1, speed / (speed + usual)
-    own[:, MOVED:PLACE] = track.against_scene / (onward + usual)[:, None]
+    own[:, VOLUME], own[:, SALIENCE] = 1, track.salience
+    own[:, MOVED:PLACE] = track.against_scene / (speed + usual_speed(speed))[:, None]
     own[:, PLACE:SALIENCE] = (means[:, lifecycle.PLACE] - track.panned) / np.sqrt(pixels)
     own *= area / pixels
 

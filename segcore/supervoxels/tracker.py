@@ -19,10 +19,14 @@ from segcore.supervoxels.cues import Cues
 from segcore.supervoxels.diffusion import Prior, Samples, diffuse
 from segcore.supervoxels.energy import with_consistency
 from segcore.supervoxels.expansion import expand
-from segcore.supervoxels.lifecycle import AREA, LIGHTNESS, MOTION, PLACE, Regrouped, regroup
+from segcore.supervoxels.lifecycle import AREA, COLOUR, LIGHTNESS, MOTION, PLACE, Regrouped, regroup
+from segcore.supervoxels.salience import salience
 from segcore.supervoxels.unaries import unaries
 
 _ROTA = 5  # A label is examined for a split once in this many frames.
+# A join costs more on a moving thing, which so gets finer labels: this many times more for each
+# unit of salience beyond `_FAINT`. Unexplained pixels are taken to have `_NEWBORN`.
+_DETAIL, _FAINT, _NEWBORN = 8, 0.3, 0.4
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class TrackerState:
     """(N, 2) `motions`, less the motion that most of the scene shares."""
     scene: Doubles
     """That motion, as `dominant_motion` gives it."""
+    salience: Floats
+    """(N,)"""
     panned: Floats
     """(2,) how far the scene's middle has moved in the frame since the shot began."""
     scene_motion: Floats
@@ -77,7 +83,8 @@ def advance(
         kinds = len(codebook) or GRADIENT_TEXTONS
         samples, models = Samples.none(), Models.none(params.appearance.components, kinds)
         ids, motions, keep = np.empty(0, np.int32), np.empty((0, 2), np.float32), 0.0
-        found = _regroup(np.zeros(textons.shape, np.int32), ids > 0, cues, None, wanted, params)
+        nothing = np.zeros(textons.shape, np.int32), ids > 0, motions[:, 0]
+        found = _regroup(*nothing, cues, None, wanted, params)
     else:
         samples, found = _follow(last, cues, textons, wanted, params)
         models, ids, motions, keep = (
@@ -111,6 +118,11 @@ def advance(
             guesses = (motions, arrivals) if cues.flashed is None else (arrivals, motions)
             motions = match_labels(relit, cues.following, found.labels, found.graph.pairs, *guesses)
         scene = dominant_motion(means[:, PLACE], motions, found.graph.nodes[:, AREA])
+        against_scene = motions - motion_at(scene, means[:, PLACE])
+        known = [against_scene] if cues.following is not None or last is None else []
+        if last is not None:
+            known.append(arrivals - motion_at(last.scene, means[:, PLACE] - arrivals))
+        salient = salience(found.labels, found.graph.pairs, means[:, COLOUR].copy(), known)
 
     exposure = last.exposure if last else 1.0
     if last and params.appearance.follow_light and cues.light == 1 and not last.flashed:
@@ -134,8 +146,9 @@ def advance(
         graph=found.graph,
         motions=motions,
         arrivals=arrivals,
-        against_scene=motions - motion_at(scene, means[:, PLACE]),
+        against_scene=against_scene,
         scene=scene,
+        salience=salient,
         panned=panned,
         scene_motion=motion_at(scene, (np.array(textons.shape[::-1]) / 2).astype(np.float32)),
         threshold=found.threshold,
@@ -172,7 +185,7 @@ def _follow(
         if doubtful.any():
             labels = _cut_again(labels, doubtful, prior, last, cues, textons, params)
     examined = (last.ids + last.frame) % _ROTA == 0
-    return samples, _regroup(labels, examined, cues, last.threshold, wanted, params)
+    return samples, _regroup(labels, examined, last.salience, cues, last.threshold, wanted, params)
 
 
 def _cut(
@@ -229,6 +242,7 @@ def _cut_again(
 def _regroup(
     labels: Ints,
     examined: Mask,
+    salient: Floats,
     cues: Cues,
     threshold: float | None,
     wanted: int,
@@ -237,6 +251,7 @@ def _regroup(
     return regroup(
         labels,
         np.append(examined, True),
+        1 + _DETAIL * np.maximum(np.append(salient, _NEWBORN) - _FAINT, 0, dtype=np.float32),
         cues.seeds,
         cues.lab,
         cues.flow,
