@@ -19,6 +19,7 @@ from segcore.refine.specks import Past, without_specks
 
 SWEEP = 12
 _SETTLING = 2  # Frames in which smoothing takes its largest steps after it begins.
+_NOISE, _USUAL_SPREAD = 3, 13  # Of RGB within regions: its floor, and where `affinity` holds.
 
 _Frame = TypeVar("_Frame")
 
@@ -75,14 +76,12 @@ def refined(
     """Give each of consecutive frames its final (H, W) ids."""
     wanted, before = params.finishing, None
     shown: Ints | None = None
-    # A motion layer has no colour of its own.
-    affinity = wanted.affinity if params.method == "regions" else np.inf
     for now, following in pairwise(chain(frames, [None])):
         assert now is not None
         after = following.slice if following and following.shot == now.shot else None
         with stage("smooth"):
             given = Numbered.of(now.slice)
-            labels = given.labels
+            labels, affinity = given.labels, _affinity(given, params)
             if wanted.smoothing:
                 labels = smooth(given, (before, now.slice, after), wanted, affinity)
             before = replace(now.slice, regions=given.as_runs(labels)) if after else None
@@ -94,3 +93,10 @@ def refined(
             final = without_specks(labels, given.ids, given.palette, past, least, affinity)
         shown = final if after else None
         yield now.frame, final
+
+
+def _affinity(given: Numbered, params: Params) -> float:
+    """Mean colours count for less where regions are textured or few. They would draw pixels in by
+    their texture, and cut regions into pieces. A motion layer has no colour of its own."""
+    scale = (given.spread + _NOISE) / (_USUAL_SPREAD + _NOISE)
+    return params.finishing.affinity * scale if params.method == "regions" else np.inf

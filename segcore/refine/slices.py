@@ -9,6 +9,8 @@ from segcore._util.arrays import Bytes, Floats, Ints
 from segcore._util.kernels import kernel
 from segcore._util.pieces import Runs
 
+_SAMPLED = 5  # One pixel in so many each way is enough for a frame's spread.
+
 
 @dataclass(frozen=True)
 class Slice:
@@ -32,12 +34,17 @@ class Numbered:
     palette: Bytes
     """(N + 1, 3) mean colours. The last row stands for any region that the frame lacks."""
     areas: Ints
+    spread: float
+    """How far a pixel's channels are from its region's, on average."""
 
     @classmethod
     def of(cls, now: Slice) -> Self:
         ids = np.unique(now.regions.values)
         labels = now.regions.painted(_ranks(ids, now.regions.values))
-        return cls(ids, labels, *palette(labels, now.rgb, len(ids)))
+        colours, areas = palette(labels, now.rgb, len(ids))
+        some = np.s_[::_SAMPLED, ::_SAMPLED]
+        spread = np.abs(now.rgb[some].astype(np.int16) - colours.take(labels[some], 0)).mean()
+        return cls(ids, labels, colours, areas, float(spread))
 
     def of_other(self, regions: Runs) -> Ints:
         """Another frame's regions by these numbers."""

@@ -1,19 +1,22 @@
 """Removing small pieces without making them blink.
 
 A piece near the least size would come and go with every pixel that it gains or loses. So one that
-the last frame showed may shrink well below that size, and a new one must be well above it.
+the last frame showed may shrink well below that size, and a new one must be well above it. One
+that stands out, such as an eye or a letter, may be smaller than a faint one.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from segcore._util.arrays import Bytes, Ints
+from segcore._util.arrays import Bytes, Doubles, Ints
 from segcore._util.graph import sum_pairs
 from segcore._util.pieces import Runs
 from segcore.refine.slices import Slice
 
 _TO_STAY, _TO_COME = 0.7, 1.6  # Those two sizes, against the least.
+_STRIKING = 4  # Contrast, in units of the affinity, beyond which a piece counts as larger,
+_MOST_WORTH = 3  # up to so many times.
 _LOYALTY = 2.0  # Added to the logarithm of a neighbour's claim, if the speck was part of it.
 
 
@@ -49,25 +52,31 @@ def without_specks(
     areas = np.bincount(pieces, runs.lengths, count)
     values, former = np.empty(count, np.int32), np.full(count, -1, np.int32)
     values[pieces] = runs.values
-    small = areas < _TO_STAY * least
+    chosen = (areas < _TO_COME * least).take(pieces)
+    contacts = runs.contacts(chosen)
+    pairs, shared = sum_pairs(pieces[contacts[:, :2]], contacts[:, 2:].astype(np.float32))
+    pairs, shared = np.vstack([pairs, pairs[:, ::-1]]), np.tile(shared[:, 0], 2)
+
+    def gaps(of: Ints) -> Doubles:
+        own, other = palette[values[of]].astype(np.int32).swapaxes(0, 1)
+        return np.abs(own - other).mean(1) / affinity  # type: ignore[no-any-return]
+
+    outlines = np.maximum(np.bincount(pairs[:, 0], shared, count), 1)
+    contrasts = np.bincount(pairs[:, 0], shared * gaps(pairs), count) / outlines
+    sizes = areas * np.clip((contrasts / _STRIKING) ** 2, 1, _MOST_WORTH)
+    small = sizes < _TO_STAY * least
     if past is not None:
-        doubtful = np.flatnonzero((areas < _TO_COME * least).take(pieces))
-        lengths, owners = runs.lengths[doubtful], pieces[doubtful]
-        had = past.at(np.cumsum(runs.lengths, dtype=np.int32)[doubtful] - 1 - lengths // 2)
-        small |= np.bincount(owners, lengths * (had != ids[values[owners]]), count) > 0.6 * areas
+        lengths, owners = runs.lengths[chosen], pieces[chosen]
+        had = past.at(np.cumsum(runs.lengths, dtype=np.int32)[chosen] - 1 - lengths // 2)
+        new = np.bincount(owners, lengths * (had != ids[values[owners]]), count) > 0.6 * areas
+        small |= new & (sizes < _TO_COME * least)
         longest_last = np.argsort(lengths, kind="stable")
         former[owners[longest_last]] = had[longest_last]
-    if small.any():
-        contacts = runs.contacts(small.take(pieces))
-        pairs, shared = sum_pairs(pieces[contacts[:, :2]], contacts[:, 2:].astype(np.float32))
-        pairs, closeness = np.vstack([pairs, pairs[:, ::-1]]), np.tile(np.log(shared[:, 0]), 2)
-        # Specks inside specks wait for the outer ones.
-        while (ready := small[pairs[:, 0]] & ~small[pairs[:, 1]]).any():
-            speck, heir = pairs[ready, 0], values[pairs[ready, 1]]
-            gap = np.abs(palette[values[speck]].astype(np.int32) - palette[heir]).sum(1)
-            claim = (
-                closeness[ready] - gap / (3 * affinity) + _LOYALTY * (ids[heir] == former[speck])
-            )
-            best_last = np.argsort(claim, kind="stable")
-            values[speck[best_last]], small[speck] = heir[best_last], False
+    # Specks inside specks wait for the outer ones.
+    while (ready := small[pairs[:, 0]] & ~small[pairs[:, 1]]).any():
+        speck, heir = pairs[ready, 0], values[pairs[ready, 1]]
+        claim = np.log(shared[ready]) - gaps(pairs[ready])
+        claim += _LOYALTY * (ids[heir] == former[speck])
+        best_last = np.argsort(claim, kind="stable")
+        values[speck[best_last]], small[speck] = heir[best_last], False
     return runs.painted(ids[values].take(pieces))

@@ -133,6 +133,14 @@ def test_specks_join_their_surroundings_and_the_rest_stays():
     assert np.array_equal(without_specks(specked, ids, GREYS, None, 1, 20), ids[specked])
 
 
+def test_a_striking_speck_is_kept_at_a_size_at_which_a_faint_one_goes():
+    labels, ids = square(10, 3, 3), np.arange(2, dtype=np.int32)
+    faint, striking = (np.uint8([(30, 30, 30), (level,) * 3]) for level in (70, 230))
+    assert not without_specks(labels, ids, faint, None, 30, 20).any()
+    assert np.array_equal(without_specks(labels, ids, striking, None, 30, 20), labels)
+    assert not without_specks(square(10, 1, 3), ids, striking, None, 30, 20).any()
+
+
 def test_a_piece_near_the_least_size_does_not_blink():
     ids, shown, seen = np.arange(2, dtype=np.int32), square(0, 0), []
     for width in (4, 6, 4, 6, 9, 6, 4, 6, 4, 2, 4):  # The least is 5.
