@@ -41,7 +41,6 @@ Lengths are in pixels of the tracking grid. Equation and section numbers are tho
 FOREMOST = {
     "regions": "Gives more and smaller regions: more detail, and shorter-lived ids.",
     "max_fps": "Keeps more frames. Fewer are quicker, but fast things lose their ids sooner.",
-    "max_size": "Gives larger label maps. Tracking costs the same at any size.",
     "tracking.pixels": "Keeps thinner and smaller things. The time grows in proportion.",
     "tracking.labels": "Gives smaller supervoxels, so that small things are kept apart.",
     "merging.succession": "Keeps ids longer on things that move and turn, with less true colours.",

@@ -133,7 +133,7 @@ def test_a_slide_keeps_its_faint_panels():
 def test_a_new_thing_gets_a_new_id(run):
     labels, truth = run(Scene(SIZE, WALL, (ball(60, velocity=(2, 0), enters=10),)), 24)
     assert np.isin(labels[12:][truth[12:] == 1], labels[:9]).mean() < 0.1
-    assert picked_iou(labels, truth == 1, frame=12)[11:].mean() > 0.85
+    assert picked_iou(labels, truth == 1, frame=12)[11:].min() > 0.8
 
 
 def test_parts_that_look_alike_but_move_apart_get_different_ids(run):
@@ -178,6 +178,14 @@ def test_the_number_of_regions_is_met(run, regions, frames):
     areas = [np.bincount(label(frame).ravel())[1:] / frame.size for frame in labels]
     assert np.mean([(one >= 0.0005).sum() for one in areas]) == pytest.approx(regions, rel=0.15)
     assert regions > 100 or np.mean([(one < 0.0005).sum() for one in areas]) <= 30
+
+
+@pytest.mark.parametrize("clip", ["chen-bus", "chen-garden"])
+def test_refinement_does_not_cut_a_few_textured_regions_into_many(footage, tmp_path, clip):
+    params = Params(regions=30, outputs=["labels"])
+    result = segment_video(footage / "clips" / clip / "video.mp4", tmp_path, params)
+    areas = [np.bincount(label(frame).ravel())[1:] / frame.size for frame in result.iter_labels()]
+    assert np.mean([(one >= 0.0005).sum() for one in areas]) == pytest.approx(30, rel=0.15)
 
 
 def test_no_region_comes_and_goes_within_a_few_frames(run):

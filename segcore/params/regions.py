@@ -13,10 +13,11 @@ class Tracking(Group):
     pixels: int = Field(103_000, ge=4_000, le=600_000)
     """Frames are shrunk to this many pixels for tracking. More keeps finer detail, at a cost."""
     labels: int = Field(1200, ge=10, le=4000)
-    """Supervoxels in a frame, and at least twice `regions`. More keeps smaller things apart."""
+    """Supervoxels in a frame, and at least twice `regions`. Tiny frames get fewer. More keeps
+    smaller things apart."""
     first_frame: Literal["superpixels", "mean_shift"] = "superpixels"
     """The over-segmentation that new labels are merged from."""
-    min_area: float = Field(0.1, ge=0.01, le=0.9)
+    min_area: float = Field(0.25, ge=0.01, le=0.9)
     """A piece under this share of a mean label joins a neighbour. More loses thin parts."""
     compactness: float = Field(2.5, ge=0.1, le=100)
     """Colour difference that weighs as much as one label's width. More gives rounder labels."""
@@ -144,7 +145,7 @@ class Merging(Group):
     """Frames merged at a time, with half as many again as look-ahead. More takes more memory."""
     shortest_life: int = Field(6, ge=0, le=24)
     """τr: a supervoxel that lives fewer frames is merged first (eq. 12)."""
-    linking: float = Field(0.35, ge=0, le=1)
+    linking: float = Field(0.3, ge=0, le=1)
     """More gives one id to more regions that look alike and are near, but do not touch."""
     succession: float = Field(3.2, ge=0, le=10)
     """More keeps ids longer on things that move and turn, but gives unlike parts one id."""
@@ -170,16 +171,18 @@ class Merging(Group):
     """More makes a difference count for more between large regions than between small ones."""
     error: float = Field(0.26, ge=0, le=1)
     """More gives truer mean colours, but cuts large things into bands."""
-    gravity: float = Field(0.14, ge=0, le=0.5)
+    gravity: float = Field(0.18, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
     border: float = Field(0.25, ge=0, le=0.5)
     """More removes long boundaries first, which gives less outline in all."""
+    fringe: float = Field(0.3, ge=0, le=0.5)
+    """More removes the slivers that lie along strong edges and double their outline."""
     duration: float = Field(0.14, ge=0, le=1)
     """More merges short-lived regions first, which gives fewer ids."""
     continuity: float = Field(0.17, ge=0, le=0.5)
     """More merges regions that trade pixels over time, which gives less flicker."""
     coarse_regions: float = Field(110.0, ge=1, le=2000)
-    """From this many regions down to half as many, `error` fades and the next two take over."""
+    """From this many regions down to half as many, the next two replace `error` and `fringe`."""
     coarse_size: float = Field(0.48, ge=0, le=1)
     """More gives regions of even size when few are left. Less keeps details."""
     coarse_border: float = Field(0.3, ge=0, le=1)
@@ -200,11 +203,12 @@ class Finishing(Group):
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
     affinity: float = Field(17.0, ge=1, le=1000)
-    """RGB difference at which a region's claim on a pixel fades. More is steadier, less true."""
+    """RGB difference at which a region's claim on a pixel fades, in footage of usual texture.
+    More is steadier, and less true."""
     backward: bool = False
     """Sweep back over each stretch of frames, so that later ones correct earlier ones."""
     least_piece: float = Field(0.0003, ge=0, le=0.01)
-    """Pieces under about this share of the frame join a neighbour."""
+    """Pieces under about this share of the frame join a neighbour; striking ones under a third."""
 
 
 class RegionSettings(Group):

@@ -10,7 +10,6 @@ _REMOVED_WEIGHTS = frozenset(
         "independence",
         "cohesion",
         "size",
-        "fringe",
         "moving_duration",
         "shape",
     ]

@@ -11,7 +11,7 @@ def run(*arguments):
 
 def test_segment_prints_warnings_and_regroup_changes_the_count(tiny_video, tmp_path):
     first, second, params = tmp_path / "first", tmp_path / "second", tmp_path / "params.json"
-    params.write_text('{"cuts": {"add": [500]}, "merging": {"fringe": 0.1}}')
+    params.write_text('{"cuts": {"add": [500]}, "merging": {"shape": 0.1}}')
     said = run("segment", tiny_video, "-o", first, "--cores", 1, "--params", params)
     assert "release 1.0" in said.stderr and "500" in said.stderr
     assert "Regrouped 8 frames" in run("regroup", first, "-o", second, "--regions", 15).stdout

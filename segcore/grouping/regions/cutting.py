@@ -15,7 +15,6 @@ from segcore.grouping.regions.merging import VISIBLE, groups_after, merge_order
 from segcore.params.regions import Merging
 
 _TRIES = 6  # Linking joins some regions that a cut counted and makes others of crumbs.
-_WORN_DOWN = 1.1, 1.5  # Bounds on the area that a piece needs, against that which it must keep.
 _FIRST_AIM = 1.04
 _SLACK = 0.06  # Share by which a count may be missed, so that regions need not split or join.
 
@@ -62,7 +61,7 @@ def cut(
         left = refined_counts(regions, count, merges[:0], wanted)[0]
         lefts.append(left)
         tries.append((abs(left - wanted), groups, count))
-        if tries[-1][0] <= 0.03 * wanted + 0.5 + slack:
+        if tries[-1][0] <= 0.03 * wanted + 0.2 + slack:
             break
         if left < wanted and (not len(enough) or steps == same):
             break
@@ -83,7 +82,7 @@ def refined_counts(
     """What `region_counts` will be after refinement, which wears small regions down and cuts a
     few others in two."""
     least = _least_area(wanted)
-    least *= float(np.clip(1 + frames[0].wear / least, *_WORN_DOWN))
+    least += min(frames[0].wear, least / 2)
     return (1 + frames[0].splitting) * region_counts(frames, count, merges, least)
 
 

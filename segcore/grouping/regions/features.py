@@ -6,7 +6,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from segcore._util.arrays import Floats
+from segcore._util.arrays import Floats, Ints
+from segcore._util.graph import Graph
 from segcore._util.kernels import kernel
 from segcore.cues.textons import STRENGTHS
 from segcore.supervoxels import observation as seen
@@ -26,6 +27,9 @@ PERIOD_FRAMES = 8
 TINY = np.float32(1e-12)
 
 _MOST_PERIODS = 32  # Beyond this, neighbouring periods are pooled.
+_UNLIKE = 9  # RGB distance at which two nodes' tie has fallen to 1/e.
+_TIES = np.array([0.3, 0, 20], np.float32)  # Each column of a link, against a node's own volume.
+_ROUNDS = 20
 _CHROMA_BINS = ((np.arcsinh(np.arange(-1024, 1025) / 64) / 3.5 + 1) * 7.5).astype(np.float32)
 
 
@@ -67,9 +71,40 @@ def in_sequence(parts: Iterable[Evidence]) -> Evidence:
     return Evidence(total.ids, replace(total.graph, nodes=nodes))
 
 
+def with_smooth_salience(graph: Graph) -> Graph:
+    """Let nodes of like colour that touch, or follow each other, share their salience.
+
+    Motion can be measured only where there is texture, so the plain parts of a thing seem still,
+    and the plain ground beside it seems to move.
+    """
+    nodes, (first, second) = graph.nodes.copy(), graph.pairs.T
+    volumes = nodes[:, VOLUME] + np.float32(1e-9)
+    colours = nodes[:, RGB:CHROMA] / volumes[:, None]
+    likeness = np.exp(-np.sqrt(np.square(colours[first] - colours[second]).sum(1)) / _UNLIKE)
+    ties = likeness * (graph.links @ _TIES)
+    nodes[:, SALIENCE] = volumes * _diffuse(nodes[:, SALIENCE].copy(), volumes, graph.pairs, ties)
+    return replace(graph, nodes=nodes)
+
+
 def by_period(nodes: Floats) -> Floats:
     """The timed columns of (N, D) nodes, as (N, periods, PERIOD)."""
     return nodes[:, PERIODS:].reshape(len(nodes), -1, PERIOD)
+
+
+@kernel
+def _diffuse(sums: Floats, volumes: Floats, pairs: Ints, ties: Floats) -> Floats:
+    means, weights = sums / volumes, volumes.copy()
+    for e in range(len(pairs)):
+        weights[pairs[e, 0]] += ties[e]
+        weights[pairs[e, 1]] += ties[e]
+    for _ in range(_ROUNDS):
+        totals = sums.copy()
+        for e in range(len(pairs)):
+            a, b = np.uint32(pairs[e, 0]), np.uint32(pairs[e, 1])
+            totals[a] += ties[e] * means[b]
+            totals[b] += ties[e] * means[a]
+        means = totals / weights
+    return means
 
 
 @kernel

@@ -21,8 +21,8 @@ from segcore.supervoxels.lifecycle import AREA
 from segcore.supervoxels.observation import Evidence, as_links, observe, pooled
 from segcore.supervoxels.tracker import TrackerState, advance
 
-_WEAR = 3.5  # Pixels that refinement takes from a small region.
-_SPLITTING = 0.0, 0.02, 0.06, 0.09  # Share of regions that it cuts in two, by its rounds.
+_WEAR = 2  # Pixels that refinement takes from a small region.
+_SPLITTING = 0.0, 0.02, 0.045, 0.06  # Share of regions that it cuts in two, by its rounds.
 
 _Features = tuple[Evidence, FrameComponents]
 

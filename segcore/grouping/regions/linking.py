@@ -33,6 +33,9 @@ _LONGEST_ABSENCE = 4  # Periods.
 # Weights in a difference, where that of the distance between Lab histograms is 1.
 _COLOUR, _SALIENCE, _MOTION, _CONTACT, _GAP = 0.004, 0.8, 0.4, 0.1, 0.6
 _INHERITED = 0.2  # What having all its pixels from the other is worth, against moving with it.
+_MOST_FORGIVEN = 0.25  # Of moving with it, so that a red part never succeeds a blue one.
+_ORIGINAL = 0.03  # Added to that if the other's id is as old as the window, as a picked one is.
+_LATER = 4 / 3  # The tolerance for a successor, against that for a region in view.
 # Distances are in units of the square root of the frame's area.
 _REACH = 0.2  # Between two outlines.
 _TRAVEL = 0.25  # Added for each period that a moving thing is out of sight.
@@ -58,7 +61,8 @@ def link_regions(
     known = heaviest_last[earlier[heaviest_last] >= 0]
     graph = graph.contracted(groups, count)
     alike = _LIKENESS, params.linking
-    for rule, tolerance in (*_CRUMB_RULES, alike, (_SUCCESSION, params.linking), alike):
+    later = _SUCCESSION, _LATER * params.linking
+    for rule, tolerance in (*_CRUMB_RULES, alike, later, alike):
         starts, names = np.full(count, births.max()), np.full(count, -1, np.int32)
         np.minimum.at(starts, groups, births)
         names[groups[known]] = earlier[known]
@@ -132,6 +136,8 @@ def _seniors(
             elif rule == _SUCCESSION:
                 moving = max(min(salience[a], salience[b]) - _STILL, 0)
                 moving /= 1 + (p[peak] / _LARGEST_THING) ** 2
+                original = births[root(seniors, b)] <= 0
+                moving = min(moving, _MOST_FORGIVEN) + min(moving / 3, _ORIGINAL) * original
                 inherited = min(contacts[b, HANDOVER] / (p[peak] + TINY), 1)
                 difference -= succession * (moving + _INHERITED * inherited)
                 difference += 0 if births[b] < births[a] and (contact or moving) else np.inf

@@ -130,6 +130,7 @@ def _weights(params: Merging, regions: float) -> Merging:
         "coarse_size": params.coarse_size * coarse,
         "border": params.border + coarse * (params.coarse_border - params.border),
         "error": params.error * (1 - coarse),
+        "fringe": params.fringe * (1 - coarse),
     }
     return cast(Merging, _Weights(*np.array([values[name] for name in _NAMES], np.float32)))
 
@@ -217,6 +218,7 @@ def _cost(p: Floats, q: Floats, link: Floats, w: Merging) -> float:
         - w.gravity * _log(1 + large / _EXPANSE)
         + w.duration * _log(periods / _USUAL_PERIODS)
         - w.border * _log(link[LENGTH] / periods + 1e-3)
+        - w.fringe * _log(1 + link[GRADIENT] / contact)
         - w.continuity * _log(1 + 4 * link[HANDOVER] / small)
         + w.separation * apart
         + w.drift * (max(drift - _STEADY, 0) + 2 * max(motion - _OPPOSED, 0))

@@ -16,7 +16,12 @@ from segcore.grouping.interface import Assignment, Summary
 from segcore.grouping.regions.blocks import Block
 from segcore.grouping.regions.components import FrameComponents
 from segcore.grouping.regions.cutting import MergeWindow, cut, refined_counts
-from segcore.grouping.regions.features import by_period, described, in_sequence
+from segcore.grouping.regions.features import (
+    by_period,
+    described,
+    in_sequence,
+    with_smooth_salience,
+)
 from segcore.grouping.regions.merging import merge_order
 from segcore.params.regions import Merging
 from segcore.supervoxels.observation import RGB, SHOWN, VOLUME, Evidence
@@ -57,7 +62,8 @@ def window_of(blocks: Sequence[Block], state: MergeState) -> tuple[Ints, MergeWi
     counted = blocks[len(blocks) // 3 :] if len(here) else blocks
     rows = np.arange(len(seen.ids), dtype=np.int32)
     components = [one.renamed(seen.ids, rows) for block in counted for one in block.components]
-    return seen.ids, MergeWindow(seen.graph, _lives(blocks, seen.ids), earlier, components)
+    graph = with_smooth_salience(seen.graph)
+    return seen.ids, MergeWindow(graph, _lives(blocks, seen.ids), earlier, components)
 
 
 def decide(

@@ -58,6 +58,11 @@ def test_the_side_that_a_moving_thing_turns_to_show_takes_its_id():
     assert not linked(*sides((0, 0)), touching=True)
 
 
+def test_however_fast_two_parts_move_a_red_one_does_not_succeed_a_blue_one():
+    sides = Patch(BLUE, moved=(1, 0)), Patch(RED, moved=(1, 0), periods=LATE)
+    assert not linked(*sides, touching=True)
+
+
 def test_a_crumb_joins_the_neighbour_that_it_is_most_like():
     graph = graph_of([Patch(RED), Patch(BLUE), Patch((60, 80, 130), 0.0002)], [(0, 2), (1, 2)])
     groups, count = link(graph, np.zeros(4, np.int32))

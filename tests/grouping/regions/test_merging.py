@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from segcore.grouping.regions.features import SALIENCE, VOLUME, with_smooth_salience
 from segcore.grouping.regions.merging import groups_after, merge_order
 from segcore.params.regions import Merging
+from segcore.supervoxels import observation as seen
 from tests.grouping.regions.graphs import BLUE, GREY, RED, SKIN, Patch, graph_of
 
 BESIDE_THE_FIRST = [(0, 1), (0, 2)]
@@ -58,3 +60,20 @@ def test_nodes_that_nothing_tells_apart_are_counted_as_the_same():
     graph.links[:, 1] = 0
     merges, same = merge_order(graph, Merging())
     assert same == 1 and set(merges[0]) == {0, 2}
+
+
+def test_a_sliver_on_a_strong_edge_merges_before_a_patch_in_a_smooth_area():
+    graph = graph_of(
+        [Patch(GREY), Patch((140, 140, 140)), Patch((141, 141, 141))], BESIDE_THE_FIRST
+    )
+    graph.links[graph.pairs[:, 1] == 2, seen.GRADIENT] *= 5
+    for fringe, partner in ((0, 1), (0.3, 2)):
+        params = Merging(fringe=fringe, coarse_regions=1)
+        assert set(merge_order(graph, params)[0][0]) == {0, partner}
+
+
+def test_the_plain_part_of_a_moving_thing_shares_its_salience_and_the_ground_does_not():
+    patches = [Patch(RED, moved=(0.8, 0)), Patch((192, 42, 40), 0.002), Patch(GREY, 0.002)]
+    nodes = with_smooth_salience(graph_of(patches, BESIDE_THE_FIRST)).nodes
+    textured, plain, ground, _ = nodes[:, SALIENCE] / nodes[:, VOLUME]
+    assert textured > plain > 0.5 and ground < 0.01
