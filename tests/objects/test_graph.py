@@ -5,6 +5,8 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 from segcore.evaluation.sample import Motion, Sprite, ellipse, photo
+from segcore.formats.frame_regions import FrameRegions
+from segcore.objects.cues.shares import Shares
 from segcore.objects.cues.window import bounding_box
 from segcore.objects.masks import mask_text
 from tests.objects.scenes import Clip, ball, cat, render
@@ -116,6 +118,13 @@ def test_regions_stand_in_where_supervoxels_were_not_kept(tmp_path):
     )
     clip.result.mark_object("it", clicks=[clip.click(8, 1)])
     assert clip.scores(1).min() > 0.9
+
+
+def test_a_region_that_holds_the_object_and_much_else_does_not_count_against_it():
+    labels = np.repeat([1, 2, 3], [60, 30, 10]).astype(np.int32)[None]
+    mask = np.repeat([True, False, True], [5, 85, 10])[None]
+    shares = Shares.in_frame(labels, mask).lenient(FrameRegions(labels))
+    assert shares.values == pytest.approx([0, -1, 1], abs=0.01)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 40), (300, 3)])

@@ -43,6 +43,13 @@ class Shares:
     def of(cls, labels: FrameRegions, inside: Floats) -> "Shares":
         return cls(labels.ids, 2 * label_means(labels, inside) - 1)
 
+    def lenient(self, labels: FrameRegions) -> "Shares":
+        """Given the labels that these are of. One that holds much of the object, however large it
+        is, does not count against it."""
+        inside = (self.values + 1) * labels.area
+        say = np.clip(1 - 3 * inside / (inside.sum() + 1e-6), 0, 1).astype(np.float32)
+        return Shares(self.ids, np.where(self.values < 0, say * self.values, self.values))
+
     @classmethod
     def in_frame(cls, labels: Ints, mask: Mask) -> "Shares":
         """Of a frame's labels, at any size, given its mask."""
@@ -57,6 +64,6 @@ class Shares:
 
     def updated(self, labels: FrameRegions, inside: Floats, rate: float) -> "Shares":
         """A running mean, for the labels of a later frame."""
-        now = Shares.of(labels, inside).values
+        now = Shares.of(labels, inside).lenient(labels).values
         before = self.at(labels, now)
         return Shares(labels.ids, before + np.float32(rate) * (now - before))

@@ -107,7 +107,9 @@ class _Step:
         self._beyond = distance_to(np.maximum(self._extent, carried) > 0.5) / self._size
 
     def finish(self) -> tuple[Mask, GraphState]:
-        scores = pooled(weighed(_BIAS, self._cues()), self._features, self._supervoxels)
+        # Regions that stand in for supervoxels are too large to pool over.
+        cells = None if self._picture.supervoxels is None else self._supervoxels
+        scores = pooled(weighed(_BIAS, self._cues()), self._features, cells)
         found = pieces_at(scores > 0, self._beyond < 0.07)
         scores[(scores > 0) & ~found] = -3
         mask = snapped_mask(scores, self._window, self._picture.rgb)

@@ -6,6 +6,7 @@ import numpy as np
 
 from segcore._util.arrays import Doubles, Floats, Mask
 from segcore._util.sizes import Size
+from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.cues.anchor import Anchor
 from segcore.objects.cues.histograms import (
     COLOURS,
@@ -75,8 +76,10 @@ def start(picture: TrackerPicture, mask: Mask, earlier: GraphState | None = None
     features, inside = describe(window.crop(picture.rgb)), window.cover(mask)
     around, area = surroundings(inside), float(np.count_nonzero(mask))
     colours = histogram(colour_bins(features), inside, around, COLOURS)
-    supervoxels = Shares.in_frame(picture.finest_labels, mask)
-    regions = Shares.in_frame(picture.regions, mask)
+    supervoxels, regions = (
+        Shares.in_frame(labels, mask).lenient(FrameRegions(labels))
+        for labels in (picture.finest_labels, picture.regions)
+    )
     anchor = Anchor(window, features, inside, box)
     return GraphState(
         window=window,
