@@ -58,8 +58,15 @@ def first_box(truth: np.ndarray) -> dict[str, Any]:
     return {"boxes": [dict(sides)]}
 
 
+def forget(result: segcore.Result) -> None:
+    """Or an object that an earlier run left with the same prompts would not be tracked again."""
+    for name in result.objects.names:
+        result.delete_object(name)
+
+
 def mark(result: segcore.Result, tracker: str, prompts: dict[str, Any], **more: Any) -> None:
-    result.mark_object(NAME, replace=True, tracker=tracker, **prompts, **more)
+    forget(result)
+    result.mark_object(NAME, tracker=tracker, **prompts, **more)
 
 
 def scores(result: segcore.Result, truth: np.ndarray) -> np.ndarray:
@@ -189,7 +196,8 @@ def field(args: argparse.Namespace) -> str:
 
     result = segmented(folder / "judo" / "judo.mp4", args.results / "field-judo")
     masks = [MaskPrompt.from_file(folder / "judo" / f"{k:05d}.png", k) for k in (0, 5)]
-    names = result.mark_object("judo", masks=masks, replace=True, tracker=args.tracker)
+    forget(result)
+    names = result.mark_object("judo", masks=masks, tracker=args.tracker)
     areas = [min(mask.sum() for mask in result.iter_object_masks(name, 5)) for name in names]
     rows.append(["judo", "", "", f"least areas from frame 5: {', '.join(map(str, areas))}"])
     return table(["Input", "Mean IoU", "Least", ""], rows)
