@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 from segcore._util.arrays import Bytes, Ints, Mask
 from segcore._util.sizes import Size
+from segcore.objects.cues.window import Box
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 
 _State = TypeVar("_State")
@@ -88,8 +89,11 @@ class ObjectTracker(Protocol[_State]):
         """The thing that clicks alone show. At least one of them adds."""
         ...
 
-    def part_at(self, scene: PromptScene, mask: Mask, click: ClickPrompt) -> Mask:
-        """The pixels to add or remove for a click that contradicts a mask."""
+    def part_at(self, scene: PromptScene, mask: Mask, click: ClickPrompt, first: Box) -> Mask:
+        """The pixels to add or remove for a click that contradicts a mask.
+
+        `first` lies round the mask before any click, so the same for each click on a frame.
+        """
         ...
 
     def start(self, picture: TrackerPicture, mask: Mask, earlier: _State | None) -> _State:

@@ -41,6 +41,7 @@ def select(
         mask |= _cached(scene, (tracker, box), partial(tracker.from_box, scene, box))
     if guess is not None and not prompts.outlines:
         mask = guess
+    first = bounding_box(mask)
     if not mask.any() and any(click.add for click in prompts.clicks):
         mask = tracker.from_clicks(scene, prompts.clicks)
     # A later click on a pixel overrules an earlier one.
@@ -48,8 +49,8 @@ def select(
     for place, click in enumerate(clicks):
         if mask[click.y, click.x] != click.add:
             tick()
-            state = tracker, click, sha256(to_runs(mask).tobytes()).digest()
-            part = _cached(scene, state, partial(tracker.part_at, scene, mask, click))
+            state = tracker, click, first, sha256(to_runs(mask).tobytes()).digest()
+            part = _cached(scene, state, partial(tracker.part_at, scene, mask, click, first))
             part = _sparing(part, click, clicks[:place])
             mask = mask | part if click.add else mask & ~part
     return mask

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcore.objects.cues.window import bounding_box
 from segcore.objects.interface import PromptScene, TrackerPicture
 from segcore.objects.loading import load_tracker
 from segcore.objects.prompts import BoxPrompt, ClickPrompt, Tracker
@@ -18,5 +19,5 @@ def warm_up(name: Tracker = "graph") -> None:
         TrackerPicture(rgb, regions, regions),
     )
     mask = tracker.from_box(scene, BoxPrompt(left=20, top=12, width=24, height=24))
-    tracker.part_at(scene, mask, ClickPrompt(x=46, y=20))
+    tracker.part_at(scene, mask, ClickPrompt(x=46, y=20), bounding_box(mask))
     list(tracker.follow(tracker.start(picture, regions > 0, None), picture, [picture] * 2))

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from segcore._util.arrays import Mask
 from segcore.objects.clicks.parts import part_at
+from segcore.objects.cues.window import Box
 from segcore.objects.graph import choosing, following
 from segcore.objects.graph.state import GraphState, start
-from segcore.objects.interface import TrackerPicture
+from segcore.objects.interface import PromptScene, TrackerPicture
+from segcore.objects.prompts import ClickPrompt
 
 
 class GraphTracker:
@@ -17,8 +19,10 @@ class GraphTracker:
     from_box = staticmethod(choosing.from_box)
     from_rough = staticmethod(choosing.from_rough)
     from_clicks = staticmethod(choosing.from_clicks)
-    part_at = staticmethod(part_at)
     start = staticmethod(start)
+
+    def part_at(self, scene: PromptScene, mask: Mask, click: ClickPrompt, first: Box) -> Mask:
+        return part_at(scene, mask, click)
 
     def follow(
         self, state: GraphState, first: TrackerPicture, pictures: Iterable[TrackerPicture]

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from segcore._util.arrays import Mask
+from segcore._util.sizes import Size
 from segcore.objects.clicks import parts
 from segcore.objects.cues.pixels import distance_to
-from segcore.objects.cues.window import FrameWindow, bounding_box, filled, overlap
+from segcore.objects.cues.window import Box, FrameWindow, bounding_box, filled, overlap
 from segcore.objects.graph import choosing as without_model
 from segcore.objects.interface import PromptScene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
@@ -49,9 +50,9 @@ def from_clicks(model: Sam2, scene: PromptScene, clicks: tuple[ClickPrompt, ...]
     return view.mask(best)
 
 
-def part_at(model: Sam2, scene: PromptScene, mask: Mask, click: ClickPrompt) -> Mask:
+def part_at(model: Sam2, scene: PromptScene, mask: Mask, click: ClickPrompt, first: Box) -> Mask:
     """The model's proposals compete with those of the picture, which can be thinner."""
-    view = _round(model, scene, mask | filled((click.x, click.y, 1, 1), scene.size))
+    view = _view(model, scene, _window_for(click, first, scene.size))
     things = view.decode([(click.x, click.y, 1)])[1:]
     offers = [parts.Offer(view.mask(thing), _QUALITY_ODDS * thing.quality) for thing in things]
     corrected = view.decode([_point(click), (*_core(mask), 1)], mask)[0]
@@ -81,13 +82,15 @@ def _core(mask: Mask) -> tuple[int, int]:
     return x, y
 
 
-def _round(model: Sam2, scene: PromptScene, marked: Mask) -> EncodedWindow:
-    """A close-up that a small change to the marked pixels seldom moves, so that it is reused."""
-    left, top, width, height = bounding_box(marked)
-    step = 2 ** round(np.log2(max(width, height, 8) / 4))
-    low, high = np.array([left, top]) // step, -(np.array([left + width, top + height]) // -step)
+def _window_for(click: ClickPrompt, box: Box, frame: Size) -> FrameWindow:
+    """A close-up that a small change to the box seldom moves, or else the whole frame."""
+    corner, sides = np.array(box[:2]), np.array(box[2:])
+    step = 2 ** round(np.log2(max(*sides, 8) / 4))
+    low, high = corner // step, -((corner + sides) // -step)
     left, top, width, height = (int(step * value) for value in (*low, *(high - low)))
-    return _view(model, scene, close_up((left, top, width, height), scene.size, margin=0.15))
+    window = close_up((left, top, width, height), frame, margin=0.15)
+    holds = 0 <= click.x - window.left < window.width and 0 <= click.y - window.top < window.height
+    return window if sides.all() and holds else whole_frame(frame)
 
 
 def _view(model: Sam2, scene: PromptScene, window: FrameWindow) -> EncodedWindow:

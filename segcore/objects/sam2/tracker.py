@@ -13,7 +13,7 @@ import torch
 from segcore._util.arrays import Doubles, Mask
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.cues.shares import Shares
-from segcore.objects.cues.window import FrameWindow, bounding_box, centre_of
+from segcore.objects.cues.window import Box, FrameWindow, bounding_box, centre_of
 from segcore.objects.interface import PromptScene, TrackerPicture
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 from segcore.objects.sam2 import choosing
@@ -76,8 +76,8 @@ class Sam2Tracker:
     def from_clicks(self, scene: PromptScene, clicks: tuple[ClickPrompt, ...]) -> Mask:
         return choosing.from_clicks(self._model, scene, clicks)
 
-    def part_at(self, scene: PromptScene, mask: Mask, click: ClickPrompt) -> Mask:
-        return choosing.part_at(self._model, scene, mask, click)
+    def part_at(self, scene: PromptScene, mask: Mask, click: ClickPrompt, first: Box) -> Mask:
+        return choosing.part_at(self._model, scene, mask, click, first)
 
     def start(self, picture: TrackerPicture, mask: Mask, earlier: Sam2State | None) -> Sam2State:
         if earlier is not None and not mask.any():
