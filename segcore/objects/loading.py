@@ -1,5 +1,6 @@
 """Trackers by name."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -28,6 +29,8 @@ def load_tracker(
 
 
 def _sam2() -> Callable[[int], AnyTracker]:
+    # Threads that spin while they wait make the model several times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from segcore.objects.sam2 import tracker  # It imports torch, which is optional.
 
     return tracker.loaded().on_threads
