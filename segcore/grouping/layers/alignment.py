@@ -8,6 +8,8 @@ from segcore._util.kernels import kernel
 
 _RIM = 0.1  # Weight of a label's outermost pixels, whose gradients belong to whatever is in front.
 _NOISE = 0.3  # Squared Lab units that even a true match is assumed to leave.
+_JAGGED = 0.05  # Share of an edge's squared gradient that its steps may add along it,
+_SOFT = 40.0  # beyond this much, up to which an edge is too soft to have steps.
 _VAGUEST = 1e-3  # Least precision, so that a flat label still has a covariance.
 
 
@@ -44,7 +46,10 @@ def align(source: Floats, target: Floats, labels: Ints, motions: Floats, steps: 
         gain = _inverse(xx + 0.3 * noise, xy, yy + 0.3 * noise)
         motions[:, 0] -= np.clip(gain[0] * pull_x + gain[1] * pull_y, -1, 1)
         motions[:, 1] -= np.clip(gain[1] * pull_x + gain[2] * pull_y, -1, 1)
-    scale = sums[:, 0] / noise
+    # The steps of a slanting edge repeat, so they say nothing of the motion along it.
+    middle, radius = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    jagged = np.minimum(middle - radius, _JAGGED * (middle + radius - _SOFT)).clip(0)
+    xx, yy, scale = xx - jagged, yy - jagged, sums[:, 0] / noise
     covariance = _inverse(xx * scale + _VAGUEST, xy * scale, yy * scale + _VAGUEST)
     contrast = np.maximum(contrast, 0)
     return np.column_stack([motions, *covariance, contrast / (contrast + noise)]).astype(np.float32)

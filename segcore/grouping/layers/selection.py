@@ -150,7 +150,8 @@ class _MergeCosts:
         # Two that have been reported as things stay so, for one may only be standing still.
         barred = max(min(a), min(b)) < self._known
         if back not in (a, b) and not barred:
-            lives = [self._moments[:, sorted(group), 0].any(1) for group in (a, b)]
+            # A stray node that shows no motion is no sign of life.
+            lives = [self._flows[:, sorted(group), 0].sum(1) > 1 for group in (a, b)]
             if 2 * (lives[0] & lives[1]).sum() < min(life.sum() for life in lives):
                 # Motion cannot compare these, so they wait for the merges that it can price.
                 barred = not self._across_time or self._strangers(a, b)

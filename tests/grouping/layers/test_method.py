@@ -58,10 +58,11 @@ def test_ripples_are_background_but_a_camouflaged_thing_is_not(rows, found):
     ground, (y, x) = camouflage((240, 112), 0), np.indices((112, 160), np.float32)
     frames, random = [ground[:, :160].copy() for _ in range(12)], np.random.default_rng(0)
     for t, frame in enumerate(frames):
-        shifts = 2 * t + 8 * cv2.GaussianBlur(random.normal(size=x.shape), (0, 0), 3)
+        shifts = 2 * t + 14 * cv2.GaussianBlur(random.normal(size=x.shape), (0, 0), 3)
         flowing = cv2.remap(ground, np.float32(x + shifts), y, cv2.INTER_LINEAR)
         frame[rows, 30:130] = flowing[rows, 30:130]
-    assert (len(np.unique(list(segment(frames, layers())))) > 1) == found
+    labels = np.array(list(segment(frames, layers())))
+    assert ((labels[:, rows, 30:130] != labels[0, 0, 0]).mean() > 0.5) == found
 
 
 def test_rigid_things_that_sway_over_each_other_stay_apart():
@@ -237,4 +238,5 @@ def test_table_tennis(footage, tmp_path):
     result = segment_video(footage / "clips/table-tennis/video.mp4", tmp_path, layers())
     labels = result.labels(0)
     wall, ball, hand, arm = (labels[y, x] for x, y in [(60, 60), (146, 66), (210, 152), (320, 100)])
-    assert len(result.regions) == len({wall, ball, arm}) == 3 and hand == arm
+    assert len(result.regions) == len({wall, ball, arm}) == 3
+    assert hand == arm and labels[225, 100] == wall  # The table.

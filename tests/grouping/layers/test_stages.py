@@ -75,6 +75,15 @@ def test_alignment_is_exact_on_texture_and_vague_where_it_must_be():
     assert edge[2] < 0.1 and edge[4] > 100
 
 
+def test_the_steps_of_a_slanting_edge_say_nothing_of_motion_along_it():
+    y, x = np.indices((40, 90))
+    edge = cv2.GaussianBlur(np.uint8(y > 14 + x / 7) * 200, (0, 0), 0.8)
+    picture = with_gradients(to_lab(np.dstack([edge] * 3)))
+    labels = np.zeros((40, 90), np.int32)
+    ((_, _, xx, _, yy, _),) = align(picture, picture, labels, np.array([[7, 1]]))
+    assert xx > 100 and yy == pytest.approx(xx / 49, rel=0.5)
+
+
 def planar_matches(random, count, model):
     places = random.uniform(-0.5, 0.5, (count, 2)).astype(np.float32)
     tilt = places @ model[6:8]
