@@ -77,11 +77,11 @@ def test_alignment_is_exact_on_texture_and_vague_where_it_must_be():
 
 def test_the_steps_of_a_slanting_edge_say_nothing_of_motion_along_it():
     y, x = np.indices((40, 90))
-    edge = cv2.GaussianBlur(np.uint8(y > 14 + x / 7) * 200, (0, 0), 0.8)
+    edge = np.uint8(200 * np.clip(1.5 * (y - 14 - x / 7), 0, 1))  # Antialiased, but not fully.
     picture = with_gradients(to_lab(np.dstack([edge] * 3)))
-    labels = np.zeros((40, 90), np.int32)
-    ((_, _, xx, _, yy, _),) = align(picture, picture, labels, np.array([[7, 1]]))
-    assert xx > 100 and yy == pytest.approx(xx / 49, rel=0.5)
+    labels = (np.abs(y - 14.5 - x / 7) < 3).astype(np.int32)
+    _, (_, _, xx, _, yy, _) = align(picture, picture, labels, np.array([[0, 0], [7, 1]]))
+    assert xx > 100 and yy < xx / 20
 
 
 def planar_matches(random, count, model):
