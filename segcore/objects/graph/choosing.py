@@ -26,7 +26,7 @@ from segcore.objects.interface import PromptScene
 from segcore.objects.prompts import BoxPrompt, ClickPrompt
 
 _PIXELS = 50_000
-_BOX_ODDS = (-3.2, -2.6, -2.0, -1.3, -0.6, 0.2)
+_TRIALS = 7
 _OUTSIDE = np.float32(-3)
 
 
@@ -38,9 +38,11 @@ def from_box(scene: PromptScene, box: BoxPrompt) -> Mask:
     inside = filled((box.left, box.top, box.width, box.height), scene.size)
     marked = _Marked(scene, inside, slack=0)
     held = np.clip(3 * marked.shares(scene.coarser()) - 2, -1, 1)
-    # The regions of a coarse level are too large to say anything of a small box.
-    prior = weighed(0, [(0.3, marked.depth), (0.9 * float(np.tanh(20 * inside.mean())), held)])
-    trials = np.stack([marked.scores(prior + odds, 1) for odds in _BOX_ODDS])
+    # A small box holds little evidence, and mostly the thing. A large one holds much else.
+    large = float(np.tanh(20 * inside.mean()))
+    prior = weighed(0, [(0.3, marked.depth), (0.9 * large, held)])
+    odds = np.linspace(-0.5 - 3.1 * large, 0.2, _TRIALS, dtype=np.float32)
+    trials = np.stack([marked.scores(prior + each, 1) for each in odds])
     weights = softmax([marked.fit(scores > 0) for scores in trials]).astype(np.float32)
     found = marked.mask(3 * np.tensordot(weights, np.tanh(2 * trials), 1)) & inside
     return found if found.any() else inside
