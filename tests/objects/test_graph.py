@@ -8,6 +8,7 @@ from segcore.evaluation.sample import Motion, Sprite, ellipse, photo
 from segcore.formats.frame_regions import FrameRegions
 from segcore.objects.cues.shares import Shares
 from segcore.objects.cues.window import bounding_box
+from segcore.objects.graph import rivals
 from segcore.objects.masks import mask_text
 from tests.objects.scenes import Clip, ball, cat, render
 from tests.results.support import write_result, write_source
@@ -79,6 +80,15 @@ def test_it_keeps_to_its_own_path_where_a_twin_crosses(tmp_path):
     clip = Clip.of(tmp_path, *render(cat((150, 46), (-5, 0)), cat((40, 64), (5, 0)), frames=22))
     clip.result.mark_object("it", masks=[clip.mask(0, 2)])
     assert clip.scores(2)[-3:].min() > 0.85
+
+
+def test_a_rivals_motion_stays_foreign_though_the_mask_takes_it_in():
+    bins = np.repeat([144, 30], 50).astype(np.int32)[None]
+    own, twin = (bins == 144).astype(np.float32), (bins == 30).astype(np.float32)
+    counts = rivals.updated(rivals.NO_RIVALS, bins, own, twin)
+    for _ in range(8):
+        counts = rivals.updated(counts, bins, own + twin, 0 * twin)
+    assert rivals.rivalry(counts, bins)[0, -1] > 0.9
 
 
 def test_it_comes_out_from_behind_something(tmp_path):

@@ -137,7 +137,7 @@ class _Step:
             (0.75, self._alike),
             (1.1, self._own_flow),
             (0.25, self._has_moved),
-            (-3.0, rivals.rivalry(state.rivals, self._paces)),
+            (-4.0, rivals.rivalry(state.rivals, self._paces)),
             # What it was made of.
             (0.8, per_pixel(supervoxels, prompted.supervoxels.at(supervoxels), shape)),
             (0.55, per_pixel(regions, prompted.regions.at(regions), shape)),

@@ -6,7 +6,7 @@ from segcore._util.arrays import Doubles, Floats, Ints
 from segcore.objects.cues.histograms import histogram, smoothed
 
 _SHAPE = (17, 17)
-_OWN_RATE, _FADING = 0.1, 0.93
+_OWN_RATE, _FADING = 0.1, 0.97
 _FLOOR = 0.004  # A missed limb is too small to count as a rival.
 
 NO_RIVALS: Floats = np.zeros((*_SHAPE, 2), np.float32)
@@ -28,7 +28,8 @@ def rivalry(counts: Floats, bins: Ints) -> Floats:
 
 
 def updated(counts: Floats, bins: Ints, inside: Floats, rivals: Floats) -> Floats:
-    now = smoothed(histogram(bins, inside, rivals, _SHAPE), 0.25)
+    # A rival that has got into the mask must not make its motion the object's own.
+    now = smoothed(histogram(bins, inside * (1 - rivalry(counts, bins)) ** 4, rivals, _SHAPE), 0.25)
     own = counts[..., 0] + (_OWN_RATE if counts.any() else 1) * (now[..., 0] - counts[..., 0])
     others = np.maximum(_FADING * counts[..., 1], now[..., 1] * rivals.sum() / (inside.sum() + 1))
     return np.asarray(np.dstack([own, others]).round(6), np.float32)
