@@ -33,10 +33,11 @@ from segcore.objects.interface import TrackerPicture
 
 _PIXELS = 20_000
 _RATE = 0.1
-_ALIKE = 0.35  # Bhattacharyya's coefficient with its first colours, below which a patch has slid.
+_ALIKE = 0.35  # Bhattacharyya's coefficient with its recent colours, below which a patch has slid.
 _GROWTH = 1.6  # On its own evidence it may grow so much against the object, and no more.
 _IDLE = 8  # Frames in a row in which it may change next to nothing.
-_CLEAR, _MOST_DOUBT = 2.8, 0.35
+_CLEAR = 2.8  # A patch whose cues add up to less than this earns doubt.
+_MOST_DOUBT = 0.35
 
 
 class MaskedPicture(NamedTuple):
@@ -73,7 +74,8 @@ class Patch:
     age: int = 0
     idle: int = 0
     doubt: float = 0
-    """Adds up over frames, and faster for a large patch with weak cues."""
+    """Adds up over frames, and faster for a large patch with weak cues. Past `_MOST_DOUBT`, it
+    keeps only what the tracker confirms."""
 
     @classmethod
     def of(
@@ -112,7 +114,7 @@ class Patch:
         `fresh` is the tracker's own mask for that frame.
         """
         pixels = changed | from_runs(self.hidden, last.picture.size)
-        if not pixels.any() or self.idle > _IDLE or self.doubt > _MOST_DOUBT:
+        if not pixels.any() or self.idle > _IDLE:
             return None
         before = _window_round(pixels, last.picture)
         if not ((inside := before.cover(pixels)) > 0.5).any():
@@ -153,7 +155,7 @@ class _Step:
 
     def likeness(self) -> float:
         counts = smoothed(histogram(self._bins, self._carried, self._carried, COLOURS))
-        return float(np.sqrt(counts * self._patch.first_colours)[..., 0].sum())
+        return float(np.sqrt(counts * smoothed(self._patch.colours))[..., 0].sum())
 
     def finish(self, object_area: int) -> tuple[Mask, Patch]:
         patch, window, picture = self._patch, self._window, self._now.picture
@@ -161,9 +163,10 @@ class _Step:
         bias = 0.5 - 0.45 * np.tanh(patch.age / 15)
         scores = pooled(weighed(bias, self._cues()) * self._open, self._features)
         usual = patch.share * object_area * window.scale**2
-        found = self._chosen(scores, confirmed, int(_GROWTH * usual) + 1)
+        allowed = 0 if patch.doubt > _MOST_DOUBT else int(_GROWTH * usual) + 1
+        found = self._chosen(scores, confirmed, allowed)
 
-        clarity = 0.5 * scores[found & ~confirmed] + 2 * self._votes[found & ~confirmed]
+        clarity = (0.5 * scores + 2 * self._votes + self._anchored)[found & ~confirmed]
         stake = 1 / (object_area * window.scale**2) + patch.caution / max(int(found.sum()), 1)
         doubt = stake * max(float((_CLEAR - clarity).sum()), 0)
         right = self._open < 0.5
@@ -171,7 +174,7 @@ class _Step:
         scores = np.where(drawn, np.maximum(scores, 0.5), -np.maximum(np.abs(scores), 0.2))
         is_open = self._now.mask != patch.adds
         changed = snapped_mask(scores, window, picture.rgb) & is_open
-        hidden = right & (self._carried > 0.5) & (self._colour > 0)
+        hidden = right & (self._carried > 0.5) & (self._colour > 0) & (allowed > 0)
         colours = _colours(self._features, (found | hidden).astype(np.float32), self._open)
         return changed, replace(
             patch,
@@ -210,11 +213,10 @@ class _Step:
         """The cells that continue the patch, with at most so many that are not confirmed."""
         found = (scores > 0) & (self._open > 0.5) & (self._away < 2 + 0.35 * self._size)
         if len(doubtful := scores[found & ~confirmed]) > most:
-            found &= confirmed | (scores > np.partition(doubtful, -most)[-most])
+            found &= confirmed | (scores > np.sort(doubtful)[-most - 1])
         if self._patch.depth * self._window.scale > 2.5:  # It must not creep along the outline.
-            solid = cv2.morphologyEx(
-                found.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)
-            )
+            square = np.ones((2, 2), np.uint8)
+            solid = cv2.morphologyEx(found.view(np.uint8), cv2.MORPH_OPEN, square)
             found &= distance_to((solid > 0) & found & (self._depth > 1.5)) < 2.5
         found = pieces_at(found, self._carried > 0.5)
         if self._patch.attached:

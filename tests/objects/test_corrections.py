@@ -1,5 +1,6 @@
 """How further prompts change an object."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -191,6 +192,16 @@ def test_a_doubtful_change_fades():
     for last, now in pairwise(frames):
         change = change.carried(last, now, now.mask, 0.35)
     assert not change.alive
+
+
+def test_what_the_tracker_confirms_outlasts_any_doubt():
+    pictures, truth = render(cat((50, 60)), ball((82, 48)), frames=6)
+    frames = as_tracked(pictures, truth, truth == 1)
+    change = MaskChange.between(truth[0] == 1, truth[0] > 0)
+    for (last, now), ids in zip(pairwise(frames), truth[1:], strict=True):
+        change = change.carried(last, now, ids > 0, 0)
+        change = replace(change, patches=tuple(replace(one, doubt=9) for one in change.patches))
+    assert overlap(change.added, truth[-1] == 2) > 0.85
 
 
 @pytest.mark.parametrize("offset", [(0, 0), (6, -5), (-7, 4)])
