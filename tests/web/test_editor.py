@@ -131,7 +131,7 @@ def test_an_object_is_marked_corrected_and_exported_as_shown(new_page, page, job
         for frame in (3, 6, CUT + 1):
             seek(elsewhere, frame)
             assert np.abs(shown(elsewhere)[..., 3] - cutouts[frame][..., 3]).mean() < 2
-    assert cutouts[6][65, 103, 3] == 255 and not cutouts[CUT + 1][..., 3].any()
+        assert cutouts[6][65, 103, 3] == 255 and not cutouts[CUT + 1][..., 3].any()
 
 
 def test_clicks_add_and_remove_and_are_undone_on_their_own_frames(page, api, job, tinted):
