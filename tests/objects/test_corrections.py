@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from segcore.evaluation.sample import Motion, Sprite, ellipse, photo
+from segcore.objects.clicks.parts import part_at
 from segcore.objects.corrections import MaskChange
 from segcore.objects.cues.pixels import distance_to
 from segcore.objects.cues.window import overlap
 from segcore.objects.graph import following
-from segcore.objects.interface import TrackerPicture
+from segcore.objects.interface import PromptScene, TrackerPicture
 from segcore.objects.patches import MaskedPicture
+from segcore.objects.prompts import ClickPrompt
 from segcore.results.mattes import Mattes
 from tests.objects.scenes import Clip, ball, cat, render
 
@@ -212,6 +214,17 @@ def test_a_click_anywhere_well_inside_a_thing_takes_all_of_it(pair, adds, offset
     click |= {"x": click["x"] + offset[0], "y": click["y"] + offset[1]}
     shown = pair.result.preview_object("it", 8, clicks=[click])
     assert overlap(shown != pair.found()[8], pair.thing(2)[8]) > 0.85
+
+
+def test_a_stray_click_far_from_the_object_does_not_take_the_sky():
+    rgb = np.full((240, 427, 3), (130, 130, 150), np.uint8)
+    rgb[40:] = photo("gravel", (427, 200), (60, 160, 170))
+    mask = np.zeros(rgb.shape[:2], bool)
+    mask[170:220, 20:50] = True
+    rgb[mask] = 30
+    regions = np.where(mask, 2, np.arange(240)[:, None] >= 40).astype(np.int32)
+    scene = PromptScene(rgb, regions, lambda: regions, lambda: [])
+    assert part_at(scene, mask, ClickPrompt(x=300, y=0)).sum() < 0.1 * mask.sum()
 
 
 def test_a_click_on_a_thin_line_does_not_take_what_lies_behind_it(tmp_path):

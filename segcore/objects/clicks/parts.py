@@ -21,6 +21,7 @@ from segcore.objects.interface import PromptScene
 from segcore.objects.prompts import ClickPrompt
 
 _REGION_ODDS = 1.7
+_LEAST, _CONVINCING = 7.0, 14.0  # Scores. That of a real mistake is seldom under 10.
 _THIN = 4  # Half the width, in pixels, below which a part may be a piece of a line.
 
 
@@ -43,20 +44,24 @@ def part_at(
 
     `advice` has the pixels that a model would put on the side that the click asks for.
     """
-    piece = pieces_at(mask != click.add, filled((click.x, click.y, 1, 1), scene.size))
+    clicked = filled((click.x, click.y, 1, 1), scene.size)
+    piece = pieces_at(mask != click.add, clicked)
     if np.count_nonzero(piece) < np.count_nonzero(mask) / 2:  # A stray piece, or a hole.
         depth = distance_to(~piece)
         if depth[click.y, click.x] > max(0.3 * depth.max(), 2):
             return piece
-    part = _likeliest(scene, mask, click, offers, advice)
-    if click.add and distance_to(~part).max() < _THIN and (line := line_at(scene.rgb, click)).any():
+    part, score = _likeliest(scene, mask, click, offers, advice)
+    # A click on something too thin for the proposals must not take what lies behind it.
+    may_be_line = click.add and (score < _CONVINCING or distance_to(~part).max() < _THIN)
+    if may_be_line and (line := line_at(scene.rgb, click)).any():
         return line & ~mask
-    return part
+    return part if score > _LEAST else clicked
 
 
 def _likeliest(
     scene: PromptScene, mask: Mask, click: ClickPrompt, offers: Sequence[Offer], advice: Mask | None
-) -> Mask:
+) -> tuple[Mask, float]:
+    """The vote of the proposals, and the best score among them."""
     near = Vicinity(scene, mask, click)
     window, is_open = near.window, mask != click.add
     offers = [Offer(scene.regions == scene.regions[click.y, click.x], _REGION_ODDS), *offers]
@@ -64,7 +69,7 @@ def _likeliest(
     offered = [window.cover(offer.mask) > 0.5 for offer in offers]
     parts = [clicked_piece(near, one) for one in (*offered, *proposals(near))]
     if not any(part.any() for part in parts):
-        return clicked
+        return clicked, -np.inf
     advised = np.zeros_like(near.away) if advice is None else window.cover(advice)
     scores = np.array([_score(near, part, advised) for part in parts])
     scores[: len(offers)] += [offer.odds for offer in offers]
@@ -76,7 +81,7 @@ def _likeliest(
     part = snapped_mask(4 * votes - 2, window, scene.rgb)
     beyond = np.asarray(sum(map(np.multiply, weights, (offer.mask for offer in offers)))) > 0.5
     beyond[window.slices] = part[window.slices]
-    return pieces_at((beyond | clicked) & is_open, part | clicked)
+    return pieces_at((beyond | clicked) & is_open, part | clicked), float(scores.max())
 
 
 def _score(near: Vicinity, part: Mask, advised: Floats) -> float:
@@ -88,7 +93,7 @@ def _score(near: Vicinity, part: Mask, advised: Floats) -> float:
     away, length = distance_to(part), np.count_nonzero(rim)
     ring = near.open & ~part & (away < 3.7)
     beyond = near.unusual[ring & (away > 1.5)]
-    share = np.log(area / near.size**2)
+    share = np.log(area / near.object_area)
     terms = [
         # People click the middle of a mistake, which is usually small and joins the outline.
         (5.5, (depth[near.cell] + 0.5) / (depth.max() + 0.5)),

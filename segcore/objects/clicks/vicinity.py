@@ -26,10 +26,12 @@ class Vicinity:
 
     def __init__(self, scene: PromptScene, mask: Mask, click: ClickPrompt) -> None:
         gap = float(min(distance_to(mask == click.add)[click.y, click.x], max(scene.size)))
-        size = max(float(np.sqrt(np.count_nonzero(mask))), 0.1 * max(scene.size), 2 * gap)
+        own_size = max(float(np.sqrt(np.count_nonzero(mask))), 0.1 * max(scene.size))
+        size = max(own_size, 2 * gap)
         margin = min(4 * gap + 0.4 * size, 1.1 * size)
         window = FrameWindow.around((click.x, click.y, 1, 1), margin, scene.size, _PIXELS, 1.5)
         self.window, self.size = window, size * window.scale
+        self.object_area = (own_size * window.scale) ** 2
         self.features = features = describe(window.crop(scene.rgb))
         row = int((click.y + 0.5 - window.top) * window.rows / window.height)
         column = int((click.x + 0.5 - window.left) * window.columns / window.width)
