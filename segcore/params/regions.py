@@ -145,41 +145,41 @@ class Merging(Group):
     """Frames merged at a time, with half as many again as look-ahead. More takes more memory."""
     shortest_life: int = Field(6, ge=0, le=24)
     """τr: a supervoxel that lives fewer frames is merged first (eq. 12)."""
-    linking: float = Field(0.3, ge=0, le=1)
+    linking: float = Field(0.35, ge=0, le=1)
     """More gives one id to more regions that look alike and are near, but do not touch."""
     succession: float = Field(3.2, ge=0, le=10)
     """More keeps ids longer on things that move and turn, but gives unlike parts one id."""
-    colour: float = Field(2.4, ge=0, le=1000)
+    colour: float = Field(2.8, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
     hue: float = Field(2.6, ge=0, le=1000)
     """Weight of the distance in Lab's a and b. More parts hues, and lets shades of one merge."""
-    histogram: float = Field(300.0, ge=0, le=1000)
+    histogram: float = Field(220.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
-    texture: float = Field(10.0, ge=0, le=1000)
+    texture: float = Field(170.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
     gradient: float = Field(0.3, ge=0, le=1000)
     """Weight of the edge between the two. More merges the bands of smooth shading sooner."""
     motion: float = Field(70.0, ge=0, le=1000)
     """Weight of the difference in motion while both are in view."""
-    salience: float = Field(170.0, ge=0, le=1000)
+    salience: float = Field(220.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(1.9, ge=0, le=10)
+    separation: float = Field(2.5, ge=0, le=10)
     """The same difference as a factor. More keeps moving things from the background."""
     drift: float = Field(1.2, ge=0, le=5)
     """More keeps apart two moving things that part or cross."""
-    contrast: float = Field(0.1, ge=0, le=0.3)
+    contrast: float = Field(0.02, ge=0, le=0.3)
     """More makes a difference count for more between large regions than between small ones."""
-    error: float = Field(0.26, ge=0, le=1)
+    error: float = Field(0.44, ge=0, le=1)
     """More gives truer mean colours, but cuts large things into bands."""
-    gravity: float = Field(0.18, ge=0, le=0.5)
+    gravity: float = Field(0.14, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
-    border: float = Field(0.25, ge=0, le=0.5)
+    border: float = Field(0.34, ge=0, le=0.5)
     """More removes long boundaries first, which gives less outline in all."""
-    fringe: float = Field(0.3, ge=0, le=0.5)
+    fringe: float = Field(0.17, ge=0, le=0.5)
     """More removes the slivers that lie along strong edges and double their outline."""
-    duration: float = Field(0.14, ge=0, le=1)
+    duration: float = Field(0.16, ge=0, le=1)
     """More merges short-lived regions first, which gives fewer ids."""
-    continuity: float = Field(0.17, ge=0, le=0.5)
+    continuity: float = Field(0.22, ge=0, le=0.5)
     """More merges regions that trade pixels over time, which gives less flicker."""
     coarse_regions: float = Field(110.0, ge=1, le=2000)
     """From this many regions down to half as many, the next two replace `error` and `fringe`."""
@@ -202,7 +202,7 @@ class Finishing(Group):
     """Regions under this share of the frame lose nothing in smoothing."""
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(17.0, ge=1, le=1000)
+    affinity: float = Field(18.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades, in footage of usual texture.
     More is steadier, and less true."""
     backward: bool = False
