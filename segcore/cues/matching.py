@@ -29,6 +29,10 @@ _SEARCH = np.array(
         for angle in radius + 2 * np.pi * np.arange(count) / count
     ]
 )
+# Flow overlooks a small thing that moves further than its own width. Neighbours that all match
+# badly seek it together, since one alone would match something by chance.
+_TEAM, _LABELS_A_TEAM, _FOUND_FAR = 4, 250, 0.7
+_FAR = (2, 36, 24), (1, 1, 1)  # The step, and the reach across and down: coarse, and then fine.
 
 
 def match_labels(
@@ -37,7 +41,8 @@ def match_labels(
     """Choose (N, 2) motions for the (H, W) labels of (H, W, 3) Lab frame `before`.
 
     Each label tries its mean flow `flowed`, its `last` motion and those of its neighbours in
-    (E, 2) `pairs`. One that still matches badly searches round about. The best is polished.
+    (E, 2) `pairs`. One that still matches badly searches round about, and a few such together
+    search far off. The best is polished.
     """
     runs = Runs.of(labels)
     starts = _sample(runs.values, runs.lengths, runs.width, len(flowed))
@@ -97,6 +102,28 @@ def _sample(values: Ints, lengths: Ints, width: int, count: int) -> Ints:
 
 
 @kernel
+def _lost_teams(errors: Floats, pairs: Ints) -> Ints:
+    """Rows of a label that matches badly and its neighbours that do too, the worst first."""
+    lost = errors > min(1 + 2 * np.median(errors), _LOST)
+    teams, sizes = np.empty((len(errors), _TEAM), np.int32), np.ones(len(errors), np.int32)
+    teams[:, 0], totals = np.arange(len(errors)), errors.copy()
+    for a, b in pairs:
+        if lost[a] and lost[b]:
+            for one, other in ((a, b), (b, a)):
+                if sizes[one] < _TEAM:
+                    teams[one, sizes[one]] = other
+                    sizes[one] += 1
+                    totals[one] += errors[other]
+    full = np.flatnonzero(sizes == _TEAM)
+    chosen, count = np.empty((1 + len(errors) // _LABELS_A_TEAM, _TEAM), np.int32), 0
+    for label in full[np.argsort(-totals[full])]:
+        if count < len(chosen) and lost[teams[label]].all():
+            chosen[count], lost[teams[label]] = teams[label], False
+            count += 1
+    return chosen[:count]
+
+
+@kernel
 def _match(
     before: Floats,
     after: Floats,
@@ -149,6 +176,24 @@ def _match(
     for label in range(len(motions)):
         errors[label] = error(label, motions[label, 0], motions[label, 1])
         offer(label, last[label, 0], last[label, 1], 0.3, _LOYALTY)
+
+    def seek(team: Ints) -> None:
+        lead, before = team[0], errors[team].sum()
+        x, y = best_x, best_y = motions[lead, 0], motions[lead, 1]
+        least = before * np.float32(_LOYALTY)
+        for step, across, down in _FAR:
+            for dy in range(-down, down + 1, step):
+                for dx in range(-across, across + 1, step):
+                    found = error(lead, x + dx, y + dy)
+                    if found < errors[lead]:
+                        for label in team[1:]:
+                            found += error(label, x + dx, y + dy)
+                        if found < least:
+                            least, best_x, best_y = found, x + dx, y + dy
+            x, y = best_x, best_y
+        for label in team[: len(team) if least < _FOUND_FAR * before else 0]:
+            offer(label, x, y, 0.0, _LOYALTY)
+
     for sweep in range(2):
         for e in range(len(pairs)):
             index = len(pairs) - 1 - e if sweep else e
@@ -158,6 +203,9 @@ def _match(
             x, y = motions[label, 0], motions[label, 1]
             for i in range(len(_SEARCH) if errors[label] > _LOST else 0):
                 offer(label, x + _SEARCH[i, 0], y + _SEARCH[i, 1], 0.0, _FOUND)
+        if sweep == 0:
+            for team in _lost_teams(errors, pairs):
+                seek(team)
     for label in range(len(motions)):
         for _ in range(4):
             start = errors[label]

@@ -171,7 +171,7 @@ class Merging(Group):
     """More makes a difference count for more between large regions than between small ones."""
     error: float = Field(0.44, ge=0, le=1)
     """More gives truer mean colours, but cuts large things into bands."""
-    gravity: float = Field(0.14, ge=0, le=0.5)
+    gravity: float = Field(0.13, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
     border: float = Field(0.34, ge=0, le=0.5)
     """More removes long boundaries first, which gives less outline in all."""
@@ -202,7 +202,7 @@ class Finishing(Group):
     """Regions under this share of the frame lose nothing in smoothing."""
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(18.0, ge=1, le=1000)
+    affinity: float = Field(17.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades, in footage of usual texture.
     More is steadier, and less true."""
     backward: bool = False

@@ -1,6 +1,8 @@
+import cv2
 import numpy as np
 import pytest
 
+from segcore._util.graph import adjacency
 from segcore.cues.affine import dominant_motion, motion_at
 from segcore.cues.coherence import motion_coherence
 from segcore.cues.flow import dense_flow
@@ -71,3 +73,17 @@ def test_a_label_that_flow_lost_is_found_further_off():
     labels, still = (before[..., 0] > 0).astype(np.int32), np.zeros((2, 2), np.float32)
     motions = match_labels(before, after, labels, np.int32([(0, 1)]), still, still)
     assert motions == pytest.approx(np.array([(0, 0), (3, 4)]), abs=0.8)
+
+
+def test_the_parts_of_a_faint_thing_that_outruns_the_flow_are_found_together():
+    rng = np.random.default_rng(0)
+    before, after = np.zeros((2, 80, 120, 3), np.float32)
+    before[30:42, 20:32] = after[21:33, 47:59] = cv2.blur(rng.uniform(0, 4, (12, 12, 3)), (3, 3))
+    y, x = np.indices((80, 120), np.int32)
+    labels = (y + 6) // 6 * 21 + (x + 4) // 6 - 21
+    pairs, _ = adjacency(labels, before[..., 0])
+    parts, still = np.unique(labels[30:42, 20:32]), np.zeros((labels.max() + 1, 2), np.float32)
+    pairs = np.vstack([pairs, np.int32([parts[[0, 3]], parts[[1, 2]]])])
+    motions = match_labels(before, after, labels, pairs, still, still)
+    assert motions[parts].tolist() == [[27, -9]] * 4
+    assert not motions[labels[50:]].any()
