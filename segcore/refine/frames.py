@@ -20,6 +20,7 @@ from segcore.refine.specks import Past, without_specks
 SWEEP = 12
 _SETTLING = 2  # Frames in which smoothing takes its largest steps after it begins.
 _NOISE, _USUAL_SPREAD = 3, 13  # Of RGB within regions: its floor, and where `affinity` holds.
+_FEW = 100  # Regions.
 
 _Frame = TypeVar("_Frame")
 
@@ -99,4 +100,5 @@ def _affinity(given: Numbered, params: Params) -> float:
     """Mean colours count for less where regions are textured or few. They would draw pixels in by
     their texture, and cut regions into pieces. A motion layer has no colour of its own."""
     scale = (given.spread + _NOISE) / (_USUAL_SPREAD + _NOISE)
+    scale *= min(max(_FEW / params.regions, 1), 10) ** 0.3
     return params.finishing.affinity * scale if params.method == "regions" else np.inf
