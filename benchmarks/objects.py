@@ -116,7 +116,7 @@ def corrections(args: argparse.Namespace) -> str:
             means.append((ious := scores(result, truth))[1:].mean())
         rows[name] = [*means, np.diff(means).min()]
     return with_mean(
-        ["Clip", "Before", *(f"Click {k + 1}" for k in range(5)), "Least gain"], rows, 4
+        ["Clip", "Before", *(f"Click {k + 1}" for k in range(5)), "Least gain"], rows, 5
     )
 
 
