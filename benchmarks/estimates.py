@@ -99,12 +99,8 @@ class Tables:
             apart = pairs[:, 0] != pairs[:, 1]
             borders = replace(borders, pairs=pairs[apart], links=borders.links[apart])
         sums = (sum_rows(rows, groups, count) for rows in (self.colours, self.hues, self.overlaps))
-        opening = np.bincount(groups, self.window.opening, count).astype(np.float32)
         return type(self)(
-            MergeWindow(graph, lives, opening, earlier, components),
-            *sums,
-            borders,
-            self.true_lengths,
+            MergeWindow(graph, lives, earlier, components), *sums, borders, self.true_lengths
         )  # type: ignore[call-arg, arg-type]
 
     def figures(self, groups: Ints, count: int) -> dict[str, float]:

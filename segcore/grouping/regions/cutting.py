@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from segcore._util.arrays import Doubles, Floats, Ints, Longs
+from segcore._util.arrays import Doubles, Ints, Longs
 from segcore._util.graph import Graph
 from segcore.grouping.regions.components import FrameComponents, region_counts
 from segcore.grouping.regions.features import VOLUME
@@ -26,8 +26,6 @@ class MergeWindow:
     graph: Graph
     lives: Ints
     """(N, 2) first and last frames. A life that reaches an end of the window goes far beyond it."""
-    opening: Floats
-    """(N,) shares of the first frame."""
     earlier: Ints
     """(N,) the region that the window before gave each, or -1."""
     components: Sequence[FrameComponents]
@@ -57,7 +55,7 @@ def cut(
         near = np.flatnonzero(np.abs(counts - counts[exact]) <= slack)
         steps = max(near[np.lexsort((np.abs(near - exact), upsets[near]))[0]], same)
         groups, _ = groups_after(merges[:steps], nodes)
-        known = np.maximum(window.lives[:, 0], 0), window.opening, window.earlier
+        known = np.maximum(window.lives[:, 0], 0), window.earlier
         groups, count = link_regions(window.graph, groups, *known, 0.7 * least, params)
         regions = [replace(one, ids=groups[one.ids]) for one in window.components]
         left = refined_counts(regions, count, merges[:0], wanted)[0]

@@ -29,12 +29,11 @@ from segcore.supervoxels.observation import HANDOVER, LENGTH
 
 _CRUMBS, _LIKENESS, _SUCCESSION = range(3)
 _CRUMB_RULES = (_CRUMBS, 0.6), (_CRUMBS, np.inf)  # Like crumbs first get to make up a region.
-_NOTICED = 3  # The least area of a region that can be picked, against a crumb's.
 _LONGEST_ABSENCE = 4  # Periods.
 # Weights in a difference, where that of the distance between Lab histograms is 1.
 _COLOUR, _SALIENCE, _MOTION, _CONTACT, _GAP = 0.004, 0.8, 0.4, 0.1, 0.6
-_INHERITED = 0.3  # What having all its pixels from the other is worth, against moving with it.
-_MOST_FORGIVEN = 0.3  # Of moving with it, so that a red part never succeeds a blue one.
+_INHERITED = 0.2  # What having all its pixels from the other is worth, against moving with it.
+_MOST_FORGIVEN = 0.25  # Of moving with it, so that a red part never succeeds a blue one.
 _ORIGINAL = 0.03  # Added to that if the other's id is as old as the window, as a picked one is.
 _LATER = 4 / 3  # The tolerance for a successor, against that for a region in view.
 # Distances are in units of the square root of the frame's area.
@@ -46,18 +45,11 @@ _LARGEST_THING = 0.2  # Volume in a period. What moves and is larger is water, o
 
 
 def link_regions(
-    graph: Graph,
-    groups: Ints,
-    births: Ints,
-    opening: Floats,
-    earlier: Ints,
-    least: float,
-    params: Merging,
+    graph: Graph, groups: Ints, births: Ints, earlier: Ints, least: float, params: Merging
 ) -> tuple[Ints, int]:
     """Join some of the (N,) `groups` of a graph's nodes. Returns new groups, and their number.
 
-    Each node begins in the frame `births`, covers `opening` of the first frame, and had the region
-    `earlier` in the last window, or -1.
+    Each node begins in the frame `births`, and had the region `earlier` in the last window, or -1.
 
     - A crumb, which never covers `least` of the frame, joins the neighbour that it is most like.
     - Regions that look and move alike, and are near without touching, are one thing that returns
@@ -73,8 +65,6 @@ def link_regions(
     for rule, tolerance in (*_CRUMB_RULES, alike, later, alike):
         starts, names = np.full(count, births.max()), np.full(count, -1, np.int32)
         np.minimum.at(starts, groups, births)
-        # What is a speck in the first frame cannot be picked there, so it begins later.
-        starts[(starts == 0) & (np.bincount(groups, opening, count) < _NOTICED * least)] = 1
         names[groups[known]] = earlier[known]
         volumes = by_period(graph.nodes)[..., 0]
         crumbs = (volumes < least * volumes.sum(0)).all(1)

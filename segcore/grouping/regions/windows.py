@@ -62,9 +62,8 @@ def window_of(blocks: Sequence[Block], state: MergeState) -> tuple[Ints, MergeWi
     counted = blocks[len(blocks) // 3 :] if len(here) else blocks
     rows = np.arange(len(seen.ids), dtype=np.int32)
     components = [one.renamed(seen.ids, rows) for block in counted for one in block.components]
-    graph, first = with_smooth_salience(seen.graph), blocks[0].components[0].renamed(seen.ids, rows)
-    opening = np.bincount(first.ids, first.areas, len(rows)).astype(np.float32)
-    return seen.ids, MergeWindow(graph, _lives(blocks, seen.ids), opening, earlier, components)
+    graph = with_smooth_salience(seen.graph)
+    return seen.ids, MergeWindow(graph, _lives(blocks, seen.ids), earlier, components)
 
 
 def decide(

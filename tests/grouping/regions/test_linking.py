@@ -8,11 +8,10 @@ from tests.grouping.regions.graphs import BLUE, RED, Patch, graph_of
 EARLY, LATE, FAST = range(1), range(2, 4), (0.8, 0)
 
 
-def link(graph, births, earlier=None, opening=None, **params):
+def link(graph, births, earlier=None, **params):
     nodes = np.arange(len(births), dtype=np.int32)
     earlier = 0 * nodes - 1 if earlier is None else np.int32(earlier)
-    opening = 0.01 * (births == 0) if opening is None else np.float32(opening)
-    return link_regions(graph, nodes, births, opening, earlier, 0.0005, Merging(**params))
+    return link_regions(graph, nodes, births, earlier, 0.0005, Merging(**params))
 
 
 def linked(first, second, touching=False, **params):
@@ -57,12 +56,6 @@ def test_the_side_that_a_moving_thing_turns_to_show_takes_its_id():
     assert linked(*sides(FAST), touching=True)
     assert not linked(*sides(FAST), touching=True, succession=0)
     assert not linked(*sides((0, 0)), touching=True)
-
-
-def test_a_part_that_is_only_a_speck_in_the_first_frame_succeeds_one_that_can_be_picked():
-    sides = Patch(BLUE, moved=FAST), Patch((62, 85, 200), moved=FAST)
-    assert not linked(*sides, touching=True)
-    assert linked(*sides, touching=True, opening=[0.01, 0.0001, 0.9])
 
 
 def test_however_fast_two_parts_move_a_red_one_does_not_succeed_a_blue_one():
