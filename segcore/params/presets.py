@@ -16,7 +16,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "flow": {"stride": 3, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"candidates": 3, "diagonals": True, "cycles": 2},
-        "merging": {"window": 72, "error": 0.38, "texture": 220, "gravity": 0.15},
+        "merging": {"window": 72, "error": 0.48, "texture": 340},
         "finishing": {"smoothing": 6, "affinity": 22},
     },
     "paper": {

@@ -151,25 +151,25 @@ class Merging(Group):
     """More keeps ids longer on things that move and turn, but gives unlike parts one id."""
     colour: float = Field(2.8, ge=0, le=1000)
     """Weight of the distance between mean RGB colours."""
-    hue: float = Field(2.6, ge=0, le=1000)
+    hue: float = Field(4.0, ge=0, le=1000)
     """Weight of the distance in Lab's a and b. More parts hues, and lets shades of one merge."""
     histogram: float = Field(220.0, ge=0, le=1000)
     """Weight of the distance between Lab histograms."""
-    texture: float = Field(170.0, ge=0, le=1000)
+    texture: float = Field(260.0, ge=0, le=1000)
     """Weight of the distance between texton histograms."""
-    gradient: float = Field(0.3, ge=0, le=1000)
+    gradient: float = Field(1.2, ge=0, le=1000)
     """Weight of the edge between the two. More merges the bands of smooth shading sooner."""
-    motion: float = Field(70.0, ge=0, le=1000)
+    motion: float = Field(90.0, ge=0, le=1000)
     """Weight of the difference in motion while both are in view."""
-    salience: float = Field(220.0, ge=0, le=1000)
+    salience: float = Field(270.0, ge=0, le=1000)
     """Weight of the difference in how much each moves against the scene."""
-    separation: float = Field(2.5, ge=0, le=10)
+    separation: float = Field(3.0, ge=0, le=10)
     """The same difference as a factor. More keeps moving things from the background."""
     drift: float = Field(1.2, ge=0, le=5)
     """More keeps apart two moving things that part or cross."""
     contrast: float = Field(0.02, ge=0, le=0.3)
     """More makes a difference count for more between large regions than between small ones."""
-    error: float = Field(0.44, ge=0, le=1)
+    error: float = Field(0.52, ge=0, le=1)
     """More gives truer mean colours, but cuts large things into bands."""
     gravity: float = Field(0.13, ge=0, le=0.5)
     """More keeps a road or a sky in one piece."""
