@@ -12,11 +12,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "finishing": {"smoothing": 1, "least_smoothed": 0.0012},
     },
     "quality": {
-        "tracking": {"pixels": 230_000, "labels": 2000, "novelty": 7},
+        "tracking": {"pixels": 230_000, "novelty": 7},
         "flow": {"stride": 3, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"candidates": 3, "diagonals": True, "cycles": 2},
-        "merging": {"window": 72, "error": 0.48, "texture": 340},
+        "merging": {"window": 72, "texture": 380, "error": 0.45, "duration": 0.22},
         "finishing": {"smoothing": 6, "affinity": 22},
     },
     "paper": {

@@ -194,11 +194,11 @@ class Finishing(Group):
 
     smoothing: int = Field(3, ge=0, le=8)
     """Rounds of smoothing in space and time. More gives truer colours, and a little flicker."""
-    steadiness: float = Field(8.0, ge=0, le=100)
+    steadiness: float = Field(6.0, ge=0, le=100)
     """Weight of the last frame's regions. More holds outlines stiller, but they lag."""
     smooth_tolerance: float = Field(60.0, ge=1, le=1000)
     """RGB difference at which a neighbour's vote fades. More is steadier and less exact."""
-    least_smoothed: float = Field(0.0007, ge=0, le=0.1)
+    least_smoothed: float = Field(0.0008, ge=0, le=0.1)
     """Regions under this share of the frame lose nothing in smoothing."""
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
