@@ -71,10 +71,10 @@ class JointLayers:
     def __init__(self, params: Params, window: int) -> None:
         self._params, self.window = params, window
 
-    @stage("intensity")
     def most_regions(self, pixels: int) -> int:
         return 0
 
+    @stage("intensity")
     def measure(self, rgb: Bytes, following: Bytes | None) -> Pictures:
         grey = _grey(rgb)
         return Pictures(rgb, grey, _grey(following), first_segments(grey, self._params.joint))
