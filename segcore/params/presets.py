@@ -9,6 +9,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "diffusion": {"frames": 1},
         "superpixels": {"fine": False},
         "energy": {"margin": 0.1},
+        "merging": {"texture": 130, "error": 0.45, "coarse_border": 0.2},
         "finishing": {"smoothing": 1, "least_smoothed": 0.0012},
     },
     "quality": {
@@ -16,8 +17,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "flow": {"stride": 3, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"candidates": 3, "diagonals": True, "cycles": 2},
-        "merging": {"window": 72, "texture": 380, "error": 0.45, "duration": 0.22},
-        "finishing": {"smoothing": 6, "affinity": 22},
+        "merging": {
+            "window": 72,
+            "texture": 380,
+            "error": 0.45,
+            "duration": 0.22,
+            "coarse_size": 0.58,
+            "coarse_border": 0.25,
+        },
+        "finishing": {"smoothing": 6},
     },
     "paper": {
         "tracking": {

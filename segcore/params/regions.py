@@ -202,7 +202,7 @@ class Finishing(Group):
     """Regions under this share of the frame lose nothing in smoothing."""
     edge_tolerance: float = Field(40.0, ge=1, le=1000)
     """The same for enlarging. More gives smoother outlines that follow less detail."""
-    affinity: float = Field(17.0, ge=1, le=1000)
+    affinity: float = Field(16.0, ge=1, le=1000)
     """RGB difference at which a region's claim on a pixel fades, in footage of usual texture.
     More is steadier, and less true."""
     backward: bool = False
