@@ -23,7 +23,6 @@ from segcore.pipeline.rewinding import Rewinding
 from segcore.pipeline.source_frames import keep_frame
 from segcore.pipeline.steps import Step, Workspace
 from segcore.pipeline.tracking import track_frames, with_following
-from segcore.video.reader import Frame
 from segcore.video.shots import measure
 
 _AHEAD = 4  # Frames beyond a chunk in which the next new picture is looked for.
@@ -65,7 +64,6 @@ class _Picture:
     rgb: Bytes
     cut: bool
     signature: Floats
-    source: Frame
 
 
 def track(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
@@ -83,13 +81,14 @@ def track(step: Step, workspace: Workspace, plan: Plan) -> list[Step]:
             for one in measured:
                 records[one.frame.index] = one.record
                 workspace.report(done)
+                if one.frame.index in own:
+                    keep_frame(one.frame, workspace, plan)
                 rgb, alpha = one.frame.rgb(size), one.frame.alpha(size)
-                yield _Picture(one.frame.index, rgb, one.cut, signature(rgb, alpha), one.frame)
+                yield _Picture(one.frame.index, rgb, one.cut, signature(rgb, alpha))
 
         done, video = 0, Rewinding(staged("decode", pictures()), read.start, WARM_UP + _AHEAD)
         for chunk in chunks:
             for picture, frame in _track_chunk(chunk, video, workspace, plan):
-                keep_frame(picture.source, workspace, plan)
                 done = picture.number + 1 - own.start
                 workspace.report(done, partial(preview_of_supervoxels, picture.rgb, frame))
             shots = np.array([records.pop(number) for number in plan.span(chunk)])
