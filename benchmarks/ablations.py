@@ -11,7 +11,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "Mean-shift maps alone": {"superpixels": {"fine": False, "mean_shift": _MEAN_SHIFT}},
     "SLIC 200 and 500 alone": {"superpixels": {"fine": False, "counts": [200, 500]}},
     "No superpixel term": {"energy": {"consistency": 0}},
-    "No textons": {"energy": {"texture": 0}, "merging": {"texture": 0}},
+    "No textons in tracking": {"energy": {"texture": 0}},
     "No pairwise term": {"energy": {"pairwise": 0}},
     "No smoothing": {"finishing": {"smoothing": 0}},
     "No motion evidence": {
@@ -20,6 +20,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
         "energy": {"motion": 0},
         "merging": _NO_MOTION,
     },
+    "No texture between regions": {"merging": {"texture": 0}},
     "No linking": {"merging": {"linking": 0, "succession": 0}},
     "No succession": {"merging": {"succession": 0}},
     "With stretched diffusion": {"diffusion": {"stretch": 0.3}},

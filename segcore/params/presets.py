@@ -13,15 +13,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "finishing": {"smoothing": 1, "least_smoothed": 0.0012},
     },
     "quality": {
-        "tracking": {"pixels": 230_000, "novelty": 7},
+        "tracking": {"pixels": 230_000, "labels": 2000, "novelty": 7},
         "flow": {"stride": 3, "refinements": 2},
         "diffusion": {"frames": 3},
         "energy": {"candidates": 3, "diagonals": True, "cycles": 2},
         "merging": {
             "window": 72,
-            "texture": 380,
-            "error": 0.45,
-            "duration": 0.22,
+            "texture": 340,
+            "error": 0.38,
             "coarse_size": 0.58,
             "coarse_border": 0.25,
         },
