@@ -105,7 +105,7 @@ def _refined(
         return refined(swept_back(frames, 0) if params.finishing.backward else frames, params)
 
     waiting: deque[tuple[_Source, Ints]] = deque()
-    with closing(ahead(noted(), spare)) as ready, closing(ahead(refine(ready), spare)) as finished:
+    with closing(ahead(refine(noted()), spare)) as finished:
         for source, labels in finished:
             if source.number in chunk:
                 waiting.append((source, labels))

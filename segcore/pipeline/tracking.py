@@ -1,7 +1,6 @@
 """Pictures go in, and supervoxels with their features come out."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 
@@ -29,26 +28,18 @@ def track_frames(
 ) -> Generator[tuple[_Frame, Observation[Any], bool], None, None]:
     """Track pictures at the working size. Yields each frame, and whether it ends a shot.
 
-    While a core is `spare`, measuring and labelling each run ahead on a thread of their own.
-    `frames` is always read on the caller's.
+    While a core is `spare`, labelling runs on a thread of its own, and the caller's reads and
+    measures the next frames. A third thread would cost more in waiting for the GIL than it saves.
     """
-
-    def measure(item: tuple[_Frame, Bytes, Bytes | None]) -> tuple[_Frame, bool, Any]:
-        frame, rgb, following = item
-        return frame, following is None, method.measure(rgb, following)
-
     keep_freed_memory()
     latest = None
 
-    def advance(item: tuple[_Frame, bool, Any]) -> tuple[_Frame, bool, Any, Any, Any]:
+    def label(item: tuple[_Frame, bool, Any]) -> tuple[_Frame, Observation[Any], bool]:
         nonlocal latest
-        last, track = latest, method.advance(latest, item[2])
-        latest = None if item[1] else track
-        return *item, last, track
+        frame, ends_shot, cues = item
+        last, track = latest, method.advance(latest, cues)
+        latest = None if ends_shot else track
+        return frame, method.observe(last, track, cues), ends_shot
 
-    with (
-        closing(mapped(measure, frames, spare)) as measured,
-        closing(mapped(advance, measured, spare)) as advanced,
-    ):
-        for frame, ends_shot, cues, last, track in advanced:
-            yield frame, method.observe(last, track, cues), ends_shot
+    measured = ((frame, after is None, method.measure(rgb, after)) for frame, rgb, after in frames)
+    return mapped(label, measured, spare)
