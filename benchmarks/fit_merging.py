@@ -4,13 +4,15 @@ SEGCORE_FOOTAGE=... python -m benchmarks.fit_merging
 
 Merging is greedy, so a figure jumps about with any small change of a weight. Each round therefore
 tries many weights round the present ones, fits a smooth surface to each figure, and moves to the
-best place on those surfaces. A round takes about half a minute.
+best place on those surfaces. A round takes about half a minute, or ten with `--refined`.
 """
 
 import argparse
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -18,8 +20,12 @@ from scipy.optimize import minimize
 
 from benchmarks.common import PRESETS
 from benchmarks.estimates import Tables
-from benchmarks.quality import annotated_clips, peer
+from benchmarks.quality import annotated_clips, peer, settings
+from segcore import Result, segment_video
 from segcore._util.arrays import Doubles
+from segcore.evaluation.report import timeline
+from segcore.evaluation.scoring import score
+from segcore.evaluation.truth import open_truth
 from segcore.grouping.regions.cutting import cut
 from segcore.grouping.regions.merging import groups_after
 from segcore.params import Params
@@ -66,6 +72,21 @@ def measure(clips: Mapping[str, Tables], weights: Merging, regions: int) -> dict
     return figures | {name: fmean(row[name] for row in rows if name in row) for name in names}
 
 
+def refined_boundary_f(results: Mapping[Path, Result], weights: Merging, regions: int) -> float:
+    """The mean over results, by their truth's folder, each regrouped and refined in full.
+
+    The estimate counts the slivers that refinement removes, and so overrates their removal.
+    """
+    figures = []
+    for folder, tracked in results.items():
+        with TemporaryDirectory() as scratch:
+            result = tracked.regroup(Path(scratch, "out"), regions, merging=weights.model_dump())
+            truth = open_truth(folder, timeline(result.manifest), first_number=0)
+            (scores,) = score([result.iter_labels()], truth, every_boundary=False)
+        figures.append(scores.figures["boundary_f"])
+    return fmean(figure for figure in figures if figure is not None)
+
+
 def points(figures: Figures, peer_errors: Figures) -> float:
     def beyond(steps: Doubles | float) -> float:
         return float(np.sum(np.logaddexp(0, 2 * steps) / 2))
@@ -99,9 +120,17 @@ def best_place(
 
 
 def fit(
-    clips: Mapping[str, Tables], start: Merging, regions: int, rounds: int, peer_errors: Figures
+    clips: Mapping[str, Tables],
+    start: Merging,
+    regions: int,
+    rounds: int,
+    peer_errors: Figures,
+    results: Mapping[Path, Result] | None = None,
 ) -> Merging:
-    """Under 50 regions only the coarse weights are fitted, and above that only the others."""
+    """Under 50 regions only the coarse weights are fitted, and above that only the others.
+
+    `boundary_f` is measured on the `results`, if there are any, instead of being estimated.
+    """
     names = [
         name
         for name, value in start
@@ -120,6 +149,8 @@ def fit(
                 begun = {name: _begun(clip, early, 7 * regions) for name, clip in clips.items()}
             places.append(centre + rng.normal(0, SPREAD, len(names)))
             trials.append(measure(begun, weights(places[-1]), regions))
+            if results:
+                trials[-1]["boundary_f"] = refined_boundary_f(results, weights(places[-1]), regions)
         centre = best_place(np.array(places), trials, centre, peer_errors)
         figures = measure(clips, weights(centre), regions)
         print(json.dumps({name: round(float(value), 3) for name, value in figures.items()}))
@@ -139,6 +170,7 @@ def main() -> None:
     parser.add_argument("--preset", choices=PRESETS, default="balanced")
     parser.add_argument("--regions", type=int, choices=(30, 100), default=100)
     parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--refined", action="store_true", help="measure boundary_f in full")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     params, annotated = Params(preset=args.preset), annotated_clips()
@@ -147,7 +179,16 @@ def main() -> None:
         if clip.kind == "objects":
             clips[f"third {clip.folder.name}"] = Tables.of(clip.folder, params, 3)
     errors = {name: row["colour_error"] for name, row in peer(annotated, args.regions).items()}
-    fit(clips, params.merging, args.regions, args.rounds, errors)
+    dense = [clip.folder for clip in annotated if clip.kind == "regions" and args.refined]
+    with TemporaryDirectory() as scratch:
+        wanted = settings({"preset": args.preset})
+        results = {
+            folder / "truth": segment_video(
+                folder / "video.mp4", Path(scratch, folder.name), wanted
+            )
+            for folder in dense
+        }
+        fit(clips, params.merging, args.regions, args.rounds, errors, results)
 
 
 if __name__ == "__main__":
