@@ -28,7 +28,7 @@ that are not given, and an unknown field is an error.
 |---|---|
 | `fast` | Previews and long videos. Tracks on a small grid, without the terms that pay least. |
 | `balanced` | The default: the first paper's whole model, each stage in a cheap form. |
-| `quality` | Thin and small things, at about twice the cost. Tracks on a finer grid. |
+| `quality` | Slightly truer outlines of small things, at twice the cost. Tracks on a finer grid. |
 | `paper` | The chosen method's paper, with its published parts and weights. For comparison. |
 """
 REFERENCE = """\

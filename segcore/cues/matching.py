@@ -104,7 +104,7 @@ def _sample(values: Ints, lengths: Ints, width: int, count: int) -> Ints:
 @kernel
 def _lost_teams(errors: Floats, pairs: Ints) -> Ints:
     """Rows of a label that matches badly and its neighbours that do too, the worst first."""
-    lost = errors > min(1 + 2 * np.median(errors), _LOST)
+    lost = errors > min(1 + 2 * float(np.median(errors)), _LOST)
     teams, sizes = np.empty((len(errors), _TEAM), np.int32), np.ones(len(errors), np.int32)
     teams[:, 0], totals = np.arange(len(errors)), errors.copy()
     for a, b in pairs:
