@@ -120,7 +120,8 @@ class _Marked:
         area, box = np.count_nonzero(found), np.count_nonzero(~self._outside)
         rim = found & (distance_to(~np.pad(found, 1))[1:-1, 1:-1] < 1.5)
         terms = [
-            (4.0, width * height / box),  # It is one piece that reaches every side.
+            (4.0, width * height / box),  # It is one piece that reaches every side,
+            (1.2, np.log(width * height / box)),  # and not just a small part that moves.
             (-9.0, (area / box - 0.55) ** 2),
             (5.0, self._edges[rim].mean()),
             (-2.5, np.log(np.count_nonzero(rim) / np.sqrt(area))),
