@@ -156,6 +156,9 @@ def test_jobs_are_rebuilt_after_redis_is_lost(tmp_path, s3_server, tiny_video):
             deployment.redis.client.flushall()
             wait_for(lambda: deployment.events("step revoked", job_id=running["id"]))
         problem(api.get(f"/v1/jobs/{job['id']}"), 404, "job_not_found")
+        prefix = min(deployment.stored(f"{job['id']}/results/")).partition("results/")[0]
+        bucket = deployment.env["SEGCORE_S3_BUCKET"]
+        s3_server.client.put_object(Bucket=bucket, Key=f"{prefix}work/unswept", Body=b"")
         rebuild = deployment.run("rebuild")
         assert rebuild.popen.wait(60) == 0
         assert "Restored 2 jobs and 3 videos, with 1 objects" in rebuild.log.read_text()

@@ -22,6 +22,7 @@ from worker.jobs.records import (
     VideoRecord,
     has_ended,
 )
+from worker.jobs.tombstones import bury
 from worker.stores.database import Transaction, now
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,10 @@ def rebuild(backend: Backend) -> Counter[str]:
     db, restored = backend.db, Counter[str]()
     videos = [key for key in backend.objects.keys("videos/") if key.endswith(f"/{COPY_NAME}")]
     by_folder: dict[str, list[str]] = {"results": [], "objects": [], "work": []}
+    with_work = set()
     for key in backend.objects.keys("jobs/"):
+        if key.split("/")[2:3] == ["work"]:
+            with_work.add(key.split("/")[1])
         if key.endswith(f"/{COPY_NAME}"):
             by_folder.get(key.split("/")[2], by_folder["results"]).append(key)
     parents = []
@@ -49,6 +53,8 @@ def rebuild(backend: Backend) -> Counter[str]:
         parents += [copy.job.id] if copy.job and copy.job.included else []
     for id in parents:
         db.transact(partial(_settle_included, id))
+    for id in with_work:
+        db.transact(partial(_bury_spent_work, id))
     newest_first = sorted(
         _read(backend, ObjectCopy, by_folder["objects"]),
         key=lambda found: found[1].tracked_at,
@@ -87,6 +93,13 @@ def _restore(copy: RecordCopy, txn: Transaction) -> list[str]:
     elif job and not job.ended and known is None:
         machine.fail(txn, job.model_copy(update={"tracking": {}}), _LOST)
     return tables
+
+
+def _bury_spent_work(id: str, txn: Transaction) -> None:
+    """A job that had just ended lost its work's tombstone with the job store."""
+    job = txn.get(JobRecord, id)
+    if job and job.ended:
+        bury(txn, job.work_prefix)
 
 
 def _settle_included(id: str, txn: Transaction) -> None:
