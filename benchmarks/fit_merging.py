@@ -4,7 +4,8 @@ SEGCORE_FOOTAGE=... python -m benchmarks.fit_merging
 
 Merging is greedy, so a figure jumps about with any small change of a weight. Each round therefore
 tries many weights round the present ones, fits a smooth surface to each figure, and moves to the
-best place on those surfaces. A round takes about half a minute, or ten with `--refined`.
+best place on those surfaces. A round takes about half a minute, and far longer with
+`--refined`.
 """
 
 import argparse
